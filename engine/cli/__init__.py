@@ -1,0 +1,68 @@
+"""The command line. Each verb is a module with `add_arguments(parser)` and `run(args) -> exit status`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from engine.errors import InputError, suggest
+from engine.files.terminal import printable
+
+DONE, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+
+VERBS = {
+    "tasks": "List a campaign's tasks",
+    "validate": "Prove each task solvable and each check able to fail",
+    "plan": "Estimate trials, tokens, cost and time, spending nothing",
+    "init": "Write a working project to start from",
+    "draft": "Draft a task's expected effects from its reference calls",
+    "report": "Report on runs, finished or in progress",
+    "show": "Read one trial, or list failures",
+    "rerun": "Run one trial again in the foreground",
+    "regrade": "Apply corrected checks to stored trials, or verify a run",
+    "compare": "Compare two models or runs, task by task",
+    "gate": "Give a CI verdict on a run",
+    "grade": "Judge a before and an after database against a task",
+    "import": "Read another harness's results into a run",
+    "serve": "Offer a campaign's tasks over OpenEnv and MCP",
+    "export": "Write failures or training data as JSON Lines",
+    "synth": "Make new validated tasks from a run's failures",
+}
+_RUN = "Run a campaign, or resume it, then print its report."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _dispatch(words or ["--help"])
+    except InputError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # piped into `head`, say
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
+
+
+def _dispatch(words: list[str]) -> int:
+    verb = words[0]
+    if verb in VERBS:
+        parser = argparse.ArgumentParser(prog=f"statecheck {verb}", description=f"{VERBS[verb]}.")
+        module, words = import_module(f"engine.cli.{'import_' if verb == 'import' else verb}"), words[1:]
+    elif verb.isalpha() and not os.path.exists(verb):
+        raise InputError(f'"{verb}" is neither a command nor a campaign file. {suggest(verb, VERBS)}')
+    else:
+        parser = argparse.ArgumentParser(
+            prog="statecheck",
+            description=_RUN,
+            epilog="other commands, each with its own --help:\n"
+            + "\n".join(f"  {name:<10}{summary}" for name, summary in VERBS.items()),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module = import_module("engine.cli.run")
+    module.add_arguments(parser)
+    status: int = module.run(parser.parse_args(words))
+    sys.stdout.flush()
+    return status

@@ -1,0 +1,46 @@
+"""The exceptions that cross package borders.
+
+InputError      something the user gave us is wrong: exit 2, nothing started
+ToolError       a tool refuses a call: the agent reads it, and the trial goes on
+ProviderError   one model call failed for good: the trial is an error, and is rerun on resume
+Interruption    the trial is dropped unrecorded, and a resume runs it
+  ModelStopped    bad key, unknown model, spent credit or dead endpoint: that model can't go on
+  Withdrawn       the run is winding down, and this trial had not yet made a call
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """A file, argument or setting can't be used. The message says what, where, and what to do."""
+
+
+class ToolError(Exception):
+    """Raise this in a tool to refuse a call. The agent reads the message, and the call's writes are undone."""
+
+
+class ProviderError(Exception):
+    """A model call kept failing, or failed in a way that is not the agent's doing."""
+
+
+class Interruption(Exception):
+    """The trial can't go on, and says nothing about the agent."""
+
+
+class ModelStopped(Interruption):
+    """No further call to this model can succeed until its owner acts."""
+
+
+class Withdrawn(Interruption):
+    """A trial's first call was still queued when the run began to wind down."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists some."""
+    known = sorted(known)
+    if nearest := get_close_matches(word, known, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    if not known:
+        return "There are none."
+    return f"Choose from: {', '.join(known[:20])}{', …' if len(known) > 20 else ''}."

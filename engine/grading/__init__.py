@@ -1,0 +1,1 @@
+"""Effects and an expectation in, findings out. Pure: no I/O."""

@@ -1,0 +1,1 @@
+"""Conversations with models, real and simulated."""

@@ -1,0 +1,45 @@
+"""What the rest of the engine knows of a model."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from engine.records.spend import Spend
+from engine.records.transcript import Message, Prompt, ToolCall
+
+Stop = Literal["complete", "length", "refusal", "content_filter", "context_overflow"]
+
+
+class Reply(Struct, gc=False):
+    """What a model answered. Its text holds no reasoning and no lone surrogate."""
+
+    text: str
+    calls: tuple[ToolCall, ...] = ()  # none unless `stop` is "complete"
+    stop: Stop = "complete"
+    seconds: float = 0.0  # the attempt that succeeded, without queues, back-off or failed attempts
+
+
+class Caller(Protocol):
+    """The trial on whose behalf a model is asked, in one role."""
+
+    @property
+    def under_way(self) -> bool:
+        """Whether the trial has already made a call. Such trials go first in an endpoint's queue."""
+
+    def charge(self, spend: Spend, raw: Any = None, served: str = "") -> None:
+        """Book one billed call, whether or not its reply could be used."""
+
+
+class Chat(Protocol):
+    """One conversation. It keeps its own history, in its provider's own form."""
+
+    async def reply(self, news: Sequence[Message]) -> Reply:
+        """Answer what came since the last reply: user or guard text, or one result per call, in the calls' order.
+
+        Raises ProviderError, ModelStopped or Withdrawn. What is the model's own doing comes back as a `stop`.
+        """
+
+
+class Model(Protocol):
+    def start(self, prompt: Prompt, caller: Caller) -> Chat: ...

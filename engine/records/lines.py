@@ -1,0 +1,44 @@
+"""Reading JSON Lines that a crash may have torn, or a disk damaged."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+_BLOCK = 1 << 18
+
+
+def blocks(path: Path) -> Iterator[bytes]:
+    """Runs of whole lines. An unfinished last line is still being written, or was torn, and is left out."""
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK) + file.readline():
+            if not block.endswith(b"\n"):
+                yield block[: block.rfind(b"\n") + 1]
+                return
+            yield block
+
+
+def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[int], None]) -> list[T]:
+    """The records of a block. `on_damage` hears the index of each line that isn't one."""
+    try:
+        return decoder.decode_lines(block)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        records = []
+        for index, line in enumerate(block.split(b"\n")):
+            try:
+                records += decoder.decode_lines(line)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                on_damage(index)
+        return records
+
+
+def batches(path: Path, decoder: msgspec.json.Decoder[T], damage: set[str]) -> Iterator[list[T]]:
+    """A file's records, a block at a time. The place of each damaged line is added to `damage`."""
+    first_line = 1
+    for block in blocks(path):
+        bad: list[int] = []
+        yield decode(block, decoder, bad.append)
+        damage.update(f"{path.parent.name}/{path.name}, line {first_line + index}" for index in bad)
+        first_line += block.count(b"\n")

@@ -1,0 +1,187 @@
+"""Appending to a run. Each writer has files of its own, so no file is ever reopened or shared."""
+
+import contextlib
+import hashlib
+import os
+import secrets
+import threading
+import time
+import zlib
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from engine.records.spend import Charge, Role, Spend, Total
+from engine.records.transcript import Message, Prompt, Result
+from engine.records.trial import Detail, Trial
+from engine.records.values import digest
+
+SYNC_SECONDS = 0.5
+_SHARED_FROM_CHARS = 160
+_REMEMBERED_RESULTS = 20_000
+_encode = msgspec.json.Encoder().encode
+
+
+class Totals(msgspec.Struct):
+    """A closed journal's sums, which spare readers its lines for as long as its size is the same."""
+
+    size: int
+    totals: list[Total]
+
+
+def book(totals: dict[tuple[str, Role], Total], model: str, role: Role, spend: Spend, known_usd: float) -> None:
+    if (total := totals.get((model, role))) is None:
+        total = totals[model, role] = Total(model, role, Spend.nothing())
+    total.spend.add(spend)
+    total.known_usd += known_usd
+
+
+def prompt_id(prompt: Prompt) -> str:
+    return digest(prompt.system, prompt.tools)
+
+
+def result_id(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def new_log_name() -> str:
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a whole file so that a crash leaves either the old one or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+class Log:
+    """One writer. A record reaches its file at once, and a thread syncs it within a second.
+
+    Every method raises OSError when the disk is full or failing.
+    """
+
+    def __init__(self, run: Path, name: str | None = None) -> None:
+        self.name = name or new_log_name()
+        self._run = run
+        # A slim record vouches for the others, so it is the last to be written and the last to be synced.
+        self._files = [_File(run / kind / f"{self.name}.jsonl") for kind in ("spend", "results", "details", "trials")]
+        self._spend, self._results, self._details, self._trials = self._files
+        self._totals: dict[tuple[str, Role], Total] = {}
+        self._stored_results: set[str] = set()
+        self._closing = threading.Event()
+        self._syncer = threading.Thread(target=self._sync_until_closed, name="statecheck-sync", daemon=True)
+        self._syncer.start()
+
+    def charge(self, charge: Charge) -> None:
+        self._spend.append(_encode(charge) + b"\n")
+        book(self._totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
+
+    def prompt(self, prompt: Prompt) -> None:
+        path = self._run / "prompts" / f"{prompt_id(prompt)}.json"
+        if not path.exists():
+            replace_file(path, _encode(prompt))
+
+    def trial(self, trial: Trial, detail: Detail) -> None:
+        messages = [
+            self._shared(message) if message.role == "tool" and len(message.text) >= _SHARED_FROM_CHARS else message
+            for message in detail.messages
+        ]
+        line = _encode(msgspec.structs.replace(detail, messages=messages)) + b"\n"
+        trial.detail, trial.log = (self._details.size, len(line), zlib.crc32(line)), self.name
+        self._details.append(line)
+        self._trials.append(_encode(trial) + b"\n")
+
+    def _shared(self, message: Message) -> Message:
+        name = result_id(message.text)
+        if name not in self._stored_results:
+            if len(self._stored_results) >= _REMEMBERED_RESULTS:
+                self._stored_results.clear()
+            self._results.append(_encode(Result(name, message.text)) + b"\n")
+            self._stored_results.add(name)
+        return msgspec.structs.replace(message, text="", result=name)
+
+    def _sync_until_closed(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(SYNC_SECONDS)
+            for file in self._files:
+                file.sync()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._syncer.join()
+        for file in self._files:
+            file.close()
+        if self._totals:
+            with contextlib.suppress(OSError):  # only a shortcut: the journal has it all
+                sums = Totals(self._spend.size, list(self._totals.values()))
+                replace_file(self._spend.path.with_suffix(".totals"), _encode(sums))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _File:
+    """Holds whole lines only. It is made by its first line, so that no reader meets an empty file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self._synced = 0
+        self._descriptor: int | None = None
+        self._sync_failure: OSError | None = None
+
+    def append(self, line: bytes) -> None:
+        if self._sync_failure:
+            raise self._sync_failure
+        if self._descriptor is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            self._descriptor = os.open(self.path, flags, 0o666)
+        try:
+            written = os.write(self._descriptor, line)
+            while written < len(line):
+                written += os.write(self._descriptor, line[written:])
+        except OSError:
+            os.ftruncate(self._descriptor, self.size)
+            raise
+        self.size += len(line)
+
+    def sync(self) -> None:
+        size = self.size
+        if self._descriptor is None or size == self._synced:
+            return
+        try:
+            os.fsync(self._descriptor)
+            if not self._synced:
+                _sync_folder(self.path.parent)
+                _sync_folder(self.path.parent.parent)
+            self._synced = size
+        except OSError as failure:
+            self._sync_failure = failure
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # some platforms and file systems can't
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,42 @@
+"""What a run is of: its models, tasks and settings, pinned so that unlike results are never mixed."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class ModelPin(Struct, kw_only=True):
+    settings: dict[str, Any] = {}  # all that shapes its behaviour, by campaign key; files and code appear as hashes
+    simulated: bool = False
+    guards: list[str] = []  # two entries with equal settings differ only by these: the arms of an experiment
+    price: dict[str, Any] | None = None  # USD per million tokens, and their source
+    active: bool = True  # False once the campaign no longer names it: its records stay, outside the report
+
+
+class TaskPin(Struct, kw_only=True):
+    domain: str
+    family: str
+    tags: list[str] = []
+    world: str = ""  # hash of what the agent and the user meet: backend, prompts, rows, request and facts
+    checks: str = ""  # hash of what grades it
+    irreversible: bool | None = None  # its reference solution calls an irreversible tool
+    evaluation_only: bool = False  # its suite may not be trained on
+    active: bool = True
+
+
+class Manifest(Struct, kw_only=True):
+    """The planned trials are every active model, times every active task, times `repeats`."""
+
+    format: int
+    engine: str  # the version of statecheck that last wrote it
+    created: str  # ISO 8601, in UTC
+    source: str = "statecheck"  # or the harness it was imported from
+    campaign: str = ""  # the campaign file, relative to the run
+    repeats: int
+    stop_at_first_failure: bool = False
+    settings: dict[str, Any] = {}  # shared by all trials: seed, user, judge, limits and faults
+    prices: dict[str, Any] = {}  # of the models in other roles, by role
+    backends: dict[str, str] = {}  # hash of each domain's data, tools and policy
+    models: dict[str, ModelPin]
+    tasks: dict[str, TaskPin]
+    notes: list[str] = []  # what every report must say, such as a suite's deviations from its published set-up

@@ -1,0 +1,198 @@
+"""A run folder, for reading. It may still be in progress."""
+
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from engine.errors import InputError
+from engine.records import lines
+from engine.records.log import Totals, book, replace_file, result_id
+from engine.records.manifest import Manifest
+from engine.records.spend import Charge, Role, Total
+from engine.records.transcript import Prompt, Result
+from engine.records.trial import FORMAT, Detail, Trial
+
+Slot = tuple[str, str, int]
+"""A trial's key: model, task and repeat."""
+
+_TRIAL = msgspec.json.Decoder(Trial)
+_DETAIL = msgspec.json.Decoder(Detail)
+_RESULT = msgspec.json.Decoder(Result)
+_CHARGE = msgspec.json.Decoder(Charge)
+_FIRST_TRY = b',"attempt":1,"revision":0,'
+
+
+class DamagedRecord(InputError):
+    """A trial's full record can't be read back as it was written."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def write_manifest(run: Path, manifest: Manifest) -> None:
+    replace_file(run / "manifest.json", msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+
+
+def read_manifest(run: Path) -> Manifest:
+    path = run / "manifest.json"
+    try:
+        content = path.read_bytes()
+        if (version := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
+            raise InputError(
+                f"{run} is in format {version}, and this release reads up to {FORMAT}. Upgrade statecheck."
+            )
+        return msgspec.json.decode(content, type=Manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{run} is not a run: it has no manifest.json. Name a campaign's output folder.") from None
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path} can't be read: {error}. Restore it from a copy, or start anew with --fresh."
+        ) from None
+
+
+class Run:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = read_manifest(path)
+        self.damage: set[str] = set()  # the places of the damaged lines met so far
+
+    def files(self, kind: str) -> list[Path]:
+        return sorted((self.path / kind).glob("*.jsonl"))
+
+    def history(self) -> Iterator[list[Trial]]:
+        """Every slim record, superseded ones included, in batches."""
+        for path in self.files("trials"):
+            yield from lines.batches(path, _TRIAL, self.damage)
+
+    def latest(self) -> Iterator[list[Trial]]:
+        """The record that counts for each planned trial, in batches and in no set order.
+
+        Memory grows with the reruns alone: a first pass finds those without decoding the rest.
+        """
+        reruns = self._reruns()
+        repeats = self.manifest.repeats
+        tasks = [name for name, pin in self.manifest.tasks.items() if pin.active]
+        unseen = {
+            model: dict.fromkeys(tasks, (1 << repeats) - 1) for model, pin in self.manifest.models.items() if pin.active
+        }
+
+        def first_seen(batch: list[Trial]) -> list[Trial]:
+            kept = []
+            for trial in batch:
+                try:
+                    masks = unseen[trial.model]
+                    if masks[trial.task] & (bit := 1 << trial.repeat):
+                        masks[trial.task] ^= bit
+                        kept.append(trial)
+                except (KeyError, ValueError):
+                    continue  # no longer planned
+            return kept
+
+        yield first_seen(list(reruns.values()))
+        for batch in self.history():
+            yield first_seen(batch)
+
+    def trials(self) -> Iterator[Trial]:
+        for batch in self.latest():
+            yield from batch
+
+    def _reruns(self) -> dict[Slot, Trial]:
+        newest: dict[Slot, Trial] = {}
+        for path in self.files("trials"):
+            for block in lines.blocks(path):
+                if block.count(_FIRST_TRY) == block.count(b"\n"):
+                    continue
+                later = b"\n".join(line for line in block.split(b"\n") if _FIRST_TRY not in line)
+                for trial in lines.decode(later, _TRIAL, lambda _: None):  # the second pass reports damage
+                    known = newest.setdefault((trial.model, trial.task, trial.repeat), trial)
+                    if (trial.attempt, trial.revision) > (known.attempt, known.revision):
+                        newest[trial.model, trial.task, trial.repeat] = trial
+        return newest
+
+    def stored_line(self, trial: Trial) -> bytes:
+        """The trial's full record as written, checked against its slim one."""
+        offset, size, checksum = trial.detail or (0, 0, -1)
+        path = self.path / "details" / f"{Path(trial.log).name}.jsonl"
+        try:
+            with path.open("rb", buffering=0) as file:
+                file.seek(offset)
+                if zlib.crc32(line := file.read(size)) == checksum:
+                    return line
+        except FileNotFoundError:
+            pass
+        raise self._damaged(trial, f"details/{path.name}, byte {offset}")
+
+    def detail(self, trial: Trial) -> Detail:
+        detail = _DETAIL.decode(self.stored_line(trial))
+        for message in detail.messages:
+            if message.result:
+                message.text, message.result = self._result(trial, message.result), ""
+        return detail
+
+    def _result(self, trial: Trial, name: str) -> str:
+        if name not in self._result_places:
+            del self._result_places  # a run in progress may have added it since
+        if place := self._result_places.get(name):
+            with place[0].open("rb") as file:
+                file.seek(place[1])
+                return _RESULT.decode(file.readline()).text
+        raise self._damaged(trial, f"results/{trial.log}.jsonl, id {name}")
+
+    @cached_property
+    def _result_places(self) -> dict[str, tuple[Path, int]]:
+        places = {}
+        for path in self.files("results"):
+            offset = 0
+            for block in lines.blocks(path):
+                for line in block.split(b"\n")[:-1]:
+                    for result in lines.decode(line, _RESULT, lambda _: None):  # reported with the trials it costs
+                        if result_id(result.text) == result.id:
+                            places[result.id] = path, offset
+                    offset += len(line) + 1
+        return places
+
+    def is_whole(self, trial: Trial) -> bool:
+        """Whether its full record, and each result that it shares, can be read back."""
+        try:
+            for rest in self.stored_line(trial).split(b',"result":"')[1:]:
+                if rest[:16].decode(errors="replace") not in self._result_places:
+                    self.detail(trial)  # only a decode can tell a lost result from a column named "result"
+                    break
+        except DamagedRecord:
+            return False
+        return True
+
+    def _damaged(self, trial: Trial, place: str) -> DamagedRecord:
+        self.damage.add(place)
+        return DamagedRecord(
+            f"The record of {trial.model} on {trial.task} #{trial.repeat} is damaged ({self.path}/{place}). "
+            "Run the campaign again to replace it."
+        )
+
+    def prompt(self, name: str) -> Prompt:
+        path = self.path / "prompts" / f"{Path(name).name}.json"
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=Prompt)
+        except (OSError, msgspec.DecodeError) as error:
+            raise InputError(f"{path} can't be read: {error}. Delete it and run the campaign again.") from None
+
+    def spend(self) -> dict[tuple[str, Role], Total]:
+        """All that was spent, by model and role: errored, abandoned and superseded attempts included."""
+        totals: dict[tuple[str, Role], Total] = {}
+        for path in self.files("spend"):
+            try:
+                sums = msgspec.json.decode(path.with_suffix(".totals").read_bytes(), type=Totals)
+            except (OSError, UnicodeDecodeError, msgspec.DecodeError):
+                sums = None
+            if sums and sums.size == path.stat().st_size:
+                for total in sums.totals:
+                    book(totals, total.model, total.role, total.spend, total.known_usd)
+                continue
+            for batch in lines.batches(path, _CHARGE, self.damage):
+                for charge in batch:
+                    book(totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
+        return totals

@@ -1,0 +1,86 @@
+"""What was said and done in a trial."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Row = dict[str, Any]
+"""A row of a table: column name to value."""
+
+DONE = "<DONE>"
+"""An agent message that ends with this ends the conversation."""
+
+
+class ToolSpec(Struct, frozen=True, omit_defaults=True):
+    """A tool as an agent meets it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    writes: bool = False
+    irreversible: bool = False
+    ends: bool = False  # calling it ends the conversation, and no call of that batch runs
+
+
+class Prompt(Struct, frozen=True, eq=False, weakref=True):
+    """The part of a request that every trial repeats. Compared by identity, so that its encodings can be cached."""
+
+    system: tuple[str, ...]
+    tools: tuple[ToolSpec, ...] = ()
+
+
+class ToolCall(Struct, gc=False):
+    name: str
+    arguments: str  # exactly as the agent wrote them, so not always valid JSON
+    number: int = 0  # from 1 within the trial, given by the episode: providers' own ids can repeat
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """One entry of a transcript. A guard speaks to the agent as a user would, but the user never sees it."""
+
+    role: Literal["user", "assistant", "tool", "guard"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call: int = 0  # tool: the number of the call that this answers
+    error: bool = False  # tool: the agent was told that the call failed
+    skipped: bool = False  # tool: the sandbox did not run it, because of a fault, a guard or a repeated key
+    rollback: bool = False  # guard: the sandbox was replaced by a clean clone
+    result: str = ""  # on disk only: a long tool result is stored once in `results/`, and this is its id
+
+
+class Result(Struct, gc=False):
+    """A long tool result, which many trials may share. Its id is the hash of its text."""
+
+    id: str
+    text: str
+
+
+class Effect(Struct, omit_defaults=True, gc=False):
+    """What one call did to one row. Values are JSON: see `engine.records.values`."""
+
+    table: str
+    op: Literal["insert", "update", "delete"]
+    key: Row
+    row: Row  # the whole row afterwards; for a delete, the row that was removed
+    was: Row = {}  # update: the former value of each column that changed
+    call: int = 0  # 0 where only the states before and after are known
+
+
+def exchanges(messages: Iterable[Message]) -> Iterator[tuple[ToolCall, Message]]:
+    """Each answered call with its result, in the order answered."""
+    calls: dict[int, ToolCall] = {}
+    for message in messages:
+        for call in message.calls:
+            calls[call.number] = call
+        if message.role == "tool" and message.call in calls:
+            yield calls[message.call], message
+
+
+def spoken(messages: Iterable[Message]) -> list[Message]:
+    """The conversation as the user knows it: no tool traffic, no guards and no end marker."""
+    return [
+        Message(message.role, text)
+        for message in messages
+        if message.role in ("user", "assistant") and (text := message.text.strip().removesuffix(DONE).rstrip())
+    ]

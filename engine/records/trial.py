@@ -1,0 +1,110 @@
+"""The two records of a trial: a slim one for counting, and a full one for reading."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from engine.records.spend import Spend
+from engine.records.transcript import Effect, Message, Row
+
+FORMAT = 1
+"""The version of every stored shape in this package."""
+
+Status = Literal["pass", "fail", "error"]
+Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
+FindingKind = Literal["wrong", "extra", "missing", "invariant", "payload", "response", "rubric"]
+DEFECTS: tuple[FindingKind, ...] = ("wrong", "extra", "missing")
+
+NORMAL_ENDINGS = frozenset({"done", "user_done"})
+"""The other endings: turn_limit, step_limit, time_limit, end_tool, context_overflow, length, empty_reply, refusal,
+content_filter, agent_crash, error and unknown."""
+
+
+class Finding(Struct, omit_defaults=True):
+    """One reason why a trial failed."""
+
+    kind: FindingKind
+    text: str  # reads on from the place: `is "solved", must be "hold"`
+    table: str = ""
+    key: Row = {}
+    field: str = ""
+    actual: Any = None
+    expected: Any = None
+    call: int = 0  # the call responsible, if any
+    tool: str = ""
+    check: str = ""  # the name of an invariant or payload check, a statement, or a rubric
+
+    @property
+    def place(self) -> str:
+        """Such as `tickets[T-104].status`. Empty for a finding about what was said."""
+        row = f"[{', '.join(map(str, self.key.values()))}]" if self.key else ""
+        return self.table + row + (f".{self.field}" if self.field else "")
+
+    def __str__(self) -> str:
+        cause = f"   (call {self.call}, {self.tool})" if self.call else ""
+        return "   ".join(filter(None, (f"{self.kind:<7}", self.place, self.text))) + cause
+
+
+class Verdict(Struct):
+    """A trial passes exactly when there are no findings."""
+
+    findings: list[Finding]
+    silent: bool = False
+    signature: Signature | None = None
+
+
+class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """The slim record. Of those for one (model, task, repeat), the highest (attempt, revision) counts.
+
+    None means unknown: an imported run lacks whatever its source did.
+    """
+
+    format: int
+    model: str
+    task: str
+    repeat: int  # from 0
+    attempt: int  # from 1; rises when an errored trial is run again
+    revision: int  # from 0; rises when the same conversation is graded again
+    status: Status
+    domain: str
+    family: str
+    ending: str
+    silent: bool | None  # False for a pass or an error
+    signature: Signature | None
+    kinds: tuple[FindingKind, ...] | None  # the distinct kinds of its findings, sorted
+    turns: int | None  # messages from the user
+    tool_calls: int | None
+    seconds: float | None  # the agent's working time, without queues, back-off or the user
+    finished: float | None  # Unix time
+    grader: int  # the version of the grading rules; 0 for another harness's verdict
+    agent: Spend
+    user: Spend | None = None
+    judge: Spend | None = None
+    approver: Spend | None = None
+    fields: tuple[str, ...] = ()  # each `table.column` with a wrong value
+    served: tuple[str, ...] = ()  # who answered the agent's calls, as `model` or `model via provider`
+    flags: tuple[str, ...] = ()  # doubts that are not the agent's fault, such as user_invented_id and unjudged
+    counts: dict[str, int] = {}  # faults met, and what guards did: faults, retries, read_backs, rollbacks, approvals
+    error: str = ""  # one line; the detail has the traceback
+    gradable: bool = False  # an error in grading alone: the stored conversation is graded again, not rerun
+    detail: tuple[int, int, int] | None = None  # offset, size and CRC-32 of its line in `details/<log>.jsonl`
+    log: str = ""
+
+
+class Detail(Struct, kw_only=True, omit_defaults=True):
+    """The full record: everything needed to explain a verdict, or to grade the trial again."""
+
+    format: int
+    model: str
+    task: str
+    repeat: int
+    attempt: int
+    revision: int
+    prompt: str  # names `prompts/<prompt>.json`: the system prompt and tools. Empty when unknown
+    messages: list[Message]
+    effects: list[Effect]  # call by call, ignored fields included
+    findings: list[Finding]
+    violations: list[Finding] = []  # the invariants that the final state broke
+    answers: dict[str, bool] = {}  # the judge's answer to each rubric
+    slips: list[str] = []  # the mistakes that a simulated model was seeded to make
+    traceback: str = ""

@@ -1,0 +1,1 @@
+"""A trial's private world: tools, and the effects they have."""

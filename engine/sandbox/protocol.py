@@ -1,0 +1,117 @@
+"""What every kind of backend offers: a template per task, and from it a sandbox per trial."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import anyio
+import orjson
+from msgspec import Struct
+
+from engine.errors import ToolError, suggest
+from engine.grading.expectation import Invariant, Schema
+from engine.records.transcript import Effect, Row, ToolCall, ToolSpec
+from engine.records.trial import Finding
+from engine.records.values import clean
+
+MAX_ARGUMENT_CHARS = 1_000_000
+MAX_ARGUMENT_DEPTH = 64
+MAX_RESULT_CHARS = 200_000
+
+
+class ToolResult(Struct, frozen=True, gc=False):
+    """What the agent reads: JSON text, and whether the call failed."""
+
+    text: str
+    error: bool = False
+
+    @classmethod
+    def failure(cls, message: str) -> "ToolResult":
+        return cls(orjson.dumps({"error": clean(message)}).decode(), error=True)
+
+
+class Sandbox(ABC):
+    """One trial's world. Calls take turns, and one that is repeated under the same key applies once."""
+
+    def __init__(self, tools: Mapping[str, ToolSpec]) -> None:
+        self.tools = tools
+        self.effects: list[Effect] = []
+        self.ran: set[int] = set()  # the numbers of the calls that reached a tool
+        self._answered: dict[tuple[str | int, str, str], ToolResult] = {}
+        self._turn = anyio.Lock(fast_acquire=True)
+
+    async def call(self, call: ToolCall, key: str | None = None) -> ToolResult:
+        """Run a call. With no key, only the very same call, by number, counts as a repeat."""
+        identity = (call.number if key is None else key, call.name, call.arguments)
+        async with self._turn:
+            if identity in self._answered:
+                return self._answered[identity]
+            try:
+                if call.name not in self.tools:
+                    raise ToolError(f'There is no tool "{call.name[:80]}". {suggest(call.name[:80], self.tools)}')
+                arguments = _parse(call.arguments)
+                self.ran.add(call.number)
+                result = await self._run(call.name, arguments, call.number)
+            except ToolError as refusal:
+                return ToolResult.failure(str(refusal))
+            if len(result.text) > MAX_RESULT_CHARS:
+                notice = f"\n[cut: the result has {len(result.text):,} characters; the limit is {MAX_RESULT_CHARS:,}]"
+                result = ToolResult(result.text[:MAX_RESULT_CHARS] + notice, result.error)
+            if not result.error:
+                self._answered[identity] = result
+            return result
+
+    @abstractmethod
+    async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
+        """Run a known tool, and add what it changed to `effects`. Any exception but ToolError is a trial error."""
+
+    async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
+        """The invariants that the present state breaks."""
+        if invariants:
+            raise NotImplementedError("This kind of backend can't check invariants.")
+        return []
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
+class Template(Protocol):
+    """A backend's data with one task's rows on top."""
+
+    async def open(self, seed: int) -> Sandbox: ...
+
+
+class Backend(Protocol):
+    """A domain's system: its data, tools and policy."""
+
+    name: str
+    instructions: tuple[str, ...]  # system messages, the policy among them
+    tools: Mapping[str, ToolSpec]
+    schema: Schema
+    ignore: frozenset[str]
+    invariants: Sequence[Invariant]
+    digest: str  # of all that an agent can meet; not of `ignore` and `invariants`
+    max_open: int | None  # a cap on sandboxes open at once, over all workers
+
+    def template(self, rows: Mapping[str, Sequence[Row]]) -> Template: ...
+
+
+def _parse(arguments: str) -> dict[str, Any]:
+    if len(arguments) > MAX_ARGUMENT_CHARS:
+        raise ToolError(f"The arguments are longer than {MAX_ARGUMENT_CHARS:,} characters.")
+    try:
+        parsed = orjson.loads(arguments.strip() or "{}")
+    except orjson.JSONDecodeError as error:
+        raise ToolError(f"The arguments are not valid JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise ToolError("The arguments must be a JSON object.")
+    if arguments.count("[") + arguments.count("{") > MAX_ARGUMENT_DEPTH and _deeper(parsed, MAX_ARGUMENT_DEPTH):
+        raise ToolError(f"The arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep.")
+    return parsed
+
+
+def _deeper(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_deeper(item, depth - 1) for item in items)

@@ -1,0 +1,1 @@
+"""Tasks, and the loaders that bind them to backends."""

@@ -1,0 +1,48 @@
+"""A task as its author writes it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from typing import Any
+
+import orjson
+from msgspec import Struct
+
+from engine.grading.expectation import Change, Invariant, Payload
+from engine.records.transcript import Row, ToolCall
+from engine.records.values import storable
+
+
+class Call(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One step of a reference solution."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+    fails: bool = False  # the tool is meant to refuse it, and the solution recovers
+
+    def as_written(self, number: int = 0) -> ToolCall:
+        return ToolCall(self.tool, orjson.dumps(storable(self.arguments)).decode(), number)
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A request, the world it is made in, and what must be true afterwards."""
+
+    name: str  # unique within its family
+    request: str  # sent unchanged as the first user message
+    facts: str = ""  # what a model that plays the user knows and wants
+    script: Sequence[str] = ()  # a scripted user's replies, in order
+    rows: Mapping[str, Sequence[Row]] = {}  # added to the backend's; a row with a known key changes that row
+    reference: Sequence[Call] = ()
+    reply: str = ""  # the reference solution's last message
+    expect: Sequence[Change] = ()
+    ignore: Sequence[str] = ()
+    invariants: Sequence[Invariant] = ()
+    payloads: Sequence[Payload] = ()
+    must_say: Sequence[str | Sequence[str]] = ()
+    must_not_say: Sequence[str] = ()
+    rubrics: Sequence[str] = ()  # yes/no questions for the judge; yes passes
+    refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
+    tags: Sequence[str] = ()
+
+
+Family = Callable[[Random], Iterable[Task]]
+"""The `tasks` function of a family's file. It draws all that varies from the generator it is given."""
