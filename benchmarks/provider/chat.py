@@ -1,0 +1,187 @@
+"""OpenAI chat completions. Reasoning travels in `reasoning_content`, as on the compatible servers that show it."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from time import time
+from typing import Any, Literal
+
+import msgspec
+
+from benchmarks.provider.exchange import Call, Completion, Problem, Request, Tools, Turn, require
+from benchmarks.provider.openai import error as error
+from benchmarks.provider.openai import limit_headers as limit_headers
+from benchmarks.provider.openai import quota_tokens as quota_tokens
+from benchmarks.provider.wire import NO_TOOLS, Json, Strict, checked_tools, event, fragments
+
+
+class _Signature(Strict):
+    name: str
+    description: str = ""
+    parameters: Json = {}
+    strict: bool | None = None
+
+
+class _Tool(Strict):
+    type: Literal["function"]
+    function: _Signature
+
+
+class _Function(Strict):
+    name: str
+    arguments: str
+
+
+class _Call(Strict):
+    id: str
+    type: Literal["function"]
+    function: _Function
+
+
+class _Part(Strict):
+    type: Literal["text"]
+    text: str
+
+
+class _Message(Strict):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[_Part] | None = None
+    name: str = ""
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_Call] | None = None
+    tool_call_id: str = ""
+
+
+class _StreamOptions(Strict):
+    include_usage: bool = False
+
+
+class _Body(Strict):
+    model: str
+    messages: list[_Message]
+    tools: msgspec.Raw = NO_TOOLS
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    stream: bool = False
+    stream_options: _StreamOptions | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    n: Literal[1] | None = None
+    seed: int | None = None
+    stop: str | list[str] | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    response_format: Json | None = None
+    prompt_cache_key: str | None = None
+    service_tier: str | None = None
+    store: bool | None = None
+    metadata: Json | None = None
+    user: str = ""
+
+
+_decode = msgspec.json.Decoder(_Body).decode
+
+
+def read(body: bytes, headers: Mapping[str, str]) -> Request:
+    sent = _decode(body)
+    tools = _tools(bytes(sent.tools))
+    require(sent.stream or not sent.stream_options, "'stream_options' is only allowed when 'stream' is true.")
+    require(tools.names or sent.tools is NO_TOOLS, "'tools' must not be an empty array.")
+    require(tools.names or sent.tool_choice is None, "'tool_choice' is only allowed with 'tools'.")
+    require(tools.names or sent.parallel_tool_calls is None, "'parallel_tool_calls' is only allowed with 'tools'.")
+    system, turns = [], []
+    for message in sent.messages:
+        require(message.content is not None or message.tool_calls, "A message needs 'content' or 'tool_calls'.")
+        require(message.tool_calls != [], "'tool_calls' must not be an empty array.")
+        content = message.content or ""
+        text = content if isinstance(content, str) else "".join(part.text for part in content)
+        if message.role == "system" or message.role == "developer":
+            system.append(text)
+        else:
+            calls = [Call(call.function.name, call.function.arguments, call.id) for call in message.tool_calls or ()]
+            turns.append(Turn(message.role, text, calls, message.tool_call_id, message.reasoning_content or ""))
+    return Request(
+        model=sent.model,
+        system="\n\n".join(system),
+        tools=tools,
+        messages=turns,
+        stream=sent.stream,
+        stream_usage=bool(sent.stream_options and sent.stream_options.include_usage),
+        max_tokens=sent.max_completion_tokens or sent.max_tokens or 0,
+    )
+
+
+@lru_cache(maxsize=64)
+def _tools(raw: bytes) -> Tools:
+    return checked_tools(raw, [tool.function.name for tool in msgspec.json.decode(raw, type=list[_Tool])])
+
+
+def reply(done: Completion) -> Json:
+    message: Json = {"role": "assistant", "content": None if done.answer.calls else "", "refusal": None}
+    if done.answer.text:
+        message[_text_key(done)] = done.answer.text
+    if done.thought:
+        message["reasoning_content"] = done.thought
+    if done.answer.calls:
+        message["tool_calls"] = [_call(call, call.text) for call in done.answer.calls]
+    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(done)}
+    return _envelope(done, "chat.completion", choices=[choice], usage=_usage(done))
+
+
+def events(done: Completion, request: Request) -> Iterator[bytes]:
+    def chunk(finish_reason: str | None = None, **delta: Any) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return event(_envelope(done, "chat.completion.chunk", choices=[choice]))
+
+    yield b": processing\n\n"
+    yield chunk(role="assistant")
+    for key, text in (("reasoning_content", done.thought), (_text_key(done), done.answer.text)):
+        yield from (chunk(**{key: part}) for part in fragments(text))
+    for index, call in enumerate(done.answer.calls):
+        yield chunk(tool_calls=[{"index": index, **_call(call, "")}])
+        for part in fragments(call.text):
+            yield chunk(tool_calls=[{"index": index, "function": {"arguments": part}}])
+    yield chunk(_finish_reason(done))
+    if request.stream_usage:
+        yield event(_envelope(done, "chat.completion.chunk", choices=[], usage=_usage(done)))
+    yield b"data: [DONE]\n\n"
+
+
+def failed_reply(done: Completion) -> Json:
+    return error(Problem("server"))[1]
+
+
+def failed_event(done: Completion) -> bytes:
+    return event(failed_reply(done))
+
+
+def _envelope(done: Completion, kind: str, **fields: Any) -> Json:
+    return {"id": f"chatcmpl-{done.id}", "object": kind, "created": int(time()), "model": done.model, **fields}
+
+
+def _call(call: Call, arguments: str) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.tool, "arguments": arguments}}
+
+
+def _text_key(done: Completion) -> str:
+    return "refusal" if done.answer.stop == "refusal" else "content"
+
+
+def _finish_reason(done: Completion) -> str:
+    if done.answer.stop == "length":
+        return "length"
+    return "tool_calls" if done.answer.calls else "stop"
+
+
+def _usage(done: Completion) -> Json:
+    usage = done.usage
+    return {
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input + usage.output,
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
+    }

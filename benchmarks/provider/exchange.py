@@ -1,0 +1,95 @@
+"""A request and its answer, in no dialect."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+Refusal = Literal["invalid", "bad_key", "unknown_model", "overflow", "no_credit", "rate_limit", "server", "outage"]
+
+
+class Problem(Exception):
+    """A request that gets an error, which each dialect words in its own way."""
+
+    def __init__(self, kind: Refusal, detail: str = "", retry_after: float | None = None) -> None:
+        super().__init__(detail or kind)
+        self.kind, self.detail, self.retry_after = kind, detail, retry_after
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Problem("invalid", complaint)
+
+
+class Call(Struct, gc=False):
+    tool: str
+    arguments: Any  # a str is sent as it is, so it may be broken JSON; in a Request, always the JSON text
+    id: str = ""  # the provider's to give
+
+    @property
+    def text(self) -> str:
+        return self.arguments if isinstance(self.arguments, str) else msgspec.json.encode(self.arguments).decode()
+
+
+class Turn(Struct, gc=False):
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    calls: Sequence[Call] = ()
+    answers: str = ""  # the id of the call that a tool's turn answers
+    thought: str = ""
+
+
+class Tools(Struct, frozen=True):
+    names: tuple[str, ...] = ()
+    size: int = 0
+    checksum: int = 0
+    cache_marks: int = 0
+
+
+class Request(Struct, kw_only=True, gc=False):
+    model: str
+    system: str
+    tools: Tools
+    messages: list[Turn]
+    stream: bool = False
+    stream_usage: bool = True
+    max_tokens: int = 0
+    caches: Literal["nothing", "prefix", "everything"] = "everything"
+
+    @property
+    def opening(self) -> str:
+        """The first user message."""
+        return next((turn.text for turn in self.messages if turn.role == "user"), "")
+
+    @property
+    def step(self) -> int:
+        """How many times the model has already answered."""
+        return sum(turn.role == "assistant" for turn in self.messages)
+
+
+class Answer(Struct, gc=False):
+    text: str = ""
+    calls: Sequence[Call] = ()
+    stop: Literal["complete", "length", "refusal"] = "complete"
+
+
+Script = Callable[[Request], Answer]
+
+
+class Usage(Struct, gc=False):
+    input: int  # all of it, cached or not
+    cache_read: int
+    cache_write: int
+    output: int  # reasoning included
+    reasoning: int
+
+
+class Completion(Struct, gc=False):
+    """An answer, with all that the provider adds to it."""
+
+    id: str
+    model: str
+    answer: Answer
+    thought: str
+    usage: Usage

@@ -1,0 +1,36 @@
+"""How the provider behaves. Every field but `seed`, the quota and `tls` may be changed while it serves."""
+
+from dataclasses import dataclass, field
+from ssl import SSLContext
+from typing import Literal
+
+from benchmarks.provider.exchange import Refusal
+
+Fault = Refusal | Literal["reset", "stall", "cut", "error_in_200"]
+
+FAULTS: tuple[Fault, ...] = ("rate_limit", "server", "reset", "stall", "cut", "error_in_200")
+"""Those that a client should get past by trying again."""
+
+
+@dataclass(kw_only=True)
+class Settings:
+    key: str | None = None  # None lets anyone in
+    delay: float = 0.0  # seconds before each answer
+    reasoning: bool = True  # answers carry signed reasoning, which must come back untouched
+    context_tokens: int = 1_000_000
+    served: dict[str, str] = field(default_factory=dict)  # the name that answers give, by the name asked for
+    tls: SSLContext | None = None
+    keep_bodies: bool = False  # in Provider.bodies
+
+    rpm: int | None = None  # one quota for all models
+    tpm: int | None = None
+    burst: float = 2.0  # how many seconds' worth of the quota can be spent at once
+    limit_headers: bool = True
+
+    seed: int = 0
+    fault_rate: float = 0.0
+    faults: tuple[Fault, ...] = FAULTS  # drawn from, at that rate
+    upcoming: list[Fault | None] = field(default_factory=list)  # for the next requests, in order; None is no fault
+    trouble: dict[str, Fault] = field(default_factory=dict)  # for every request to a model, or to "*"
+    retry_after: float = 0.01  # what an injected 429 asks for
+    stall_seconds: float = 3600.0  # of silence, after which the connection is reset
