@@ -7,7 +7,7 @@ conventions out, then the file's other columns do, and what is still open is ref
 import json
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
 from decimal import Decimal
 from typing import Any, Literal, NoReturn
 
@@ -57,9 +57,7 @@ class Entry(Struct, gc=False):
 class Column:
     """One column's cells, which `settle` rewrites in their rows. `typed` says that they come from JSON."""
 
-    def __init__(
-        self, name: str, declared: str, entries: Iterable[Entry], options: SeedOptions, *, typed: bool
-    ) -> None:
+    def __init__(self, name: str, declared: str, entries: list[Entry], options: SeedOptions, *, typed: bool) -> None:
         self._name = name
         self._options = options
         self._typed = typed
@@ -100,7 +98,8 @@ class Column:
             return False
         if self._typed and self._kind in ("text", "any"):
             return bool(value)
-        text = value.strip(" \t\xa0\u200b")
+        # Nobody sees these in a sheet, and each would stop the value from matching its twin in another table.
+        text = unicodedata.normalize("NFC", value).replace("\xa0", " ").strip(" \t\u200b")
         if not text.strip():
             del entry.row[self._name]
             return False
@@ -146,9 +145,7 @@ class Column:
                 entry.row[self._name] = int(text)
             case "integer" | "real":
                 readings = number_readings(text, currency=self._kind == "real")
-                self._narrow(
-                    entry, readings, "is not a plain number. Leave out units, and leave a missing value empty."
-                )
+                self._narrow(entry, readings, "is not a number. Leave out units, and leave a missing value empty.")
             case "date" | "datetime" if re.fullmatch(r"[0-9]{9,13}", text):  # Unix time
                 entry.row[self._name] = int(text)
             case "date" | "datetime" | "text date":
@@ -173,9 +170,7 @@ class Column:
             self._refuse(entry, problem)
         if not self.conventions & readings.keys():
             source = "[seed] in backend.toml sets" if getattr(self._options, self.option) else "the rows above have"
-            self._refuse(
-                entry, f'does not fit {self.option} = "{min(self.conventions)}", which {source}. Use one form.'
-            )
+            self._refuse(entry, f'does not fit {self.option} = "{min(self.conventions)}", which {source}.')
         self.conventions &= readings.keys()
         self._open.append((entry, readings))
 

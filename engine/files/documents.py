@@ -27,6 +27,7 @@ _TOML_HINTS = (
     (r"=\s*(True|False|TRUE|FALSE|yes|no)\b", "Write true or false, in lower case."),
     (r"=\s*(null|None)\b", "TOML has no null: leave the key out."),
     (r"=\s*0\d", "A number can't start with 0. If it is a code, put it in quotes."),
+    (r"^```", "Remove the Markdown fence."),
     (r"^\s*(//|;)", "Start a comment with #."),
     (r"^\s*[\w-]+\s*:", "Write key = value, with an equals sign."),
     (r"=\s*(?!true|false)[A-Za-z./~$]", "Put text in quotes."),
@@ -34,6 +35,8 @@ _TOML_HINTS = (
 _JSON_HINTS = (
     _SMART_QUOTES,
     _ODD_SPACE,
+    (r"^```", "Remove the Markdown fence."),
+    (r"^\s*$", "The file is empty or cut short."),
     (r"//|/\*|#", "JSON has no comments."),
     (r"'", "JSON strings take double quotes."),
     (r"\b(True|False|None)\b", "Write true, false and null."),

@@ -21,6 +21,7 @@ MAX_SEED_BYTES = 50_000_000
 MAX_TITLE_ROWS = 20
 
 _DELIMITERS = ",;\t|"
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 
 def read_rows(path: Path, columns: Mapping[str, str], options: SeedOptions) -> list[dict[str, Any]]:
@@ -29,11 +30,14 @@ def read_rows(path: Path, columns: Mapping[str, str], options: SeedOptions) -> l
     if suffix not in SUFFIXES:
         raise InputError(f"{path} is not a seed file. Save it as one of {', '.join(SUFFIXES)}.")
     text = read_text(path, limit=MAX_SEED_BYTES, encoding=options.encoding)
+    if not text.strip():
+        raise InputError(f"{path} is empty. Add rows, or remove the file.")
     typed = suffix.startswith(".json")
     if typed:
         delimiter, rows = ",", _json_rows(path, text, _Names(columns))
     else:
         delimiter, rows = _sheet_rows(path, text, _Names(columns))
+        _refuse_totals(rows, options)
     read = [Column(name, declared, rows, options, typed=typed) for name, declared in columns.items()]
     for column in read:
         elsewhere = set.intersection(*(other.conventions for other in read if other.option == column.option))
@@ -70,7 +74,7 @@ def _fold(name: str) -> str:
 
 
 def _json_rows(path: Path, text: str, names: _Names) -> list[Entry]:
-    if path.suffix.lower() == ".jsonl":
+    if path.suffix.lower() == ".jsonl" and not text.lstrip().startswith("["):
         lines = enumerate(text.split("\n"), 1)
         items = [(f"line {number}", parse_json(line, path, number)) for number, line in lines if line.strip()]
     else:
@@ -91,8 +95,6 @@ def _json_rows(path: Path, text: str, names: _Names) -> list[Entry]:
 
 
 def _sheet_rows(path: Path, text: str, names: _Names) -> tuple[str, list[Entry]]:
-    if not text.strip():
-        raise InputError(f"{path} is empty. Give it a row of column names, or remove it.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_SEED_BYTES))
     delimiter, start, header = _find_header(path, text, names)
     named = [index for index, heading in enumerate(header) if heading.strip()]
@@ -114,6 +116,17 @@ def _sheet_rows(path: Path, text: str, names: _Names) -> tuple[str, list[Entry]]
         row = {name: cells[index] for name, index in zip(columns, named, strict=True) if cells[index]}
         rows.append(Entry(f"{path}, line {line}", row))
     return delimiter, rows
+
+
+def _refuse_totals(rows: list[Entry], options: SeedOptions) -> None:
+    if len(rows) < 2:
+        return
+    name, label = next(iter(rows[-1].row.items()))
+    if _TOTAL.fullmatch(label.strip()) and name not in options.verbatim:
+        raise InputError(
+            f'{rows[-1].place}: this looks like a row of totals. Remove it, or if "{label}" is data, '
+            f'set verbatim = ["{name}"] under [seed] in backend.toml.'
+        )
 
 
 def _find_header(path: Path, text: str, names: _Names) -> tuple[str, int, list[str]]:

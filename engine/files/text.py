@@ -29,7 +29,7 @@ _SIGNATURES = {
 _NOT_WESTERN = re.compile(
     r"[À-ÿ]{4}|[^\x00-\x7f\xa0]{5}"  # Cyrillic, Greek, Chinese, Japanese
     r"|(?<![A-Za-z])[À-ÿ]{3}(?![A-Za-z])"
-    r"|[a-z][À-ÖØ-ÞŠŒŽŸ](?![A-Z])|[A-Za-z][\u201a„ƒ†‡\u02c6‰\u02dc¡-©«¬¯±µ¶\xb8¹³¼-¿][a-z]"  # Mac, DOS, Central Europe
+    r"|[a-z][À-ÖØ-ÞŠŒŽŸ](?![A-Z])|[A-Za-z][\u201a„ƒ†‡\u02c6‰\u02dc¡-©«¬¯±µ¶\xb8¹³¼-¿][a-zß-ÿ]"  # Mac, DOS, Polish
     r"|[a-z]\u201a|[\ufffdƒ¤¦¨¯\xb8]"
 )
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]")
