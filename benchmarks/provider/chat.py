@@ -17,7 +17,7 @@ from benchmarks.provider.wire import NO_TOOLS, Json, Strict, checked_tools, even
 class _Signature(Strict):
     name: str
     description: str = ""
-    parameters: Json = {}
+    parameters: Json | None = None
     strict: bool | None = None
 
 

@@ -80,14 +80,14 @@ class _Body(Strict):
     tool_choice: Json | None = None
     stream: bool = False
     cache_control: _Mark | None = None
-    thinking: Json = {}
-    output_config: Json = {}
+    thinking: Json | None = None
+    output_config: Json | None = None
     temperature: float | None = None
     top_p: float | None = None
     top_k: int | None = None
-    stop_sequences: list[str] = []
+    stop_sequences: list[str] | None = None
     service_tier: str = "auto"
-    metadata: Json = {}
+    metadata: Json | None = None
 
 
 _decode = msgspec.json.Decoder(_Body).decode
@@ -117,7 +117,7 @@ def _check_parameters(sent: _Body, version: str | None) -> None:
     require(version in (_OLD_VERSION, _NEW_VERSION), "anthropic-version: a known version is required.")
     sampling = (sent.temperature, sent.top_p, sent.top_k) != (None, None, None)
     require(version == _OLD_VERSION or not sampling, "temperature, top_p and top_k are not supported in this version.")
-    if sent.thinking.get("type") == "enabled":
+    if sent.thinking and sent.thinking.get("type") == "enabled":
         budget = sent.thinking.get("budget_tokens", 0)
         require(1024 <= budget < sent.max_tokens, "budget_tokens must be at least 1024, and below max_tokens.")
 

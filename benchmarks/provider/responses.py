@@ -27,7 +27,7 @@ class _Part(Strict):
     type: Literal["input_text", "output_text", "refusal", "summary_text"]
     text: str = ""
     refusal: str = ""
-    annotations: list[Json] = []
+    annotations: Sequence[Json] = ()
     logprobs: list[Json] | None = None
 
 

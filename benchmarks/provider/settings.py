@@ -34,3 +34,6 @@ class Settings:
     trouble: dict[str, Fault] = field(default_factory=dict)  # for every request to a model, or to "*"
     retry_after: float = 0.01  # what an injected 429 asks for
     stall_seconds: float = 3600.0  # of silence, after which the connection is reset
+
+    def __post_init__(self) -> None:
+        self.upcoming = list(self.upcoming)  # serving uses it up, and the caller may give the same list again

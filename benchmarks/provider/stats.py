@@ -43,6 +43,4 @@ class Stats(Struct):
     total: Tally = field(default_factory=Tally)
     models: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     injected: Counter[str] = field(default_factory=Counter)
-    rejections: Counter[str] = field(
-        default_factory=Counter
-    )  # what was wrong with requests that were the client's fault
+    rejections: Counter[str] = field(default_factory=Counter)  # by what the client did wrong
