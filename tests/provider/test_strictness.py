@@ -60,7 +60,7 @@ SPOILERS = {
         (lambda b: b["tools"][0]["function"].update(name="a.b"), "Invalid tool name"),
         (lambda b: b.update(tools=[]), "empty array"),
         (lambda b: b.update(stream_options={"include_usage": True}), "only allowed"),
-        (lambda b: b.update(user="\ud800"), "malformed"),
+        (lambda b: b.update(user="\ud800 is half of a pair"), "surrogate"),
     ],
     "responses": [
         (lambda b: b.update(seed=1), "unknown field"),
