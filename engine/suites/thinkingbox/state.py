@@ -1,0 +1,90 @@
+"""A trial's own copy of upstream's tables, and what each call does to them."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from engine.grading.effects import between
+from engine.records.transcript import Effect, Row
+from engine.records.values import storable
+
+Tables = Mapping[type, list[Any]]
+"""As upstream stores them: a pydantic class, and its instances in order of creation."""
+
+POSITION = "position"
+"""The key of a row in a table with no `id`, whose order upstream compares."""
+
+_Keyed = dict[tuple[str, Any], Row]
+
+
+class Store:
+    """Stands in for the dict of upstream's database, copying each table from the template when it is first read.
+
+    Tools change rows in place, so any table that a call reads may have been written.
+    """
+
+    def __init__(self, template: Tables, names: Mapping[type, str]) -> None:
+        self._template = template
+        self._names = names
+        self._tables: dict[type, list[Any]] = {}
+        self._seen: dict[type, list[Row]] = {}
+        self._touched: dict[type, None] = {}
+
+    def get(self, model: type, default: list[Any]) -> list[Any]:
+        if model not in self._names:
+            return default
+        if model not in self._tables:
+            self._tables[model] = rows = [_copy(row) for row in self._template.get(model, ())]
+            self._seen[model] = _dump(rows)
+        self._touched[model] = None
+        return self._tables[model]
+
+    def __setitem__(self, model: type, rows: list[Any]) -> None:
+        self.get(model, [])
+        self._tables[model] = rows
+
+    def effects(self, call: int) -> list[Effect]:
+        """What has changed since this was last asked."""
+        effects: list[Effect] = []
+        for model in self._touched:
+            if (rows := _dump(self._tables[model])) != self._seen[model]:
+                effects += _differences(self._names[model], _keyed(self._seen[model]), _keyed(rows), call)
+                self._seen[model] = rows
+        self._touched.clear()
+        return effects
+
+
+def _copy(row: Any) -> Any:
+    """As good as a deep copy, and several times faster."""
+    row = row.__copy__()
+    fields = vars(row)
+    for name, value in fields.items():
+        if type(value) in (list, dict, set) or hasattr(value, "__pydantic_fields_set__"):
+            fields[name] = copy.deepcopy(value)
+    return row
+
+
+def _dump(rows: list[Any]) -> list[Row]:
+    return [row.model_dump(mode="json", warnings=False) for row in rows]
+
+
+def _keyed(rows: list[Row]) -> _Keyed:
+    return {("id", row["id"]) if "id" in row else (POSITION, place): row for place, row in enumerate(rows, 1)}
+
+
+def _differences(table: str, before: _Keyed, after: _Keyed, call: int) -> Iterator[Effect]:
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if old != new and (effect := between(table, dict([key]), _stored(old), _stored(new), call)):
+            yield effect
+
+
+def _stored(row: Row | None) -> Row | None:
+    """Nulls are left out, as tickets have dozens. Lists of text are sorted, as upstream sorts them to compare."""
+    if row is None:
+        return None
+    return {
+        column: storable(sorted(value) if type(value) is list and all(type(item) is str for item in value) else value)
+        for column, value in row.items()
+        if value is not None
+    }
