@@ -1,0 +1,156 @@
+"""The shape of a report. Shares run from 0 to 1, and None means unknown, undefined or withheld."""
+
+from msgspec import Struct
+
+Interval = tuple[float, float]
+"""A 95% interval, from resampling families of tasks."""
+
+
+class Outcomes(Struct, gc=False):
+    passed: int
+    failed: int
+    errors: int
+
+    @property
+    def trials(self) -> int:
+        return self.passed + self.failed + self.errors
+
+
+class Anatomy(Struct, kw_only=True):
+    """How trials failed. Defects overlap, whereas each failure has one signature."""
+
+    defects: dict[str, float] | None = None  # shares of all failures
+    silent_defects: dict[str, float] | None = None  # shares of the silent ones
+    signatures: dict[str, float] | None = None
+
+
+class Usage(Struct, kw_only=True):
+    """The agent's means per trial. The token buckets are disjoint."""
+
+    input_tokens: float | None = None
+    cached_input_tokens: float | None = None
+    cache_write_tokens: float | None = None
+    output_tokens: float | None = None
+    reasoning_tokens: float | None = None
+    turns: float | None = None
+    tool_calls: float | None = None
+    seconds: float | None = None
+
+
+class Figures(Struct, kw_only=True):
+    """One model on one set of tasks: all of them, a domain or a tag."""
+
+    name: str
+    tasks: int
+    repeats: int
+    planned: int  # without the repeats that a first failure made needless
+    trials: int  # recorded: passed + failed + errors
+    graded: int
+    passed: int
+    failed: int
+    errors: int
+    reruns: int  # attempts that errored, and were replaced by a counted one
+    complete: bool
+    pass_at_1: float | None = None  # errors count as failures
+    pass_at_1_interval: Interval | None = None
+    pass_at_1_valid: float | None = None  # of graded trials only
+    pass_at_k: dict[str, float | None] = {}  # mean of 1 - C(n-c, k) / C(n, k)
+    pass_hat_k: dict[str, float | None] = {}  # mean of C(c, k) / C(n, k)
+    pass_hat_k_plugin: dict[str, float | None] = {}  # mean of (c/n)^k
+    any_pass_tasks: int | None = None
+    all_pass_tasks: int  # the dependable tasks
+    all_pass_share: float | None
+    all_pass_interval: Interval | None = None
+    retention: float | None = None
+    silent_failure_share: float | None = None
+    anatomy: Anatomy
+    usage: Usage
+    cost_usd: float | None  # the agent's spend on the counted trials, with cache discounts
+    cost_per_success: float | None = None
+    cost_per_dependable_task: float | None = None
+    list_cost_usd: float | None  # the same without cache discounts
+    list_cost_per_success: float | None = None
+    list_cost_per_dependable_task: float | None = None
+    on_success_frontier: bool | None = None
+    on_dependable_frontier: bool | None = None
+
+
+class ModelReport(Figures, kw_only=True):
+    run: str | None  # named only in a report on several runs
+    simulated: bool
+    guards: list[str]
+    stop_at_first_failure: bool
+    other_cost_usd: dict[str, float | None]  # on the counted trials, by role: user, judge and approver
+    uncounted_cost_usd: float | None  # every role's spend on replaced, abandoned and unfinished attempts
+    seconds_p50: float | None
+    seconds_p95: float | None
+    endings: dict[str, int]
+    flags: dict[str, int]
+    counts: dict[str, int]  # faults met, and what guards did
+    served: dict[str, int]
+    wrong_fields: dict[str, int]  # trials with a wrong value, by `table.column`, commonest first
+    by_domain: dict[str, Figures]
+    by_tag: dict[str, Figures]
+    per_task: dict[str, Outcomes]
+
+
+class TaskFacts(Struct, gc=False):
+    domain: str
+    family: str
+    tags: list[str]
+
+
+class Difference(Struct):
+    baseline: float
+    candidate: float
+    change: float
+    interval: Interval | None
+
+
+class Comparison(Struct, kw_only=True):
+    """Two models, paired on the tasks that both have finished."""
+
+    baseline: str
+    candidate: str
+    simulated: bool
+    complete: bool
+    tasks: int
+    families: int
+    pass_at_1: Difference | None
+    all_pass_share: Difference | None
+    gained: list[str]  # tasks that only the candidate passes every time
+    lost: list[str]
+    cost_per_trial: Difference | None  # the agent's and the approver's, over all of each model's trials
+    gain: bool | None  # False where the migration rule finds no gain in dependability
+    answer: str
+
+
+class Lift(Struct):
+    """A guarded arm of an experiment against the unguarded one."""
+
+    guards: list[str]
+    counts: dict[str, int]
+    comparison: Comparison
+
+
+class CommonSet(Struct, kw_only=True):
+    """Failures pooled over the tasks on which every model has a graded trial."""
+
+    tasks: int
+    graded: int
+    failed: int
+    silent_failure_share: float | None
+    anatomy: Anatomy  # its signatures are the unweighted mean of each model's shares
+
+
+class Report(Struct, kw_only=True):
+    format: int
+    complete: bool
+    notes: list[str]  # what a reader must know before trusting the figures
+    models: list[ModelReport]
+    lifts: list[Lift]
+    common_set: CommonSet
+    flakiest_tasks: list[str]
+    unsolved_tasks: list[str]  # every model failed them and none passed: audit these
+    wrong_fields: dict[str, int]
+    tasks: dict[str, TaskFacts]

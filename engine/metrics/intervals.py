@@ -1,0 +1,58 @@
+"""95% intervals from resampling whole families: the tasks of one family succeed and fail together."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from math import sqrt
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+from engine.metrics.figures import Interval
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+RESAMPLES = 2000
+_CHUNK = 100
+_SEED = 0
+
+
+def ratio_interval(tasks: Iterable[tuple[str, int, int]]) -> Interval | None:
+    """The interval of sum(tops) / sum(bottoms), from each task's (family, top, bottom). It takes two families."""
+    families: dict[str, list[int]] = {}
+    for family, top, bottom in tasks:
+        if bottom:
+            sums = families.setdefault(family, [0, 0])
+            sums[0] += top
+            sums[1] += bottom
+    if len(families) < 2:
+        return None
+    import numpy as np
+
+    table = np.array([families[name] for name in sorted(families)], dtype=np.float64)
+    totals = np.concatenate([draws @ table for draws in _draws(len(families))])
+    ratios = np.sort(totals[:, 0] / totals[:, 1])
+    rank = int(_tail(len(families)) * RESAMPLES)
+    return float(ratios[rank]), float(ratios[-1 - rank])
+
+
+@lru_cache(maxsize=32)
+def _draws(families: int) -> list["NDArray[np.uint8]"]:
+    """How often each resample holds each family, in chunks that keep the memory small."""
+    import numpy as np
+
+    # The legacy generator's stream is frozen, so that a newer numpy gives the same report.
+    random = np.random.RandomState(_SEED)
+    offsets = np.arange(_CHUNK)[:, None] * families
+    chunks = []
+    for _ in range(RESAMPLES // _CHUNK):
+        picks = random.randint(families, size=(_CHUNK, families), dtype=np.int64) + offsets
+        chunks.append(np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.uint8))
+    return chunks
+
+
+def _tail(families: int) -> float:
+    """The share of resamples cut from each end. Cutting 2.5% would be too narrow when families are few."""
+    freedom = families - 1
+    student = 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3  # the series for t at 97.5%
+    return NormalDist().cdf(-student * sqrt(families / freedom))

@@ -1,0 +1,83 @@
+"""One model's part of a report."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import accumulate
+
+import msgspec
+
+from engine.metrics.figures import Figures, ModelReport, Outcomes
+from engine.metrics.scores import add_intervals, score, units
+from engine.metrics.tally import STEPS_PER_DOUBLING, TICKS, Cell, Tally
+from engine.records.manifest import Manifest
+from engine.records.spend import Spend
+
+_SLICE_KS = (1, 5, 10)
+
+
+def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, intervals: bool) -> ModelReport:
+    """`journal` is all that was spent on this model's trials, in every role."""
+
+    def figures(label: str, cells: Mapping[str, Cell], ks: list[int]) -> Figures:
+        result = score(label, list(cells.values()), manifest, ks)
+        if intervals:
+            add_intervals(result, cells, manifest)
+        return result
+
+    domains, tags = _slices(tally, manifest)
+    few_ks = [*(k for k in _SLICE_KS if k < manifest.repeats), manifest.repeats]
+    whole = figures(name, tally.cells, list(range(1, manifest.repeats + 1)))
+    others = {"user": tally.user, "judge": tally.judge, "approver": tally.approver}
+    timed = whole.usage.seconds is not None
+    return ModelReport(
+        **msgspec.structs.asdict(whole),
+        run=None,
+        simulated=manifest.models[name].simulated,
+        guards=manifest.models[name].guards,
+        stop_at_first_failure=manifest.stop_at_first_failure,
+        other_cost_usd={role: units(bill.usd) for role, bill in others.items()},
+        uncounted_cost_usd=_uncounted(tally, whole.cost_usd, journal) if manifest.source == "statecheck" else None,
+        seconds_p50=_latency(tally.latencies, 0.5) if timed else None,
+        seconds_p95=_latency(tally.latencies, 0.95) if timed else None,
+        endings=commonest_first(tally.endings),
+        flags=commonest_first(tally.flags),
+        counts=dict(sorted(tally.counts.items())),
+        served=commonest_first(tally.served),
+        wrong_fields=commonest_first(tally.fields),
+        by_domain={domain: figures(domain, domains[domain], few_ks) for domain in sorted(domains)},
+        by_tag={tag: figures(tag, tags[tag], few_ks) for tag in sorted(tags)},
+        per_task={task: Outcomes(cell.passed, cell.failed, cell.errors) for task, cell in tally.cells.items()},
+    )
+
+
+def commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, Cell]], dict[str, dict[str, Cell]]]:
+    domains: dict[str, dict[str, Cell]] = defaultdict(dict)
+    tags: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for task, cell in tally.cells.items():
+        pin = manifest.tasks[task]
+        domains[pin.domain][task] = cell
+        for tag in pin.tags:
+            tags[tag][task] = cell
+    return domains, tags
+
+
+def _uncounted(tally: Tally, agent_usd: float | None, journal: Spend) -> float | None:
+    bills = (tally.user, tally.judge, tally.approver)
+    calls = sum(cell.calls for cell in tally.cells.values()) + sum(bill.calls for bill in bills)
+    if journal.calls == calls:
+        return 0.0
+    if journal.calls < calls or journal.usd is None or agent_usd is None or any(bill.usd is None for bill in bills):
+        return None
+    counted = agent_usd + sum(bill.usd or 0 for bill in bills) / TICKS
+    return max(0.0, round(journal.usd - counted, 6))  # the journal's float sum varies with order, far below this
+
+
+def _latency(histogram: Mapping[int, int], share: float) -> float:
+    steps = sorted(histogram)
+    reached = list(accumulate(histogram[step] for step in steps))
+    step = next(step for step, count in zip(steps, reached, strict=True) if count >= share * reached[-1])
+    return float(f"{2 ** ((step + 0.5) / STEPS_PER_DOUBLING) / TICKS:.3g}") if step > 0 else 0.0

@@ -1,0 +1,80 @@
+"""What a reader must know before trusting a report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from engine.metrics.figures import ModelReport
+from engine.metrics.pins import some, task_differences
+from engine.records.manifest import Manifest
+from engine.records.run import Run
+
+
+def about_run(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
+    if simulated := [model.name for model in models if model.simulated]:
+        who = "Every model is simulated" if len(simulated) == len(models) else f"Simulated: {some(simulated, 12)}"
+        yield f"{who}. Simulated scores and prices say nothing about any real model."
+    yield from _gaps(run, models)
+    yield from _doubts(models)
+    yield from _set_up(run.manifest)
+
+
+def about_runs(runs: dict[str, Run]) -> Iterator[str]:
+    """Why the runs, each set against the first, may not be comparable."""
+    (first_name, first), *others = runs.items()
+    for name, other in others:
+        old, new = first.manifest, other.manifest
+        keys = sorted((old.settings.keys() | new.settings.keys()) - {"seed"})
+        unlike = [key for key in keys if old.settings.get(key) != new.settings.get(key)]
+        unlike += ["repeats"] * (old.repeats != new.repeats)
+        if unlike:
+            yield f"Scores are not comparable: {first_name} and {name} differ in their settings for {some(unlike, 9)}."
+        if tasks := list(task_differences(old, new)):
+            yield f"Scores are not comparable: {first_name} and {name} differ in their tasks ({'; '.join(tasks)})."
+
+
+def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
+    if not all(model.complete for model in models):
+        planned = sum(model.planned for model in models)
+        graded = sum(model.graded for model in models)
+        errors = sum(model.errors for model in models)
+        yield (
+            f"Incomplete: of {planned:,} planned trials, {graded:,} are graded, {errors:,} errored and "
+            f"{planned - graded - errors:,} have no record."
+            + (" Errors count as failures." if errors else "")
+            + (" Run the campaign again to finish it." if run.manifest.source == "statecheck" else "")
+        )
+    if run.damage:
+        yield f"Damaged records were left out: {some(sorted(run.damage))}."
+    if reruns := sum(model.reruns for model in models):
+        yield (
+            f"Attempts that errored and were run again: {reruns:,}. Reruns can flatter a model, "
+            "because long failing conversations meet more errors."
+        )
+
+
+def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
+    flags = sum((Counter(model.flags) for model in models), Counter[str]())
+    if unjudged := flags["unjudged"]:
+        yield f"Rubrics were not judged in {unjudged:,} of the trials, so some passes might have failed them."
+    if slips := [f"{flag} ({count:,})" for flag, count in sorted(flags.items()) if flag.startswith("user_")]:
+        yield f"The simulated user misbehaved, so some failures may not be the agent's: {', '.join(slips)}."
+    for model in models:
+        if len(model.served) > 1:
+            served = [f"{name} ({count:,})" for name, count in model.served.items()]
+            yield f"The model served as {model.name} changed during the run: {some(served)}."
+    if unpriced := [model.name for model in models if model.cost_usd is None]:
+        yield f"Cost is unknown, for want of a price or of token counts: {some(unpriced)}."
+
+
+def _set_up(manifest: Manifest) -> Iterator[str]:
+    if manifest.stop_at_first_failure:
+        yield (
+            "Each task stopped at its first failure. Dependable tasks are exact; the figures that stopping would "
+            "bias are withheld: pass rates, retention, failure shares and cost per success or dependable task."
+        )
+    for what, pins in (("Models", manifest.models), ("Tasks", manifest.tasks)):
+        if inactive := sorted(name for name, pin in pins.items() if not pin.active):
+            yield f"{what} that the campaign no longer names are left out: {some(inactive)}."
+    if manifest.source != "statecheck":
+        yield f"Imported from {manifest.source}: the verdicts are its own, and what it doesn't record is unknown."
+    yield from manifest.notes

@@ -1,0 +1,125 @@
+"""From the sums of some tasks to their figures."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+
+from engine.metrics import estimators, failures
+from engine.metrics.figures import Anatomy, Figures, Interval, Usage
+from engine.metrics.intervals import ratio_interval
+from engine.metrics.tally import TICKS, Cell
+from engine.records.manifest import Manifest
+
+
+def ratio(top: float | None, bottom: float | None) -> float | None:
+    return top / bottom if top is not None and bottom else None
+
+
+def units(ticks: int | None) -> float | None:
+    return ratio(ticks, TICKS)
+
+
+def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int]) -> Figures:
+    repeats = manifest.repeats
+    outcomes = Counter(map(attrgetter("passed", "failed", "errors"), cells))
+    passed, failed, errors = (sum(key[index] * count for key, count in outcomes.items()) for index in range(3))
+    trials = passed + failed + errors
+    dependable = sum(count for key, count in outcomes.items() if key[0] == repeats)
+    unsettled = {key: count for key, count in outcomes.items() if not (manifest.stop_at_first_failure and key[1])}
+    figures = Figures(
+        name=name,
+        tasks=len(cells),
+        repeats=repeats,
+        planned=trials + sum((repeats - sum(key)) * count for key, count in unsettled.items()),
+        trials=trials,
+        graded=passed + failed,
+        passed=passed,
+        failed=failed,
+        errors=errors,
+        reruns=sum(cell.reruns for cell in cells),
+        complete=all(key[0] + key[1] == repeats for key in unsettled),
+        all_pass_tasks=dependable,
+        all_pass_share=ratio(dependable, len(cells)) if trials else None,
+        anatomy=Anatomy(),
+        usage=_usage(cells, trials),
+        cost_usd=units(_total(cells, "usd")),
+        list_cost_usd=units(_total(cells, "list_usd")),
+    )
+    _add_curves(figures, outcomes, ks, withhold=manifest.stop_at_first_failure)
+    if not manifest.stop_at_first_failure:
+        _add_rates(figures, cells)
+    return figures
+
+
+def _total(cells: Sequence[Cell], name: str) -> int | None:
+    values = list(map(attrgetter(name), cells))
+    return None if None in values else sum(values)
+
+
+def _usage(cells: Sequence[Cell], trials: int) -> Usage:
+    metered = 0 if _total(cells, "unmetered") else trials
+    return Usage(
+        input_tokens=ratio(_total(cells, "input"), metered),
+        cached_input_tokens=ratio(_total(cells, "cached_input"), metered),
+        cache_write_tokens=ratio(_total(cells, "cache_write"), metered),
+        output_tokens=ratio(_total(cells, "output"), metered),
+        reasoning_tokens=ratio(_total(cells, "reasoning"), metered),
+        turns=ratio(_total(cells, "turns"), trials),
+        tool_calls=ratio(_total(cells, "tool_calls"), trials),
+        seconds=ratio(units(_total(cells, "seconds")), trials),
+    )
+
+
+def _add_curves(figures: Figures, outcomes: Counter[tuple[int, int, int]], ks: Sequence[int], withhold: bool) -> None:
+    tasks: Counter[tuple[int, int]] = Counter()
+    for (passed, failed, errors), count in outcomes.items():
+        tasks[passed + failed + errors, passed] += count
+    up_to = 0 if withhold else min((passed + failed for passed, failed, _ in outcomes), default=0)
+    figures.pass_at_k = estimators.curve(estimators.pass_at_k, tasks, ks, up_to)
+    figures.pass_hat_k = estimators.curve(estimators.pass_hat_k, tasks, ks, up_to)
+    figures.pass_hat_k_plugin = estimators.curve(estimators.pass_hat_k_plugin, tasks, ks, up_to)
+
+
+def _add_rates(figures: Figures, cells: Sequence[Cell]) -> None:
+    """The figures that hold only where every task gets all its repeats."""
+    figures.pass_at_1 = ratio(figures.passed, figures.trials)
+    figures.pass_at_1_valid = ratio(figures.passed, figures.graded)
+    figures.any_pass_tasks = sum(1 for cell in cells if cell.passed)
+    figures.retention = ratio(figures.all_pass_share, figures.pass_at_1)
+    shapes = failures.pool(cells)
+    figures.silent_failure_share = failures.silent_share(shapes)
+    figures.anatomy = failures.dissect(shapes)
+    figures.cost_per_success = ratio(figures.cost_usd, figures.passed)
+    figures.cost_per_dependable_task = ratio(figures.cost_usd, figures.all_pass_tasks)
+    figures.list_cost_per_success = ratio(figures.list_cost_usd, figures.passed)
+    figures.list_cost_per_dependable_task = ratio(figures.list_cost_usd, figures.all_pass_tasks)
+
+
+def add_intervals(figures: Figures, cells: Mapping[str, Cell], manifest: Manifest) -> None:
+    members = [(manifest.tasks[task].family or task, cell) for task, cell in cells.items()]
+    if figures.pass_at_1 is not None:
+        rates = ((family, cell.passed, cell.passed + cell.failed + cell.errors) for family, cell in members)
+        figures.pass_at_1_interval = _spread(ratio_interval(rates))
+    if figures.all_pass_share is not None:
+        dependable = ((family, cell.passed == figures.repeats, 1) for family, cell in members)
+        figures.all_pass_interval = _spread(ratio_interval(dependable))
+
+
+def _spread(interval: Interval | None) -> Interval | None:
+    """Families that all agree leave resampling nothing to measure, which is not the same as certainty."""
+    return interval if interval and interval[0] < interval[1] else None
+
+
+def mark_frontiers(rivals: Sequence[Figures]) -> None:
+    by_success = _frontier(rivals, attrgetter("cost_per_success", "pass_at_1"))
+    by_dependable = _frontier(rivals, attrgetter("cost_per_dependable_task", "all_pass_share"))
+    for figures, success, dependable in zip(rivals, by_success, by_dependable, strict=True):
+        figures.on_success_frontier, figures.on_dependable_frontier = success, dependable
+
+
+def _frontier(rivals: Sequence[Figures], place: Callable[[Figures], tuple[float, float]]) -> list[bool | None]:
+    """Whether nothing at most as costly is as good. An exact tie puts neither out."""
+    points = [place(figures) for figures in rivals]
+    known = {point for point in points if None not in point}
+    best = {own for own in known if not any(cost <= own[0] and worth >= own[1] for cost, worth in known - {own})}
+    return [point in best if point in known else None for point in points]

@@ -1,0 +1,120 @@
+"""From runs to their report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from engine.metrics import notes
+from engine.metrics.failures import common_set
+from engine.metrics.figures import Figures, Lift, ModelReport, Report, TaskFacts
+from engine.metrics.models import commonest_first, report_model
+from engine.metrics.paired import compare
+from engine.metrics.scores import mark_frontiers
+from engine.metrics.tally import Tally, tally_run
+from engine.records.run import Run
+from engine.records.spend import Spend
+
+__all__ = ["Report", "label_runs", "model_names", "summarize"]
+
+FORMAT = 1
+_FLAKIEST = 10
+
+
+def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
+    """Every figure for the runs, finished or not. Models keep the order of their campaigns."""
+    labelled = label_runs(runs)
+    names = model_names(labelled)
+    tasks = _tasks(runs)
+    models: list[ModelReport] = []
+    tallies: list[Tally] = []
+    lifts: list[Lift] = []
+    remarks = list(notes.about_runs(labelled)) if labelled else []
+    for label, run in labelled.items():
+        counted = tally_run(run)
+        own = _report_models(run, counted, intervals)
+        for name, model in own.items():
+            model.name, model.run = names[label, name], label if len(labelled) > 1 else None
+        models += own.values()
+        tallies += counted.values()
+        lifts += _lifts(run, own, tasks)
+        prefix = f"{label}: " if len(labelled) > 1 else ""
+        remarks += [prefix + note for note in notes.about_run(run, list(own.values()))]
+    _mark_all_frontiers(models)
+    stopped_early = any(model.stop_at_first_failure for model in models)
+    return Report(
+        format=FORMAT,
+        complete=all(model.complete for model in models),
+        notes=remarks,
+        models=models,
+        lifts=lifts,
+        common_set=common_set(tallies, withhold=stopped_early),
+        flakiest_tasks=[] if stopped_early else _flakiest(models),
+        unsolved_tasks=_unsolved(models),
+        wrong_fields=commonest_first(sum((Counter(model.wrong_fields) for model in models), Counter[str]())),
+        tasks=tasks,
+    )
+
+
+def label_runs(runs: Sequence[Run]) -> dict[str, Run]:
+    """Each distinct run by its folder's name, or by its path where two share a name."""
+    distinct = {run.path.resolve(): run for run in runs}
+    uses = Counter(path.name for path in distinct)
+    return {path.name if uses[path.name] == 1 else str(run.path): run for path, run in distinct.items()}
+
+
+def model_names(runs: dict[str, Run]) -> dict[tuple[str, str], str]:
+    """What a report calls each (run, model): `model@run` where several runs have that model."""
+    entries = [(label, name) for label, run in runs.items() for name, pin in run.manifest.models.items() if pin.active]
+    uses = Counter(name for _, name in entries)
+    return {(label, name): name if uses[name] == 1 else f"{name}@{label}" for label, name in entries}
+
+
+def _tasks(runs: Sequence[Run]) -> dict[str, TaskFacts]:
+    pins = {task: pin for run in runs for task, pin in run.manifest.tasks.items() if pin.active}
+    return {task: TaskFacts(pins[task].domain, pins[task].family, pins[task].tags) for task in sorted(pins)}
+
+
+def _report_models(run: Run, tallies: dict[str, Tally], intervals: bool) -> dict[str, ModelReport]:
+    # The journal is read after the trials, so that in a run in progress it covers them all.
+    journals: dict[str, Spend] = defaultdict(Spend.nothing)
+    for total in run.spend().values():
+        journals[total.model].add(total.spend)
+    return {name: report_model(name, tally, run.manifest, journals[name], intervals) for name, tally in tallies.items()}
+
+
+def _lifts(run: Run, models: dict[str, ModelReport], tasks: dict[str, TaskFacts]) -> Iterator[Lift]:
+    pins = run.manifest.models
+    unguarded = [name for name, model in models.items() if not model.guards]
+    for name, arm in models.items():
+        control = next((other for other in unguarded if pins[other].settings == pins[name].settings), None)
+        if arm.guards and control is not None:
+            yield Lift(arm.guards, arm.counts, compare(models[control], arm, tasks))
+
+
+def _mark_all_frontiers(models: Sequence[ModelReport]) -> None:
+    slices: dict[tuple[str, str], list[Figures]] = defaultdict(list)
+    for model in models:
+        for kind, parts in (("domain", model.by_domain), ("tag", model.by_tag)):
+            for name, figures in parts.items():
+                slices[kind, name].append(figures)
+    for rivals in (models, *slices.values()):
+        mark_frontiers(rivals)
+
+
+def _flakiest(models: Sequence[ModelReport]) -> list[str]:
+    """By the trials that went against their own model's majority."""
+    dissent: dict[str, int] = defaultdict(int)
+    for model in models:
+        for task, outcomes in model.per_task.items():
+            if outcomes.passed and outcomes.failed:
+                dissent[task] += min(outcomes.passed, outcomes.failed)
+    return list(commonest_first(dissent))[:_FLAKIEST]
+
+
+def _unsolved(models: Sequence[ModelReport]) -> list[str]:
+    """A model that stopped at a task's first failure might have passed it later, so it is no evidence."""
+    tried: set[str] = set()
+    open_or_passed: set[str] = set()
+    for model in models:
+        for task, outcomes in model.per_task.items():
+            (tried if outcomes.failed == model.repeats else open_or_passed).add(task)
+    return sorted(tried - open_or_passed)

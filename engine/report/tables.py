@@ -1,0 +1,161 @@
+"""The report as titled tables of text, which the terminal, Markdown and the page each draw in their own way."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from engine.metrics.figures import Comparison, ModelReport, Report
+from engine.metrics.pins import some
+from engine.records.trial import DEFECTS
+from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, percent, points, span
+
+SIGNATURE_NAMES = {
+    "tool_usage": "tool usage",
+    "no_action": "no action",
+    "incomplete_resolution": "unresolved",
+    "wrong_update": "wrong update",
+}
+
+
+class Table(Struct):
+    """Its first column names each row, and the others hold figures."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    caption: str = ""
+
+
+def ranked(report: Report) -> list[ModelReport]:
+    """The most dependable first."""
+    return sorted(report.models, key=lambda model: (-(model.all_pass_share or 0), -(model.pass_at_1 or 0), model.name))
+
+
+def every_time(models: Sequence[ModelReport]) -> str:
+    """Such as `20/20`."""
+    repeats = {model.repeats for model in models}
+    return "{0}/{0}".format(*repeats) if len(repeats) == 1 else "n/n"
+
+
+def scope(report: Report) -> str:
+    repeats = "/".join(map(str, sorted({model.repeats for model in report.models}))) or "0"
+    sizes = {"model": count(len(report.models)), "task": count(len(report.tasks)), "repeat": repeats}
+    return " x ".join(f"{size} {what}{'' if size == '1' else 's'}" for what, size in sizes.items())
+
+
+def overview(report: Report) -> list[Table]:
+    """The tables that have something to say."""
+    tables = (leaderboard(report), progress(report), lifts(report), failures(report), spend(report))
+    return [table for table in tables if table.rows]
+
+
+def leaderboard(report: Report) -> Table:
+    all_n = every_time(report.models)
+    rows = [
+        [
+            model.name,
+            percent(model.pass_at_1),
+            span(model.pass_at_1_interval),
+            count(model.any_pass_tasks),
+            count(model.all_pass_tasks),
+            percent(model.retention, 0),
+            dollars(model.cost_per_success) + ("*" if model.on_success_frontier else " "),
+            dollars(model.cost_per_dependable_task) + ("*" if model.on_dependable_frontier else " "),
+        ]
+        for model in ranked(report)
+    ]
+    caption = (
+        f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
+        "pass@1. *: on the frontier, as nothing at most as costly does as well."
+    )
+    columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
+    return Table(_titled(scope(report), report.models), columns, rows, caption)
+
+
+def progress(report: Report) -> Table:
+    rows = [
+        [
+            model.name,
+            *map(count, (model.planned, model.graded, model.errors, model.reruns)),
+            percent(model.pass_at_1_valid),
+        ]
+        for model in ranked(report)
+        if not model.complete or model.reruns
+    ]
+    columns = ["Model", "Planned", "Graded", "Errors", "Reruns", "pass@1 of graded"]
+    return Table("Trials" if report.complete else "Trials (incomplete)", columns, rows)
+
+
+def lifts(report: Report) -> Table:
+    rows = [
+        [
+            lift.comparison.candidate,
+            points(lift.comparison.pass_at_1),
+            points(lift.comparison.all_pass_share),
+            added_dollars(lift.comparison.cost_per_trial),
+        ]
+        for lift in report.lifts
+    ]
+    arms = [
+        f"{lift.comparison.candidate}: {' + '.join(lift.guards)}, against {lift.comparison.baseline}"
+        + "".join(f"; {name.replace('_', '-')} {number:,}" for name, number in lift.counts.items())
+        + "."
+        for lift in report.lifts
+    ]
+    title = "Lift from guards" + (" (simulated)" if any(lift.comparison.simulated for lift in report.lifts) else "")
+    caption = "\n".join(["Points over the unguarded arm, paired by task, with 95% intervals.", *arms])
+    return Table(title, ["Arm", "pass@1", every_time(report.models), "$/trial"], rows, caption)
+
+
+def failures(report: Report) -> Table:
+    rows = []
+    for model in ranked(report):
+        defects, signatures = model.anatomy.defects, model.anatomy.signatures
+        if defects or signatures or model.silent_failure_share is not None:
+            shares = [model.silent_failure_share, *(defects[kind] if defects else None for kind in DEFECTS)]
+            usual = SIGNATURE_NAMES[max(signatures, key=signatures.__getitem__)] if signatures else UNKNOWN
+            rows.append([model.name, count(model.failed), *(percent(share, 0) for share in shares), usual])
+    caption = "Silent: it ended normally, after a write, with no error from the last tool. Defects overlap."
+    return Table("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
+
+
+def spend(report: Report) -> Table:
+    """Only where there is more to it than the agent's own spend."""
+    models = ranked(report)
+    apart = {role.title(): [model.other_cost_usd[role] for model in models] for role in ("user", "judge", "approver")}
+    apart["Uncounted"] = [model.uncounted_cost_usd for model in models]
+    apart = {title: costs for title, costs in apart.items() if any(costs)}
+    rows = [
+        [model.name, dollars(model.cost_usd), *(dollars(costs[index]) for costs in apart.values())]
+        for index, model in enumerate(models)
+        if apart
+    ]
+    caption = "Uncounted: errored, abandoned and unfinished attempts." if "Uncounted" in apart else ""
+    return Table("Spend", ["Model", "Agent", *apart], rows, caption)
+
+
+def leads(report: Report) -> list[str]:
+    """Where to look first."""
+    lists = {
+        "Most often wrong": [f"{name} ({number:,})" for name, number in report.wrong_fields.items()][:3],
+        "Flakiest": report.flakiest_tasks[:3],
+        "No model ever passes, so audit": report.unsolved_tasks,
+    }
+    return [f"{what}: {some(names)}" for what, names in lists.items() if names]
+
+
+def comparison(paired: Comparison, all_n: str) -> Table:
+    rows = [
+        [name, percent(each.baseline), percent(each.candidate), points(each)]
+        for name, each in (("pass@1", paired.pass_at_1), (f"Tasks at {all_n}", paired.all_pass_share))
+        if each
+    ]
+    if cost := paired.cost_per_trial:
+        rows.append(["Cost per trial", dollars(cost.baseline), dollars(cost.candidate), added_dollars(cost)])
+    title = f"{paired.candidate} against {paired.baseline}" + (" (simulated)" if paired.simulated else "")
+    caption = f"Paired tasks: {paired.tasks:,}. Families: {paired.families:,}. Changes in points, with 95% intervals."
+    return Table(title, ["", "Baseline", "Candidate", "Change"], rows, caption)
+
+
+def _titled(title: str, models: Sequence[ModelReport]) -> str:
+    return title + (" (simulated)" if models and all(model.simulated for model in models) else "")
