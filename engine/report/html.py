@@ -1,0 +1,93 @@
+"""The report as one page that needs nothing else: its style, script and data are all inside it."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+
+from engine.metrics.figures import Comparison, ModelReport, Report
+from engine.metrics.paired import compare
+from engine.records.run import Run
+from engine.records.trial import DEFECTS
+from engine.report import numbers, scatter, tables
+from engine.report.evidence import gather
+
+_SOURCES = Path(__file__).with_name("page")
+_SCRIPTS = ("elements.js", "tasks.js", "trials.js")
+
+
+def render_html(report: Report, runs: Sequence[Run]) -> str:
+    models = tables.ranked(report)
+    evidence = gather(runs)
+    style = (_SOURCES / "page.css").read_text("utf-8")
+    script = "\n".join((_SOURCES / name).read_text("utf-8") for name in _SCRIPTS)
+    return _template().render(
+        report=report,
+        models=models,
+        runs=", ".join(dict.fromkeys(run.path.resolve().name for run in runs)),
+        scope=tables.scope(report).replace(" x ", " \N{MULTIPLICATION SIGN} "),
+        all_n=tables.every_time(models),
+        lead=_lead(models, report),
+        dependable_chart=_chart(models, "cost_per_dependable_task", "all_pass_share", "on_dependable_frontier"),
+        success_chart=_chart(models, "cost_per_success", "pass_at_1", "on_success_frontier"),
+        progress=tables.progress(report),
+        spend=tables.spend(report),
+        evidence=evidence,
+        grid=_grid(report, models),
+        exhibits=base64.b64encode(gzip.compress(msgspec.json.encode(evidence.exhibits), 6, mtime=0)).decode(),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'",
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_SOURCES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals.update(n=numbers, frame=scatter, defects=DEFECTS, signatures=tables.SIGNATURE_NAMES)
+    return environment.get_template("page.html")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _lead(models: list[ModelReport], report: Report) -> Comparison | None:
+    """The best model against the next."""
+    return compare(models[1], models[0], report.tasks) if len(models) > 1 else None
+
+
+def _chart(models: list[ModelReport], cost: str, share: str, frontier: str) -> scatter.Chart | None:
+    placed = [model for model in models if getattr(model, frontier) is not None]
+    return scatter.plot(
+        [
+            scatter.Point(each.name, getattr(each, cost), getattr(each, share), getattr(each, frontier))
+            for each in placed
+        ]
+    )
+
+
+def _grid(report: Report, models: list[ModelReport]) -> dict[str, Any]:
+    """What the script draws the task map from: for each task, every model's passes, failures and errors."""
+    rows = []
+    for task, facts in report.tasks.items():
+        outcomes = [model.per_task.get(task) for model in models]
+        cells = [each and msgspec.structs.astuple(each) for each in outcomes]
+        rows.append({"id": task, "domain": facts.domain, "tags": facts.tags, "cells": cells})
+    return {
+        "models": [{"name": model.name, "repeats": model.repeats} for model in models],
+        "tasks": rows,
+        "signatures": tables.SIGNATURE_NAMES,
+    }

@@ -1,0 +1,14 @@
+// Text reaches the page only as text nodes and attribute values, never as markup.
+
+const byId = (id) => document.getElementById(id);
+const grid = JSON.parse(byId("grid").textContent);
+const number = (value) => value.toLocaleString("en-US");
+const plural = (count, word) => `${number(count)} ${word}${count === 1 ? "" : "s"}`;
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.filter(Boolean));
+  return made;
+}
