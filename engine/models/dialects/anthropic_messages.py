@@ -1,0 +1,172 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import Struct
+
+from engine.models.dialects.dialect import Answer, Dialect
+from engine.models.dialects.wire import Count, Json, as_object, decode, echoed_name, encode, without_thoughts
+from engine.models.protocol import Reply, Stop
+from engine.records.spend import Spend
+from engine.records.transcript import Message, Prompt, ToolCall
+
+_STOPS: dict[str | None, Stop] = {
+    "end_turn": "complete",
+    "tool_use": "complete",
+    "stop_sequence": "complete",
+    "max_tokens": "length",
+    "refusal": "refusal",
+    "model_context_window_exceeded": "context_overflow",
+}
+_DELTAS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+_CACHE = {"type": "ephemeral"}
+_BLANK = "(empty)"  # the server refuses blank text
+
+
+class _Message(Struct, gc=False):
+    content: list[Json] | None = None
+    stop_reason: str | None = None
+    usage: Json | None = None
+    model: str | None = None
+    error: Any = None
+
+
+class _Details(Struct, gc=False):
+    thinking_tokens: Count | None = None
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: Count
+    output_tokens: Count
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    output_tokens_details: _Details | None = None
+
+
+_MESSAGE = msgspec.json.Decoder(_Message)
+
+
+class AnthropicMessages(Dialect):
+    defaults: ClassVar[Json] = {"max_tokens": 16384}
+    headers: ClassVar[dict[str, str]] = {"anthropic-version": "2026-10-21"}
+
+    def path(self, base: str) -> str:
+        return f"{base.removesuffix('/v1')}/v1/messages"
+
+    def preamble(self, system: str, prompt: Prompt) -> Json:
+        """One cache mark ends what all trials share. The other follows a conversation, so one-off calls lack it."""
+        fields: Json = {}
+        tools: list[Json] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in prompt.tools
+        ]
+        if tools:
+            fields = {"cache_control": _CACHE, "tools": tools}
+        if system.strip():
+            fields["system"] = [{"type": "text", "text": system, "cache_control": _CACHE}]
+        elif tools:
+            tools[-1]["cache_control"] = _CACHE
+        return fields | {"messages": []}
+
+    def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
+        ids = iter(call_ids)
+        entries: list[Json] = []
+        for message in news:
+            role = "assistant" if message.role == "assistant" else "user"
+            if not entries or entries[-1]["role"] != role:
+                entries.append({"role": role, "content": []})
+            block: Json
+            if message.role == "tool":
+                block = {"type": "tool_result", "tool_use_id": next(ids), "content": message.text}
+                if message.error:
+                    block |= {"is_error": True, "content": message.text or _BLANK}
+            else:
+                block = {"type": "text", "text": message.text if message.text.strip() else _BLANK}
+            entries[-1]["content"].append(block)
+        return entries
+
+    def answer(self, body: bytes) -> Answer:
+        return _answer(decode(_MESSAGE, body))
+
+    def streamed(self, stream: Iterable[Json]) -> Answer:
+        message = _Message()
+        blocks: dict[int, Json] = {}
+        for event in stream:
+            kind = event.get("type")
+            if kind == "content_block_delta":
+                if key := _DELTAS.get(event["delta"]["type"]):
+                    block = blocks[event["index"]]
+                    block[key] = (block.get(key) or "") + event["delta"][key]
+            elif kind == "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            elif kind == "message_start":
+                message = msgspec.convert(event["message"], _Message)
+            elif kind == "message_delta":
+                message.stop_reason = event["delta"].get("stop_reason") or message.stop_reason
+                totals = {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+                message.usage = (message.usage or {}) | totals
+            elif kind == "error" or event.get("error"):
+                message.error = event.get("error") or event
+        if message.stop_reason is None:
+            error = message.error or "the stream ended early"
+            return Answer(message.usage, message.model or "", error=error, cut=bool(message.usage or blocks))
+        message.content = [blocks[index] for index in sorted(blocks)]
+        return _answer(message)
+
+    def spend(self, usage: Json) -> Spend:
+        counts = msgspec.convert(usage, _Usage, strict=False)
+        read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
+        details = counts.output_tokens_details
+        thinking = min(details.thinking_tokens or 0, counts.output_tokens) if details else 0
+        return Spend(None, None, 1, counts.input_tokens, read, written, counts.output_tokens - thinking, thinking)
+
+    def counted(self, spend: Spend) -> int:
+        return spend.tokens - spend.cached_input
+
+    def least_counted(self, params: Json) -> int:
+        return 0
+
+
+def _answer(message: _Message) -> Answer:
+    answer = Answer(message.usage, message.model or "")
+    stop = _STOPS.get(message.stop_reason)
+    if message.error:
+        answer.error = message.error
+    elif stop is None or message.content is None:
+        answer.error = f"the reply finished with {message.stop_reason!r} and no usable content"
+    else:
+        _take(answer, message.content, stop)
+    return answer
+
+
+def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
+    blocks, texts, calls, ids = [], [], [], []
+    for block in content:
+        if block["type"] == "text":
+            if not block["text"].strip():
+                continue
+            texts.append(block["text"])
+        elif block["type"] == "tool_use":
+            if stop != "complete":
+                continue
+            calls.append(_take_call(block))
+            ids.append(block["id"])
+        blocks.append(block)
+    answer.reply = Reply(without_thoughts("".join(texts)), tuple(calls), stop)
+    answer.call_ids = ids
+    if texts or calls:
+        answer.echo = ({"role": "assistant", "content": blocks},)
+
+
+def _take_call(block: Json) -> ToolCall:
+    """Read a call, and make it fit to be echoed."""
+    call = ToolCall(block["name"], block.pop("partial_json", "") or encode(block.get("input") or {}).decode())
+    block["name"], block["input"] = echoed_name(call.name), as_object(call.arguments) or {}
+    return call

@@ -1,0 +1,90 @@
+"""Reading and writing JSON and event streams, whatever a model put in them."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from engine.records.spend import Spend
+from engine.records.values import storable
+
+Json = dict[str, Any]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+T = TypeVar("T")
+
+_encode = msgspec.json.Encoder().encode
+_OBJECT = msgspec.json.Decoder(Json)
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return _encode(storable(value))
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    """Lone surrogates, broken UTF-8 and NaN are repaired: they are a model's doing, and no reason to ask again."""
+    try:
+        return decoder.decode(data)
+    except ValueError:
+        return decoder.decode(_encode(storable(json.loads(data.decode(errors="replace"), strict=False))))
+
+
+def events(body: bytes) -> Iterator[Json]:
+    """The data of each server-sent event. Lines are split as bytes, because U+2028 may stand in a JSON string."""
+    if b"\r" in body:
+        body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    *whole, last = body.split(b"\n\n")
+    for block in whole:
+        if (event := _event(block)) is not None:
+            yield event
+    try:
+        event = _event(last)
+    except ValueError:
+        return  # the stream broke off here, which its reader will notice
+    if event is not None:
+        yield event
+
+
+def _event(block: bytes) -> Json | None:
+    data = b"\n".join([line[5:] for line in block.split(b"\n") if line.startswith(b"data:")]).strip()
+    return decode(_OBJECT, data) if data and data != b"[DONE]" else None
+
+
+def as_object(arguments: str) -> Json | None:
+    try:
+        return _OBJECT.decode(arguments)
+    except (ValueError, RecursionError):
+        return None
+
+
+def echoed_call(name: str, arguments: str) -> Json:
+    """A call in a form that every server takes back. A model's slip, repeated as it was, can get a 400 or a 500."""
+    return {"name": echoed_name(name), "arguments": "{}" if as_object(arguments) is None else arguments}
+
+
+def echoed_name(name: str) -> str:
+    return _NOT_IN_NAMES.sub("_", name)[:64] or "_"
+
+
+def without_thoughts(text: str) -> str:
+    """A server that lacks a reasoning parser leaves the reasoning in the text, at times without its opening tag."""
+    if "think>" not in text:
+        return text
+    before, closed, after = text.partition("</think>")
+    if before.lstrip().startswith("<think>") or (closed and "<think>" not in before):
+        return after.lstrip()
+    return text
+
+
+def inclusive_spend(prompt: int, cached: int, written: int, output: int, reasoning: int) -> Spend:
+    """Buckets from OpenAI's way of counting, where the cache is part of the prompt and reasoning of the output."""
+    cached = min(cached, prompt)
+    written = min(written, prompt - cached)
+    reasoning = min(reasoning, output)
+    return Spend(None, None, 1, prompt - cached - written, cached, written, output - reasoning, reasoning)

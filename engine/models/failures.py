@@ -1,0 +1,112 @@
+"""Whose doing a failed call is, and what to do about it."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from engine.files.terminal import printable
+
+Kind = Literal[
+    "throttled",  # over a quota: wait, and slow down
+    "unreachable",  # nothing that speaks the API answered
+    "unavailable",  # the provider says that it is down, so the request is not to blame
+    "transient",  # either may be to blame: try again
+    "rejected",  # this request will never be accepted
+    "fatal",  # no request will be, until the owner acts
+    "context_overflow",  # this and the next are the agent's doing, and graded
+    "content_filter",
+]
+
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)|billing_(not_active|error)"
+    r'|exceeded_current_quota|reached your specified|credit balance is too low|"code": "?1113\b'
+)
+_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api[ _]key[ _](not valid|invalid|expired)|valid api key")
+_NO_MODEL = re.compile(r"model_not_found|deploymentnotfound|not a valid model|model not exist|(unknown|invalid) model")
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|maximum context length|exceeded model token limit|exceed_context_size"
+    r"|prompt is too long|exceeds? (the )?(available )?context|input token count.*exceeds|maximum model length"
+)
+_FILTERED = re.compile(r"content_filter|_policy_violation|invalid_prompt|(cyber|bio)_policy|moderation")
+_THROTTLED = re.compile(r"rate_limit|slow_down|in_flight_budget")
+_KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=://)[^/\s@]+(?=@)")
+
+
+class Failure(Struct, gc=False):
+    kind: Kind
+    text: str
+    advice: str = ""
+    retry_after: float | None = None
+
+
+def from_status(status: int, body: bytes, should_retry: str | None) -> Failure:
+    """Classify an HTTP error. `should_retry` is the header by which a provider overrules its status."""
+    text = body[:65536].decode(errors="replace")
+    try:
+        error = json.loads(text)
+        error = error[0] if isinstance(error, list) else error
+        error = error if isinstance(error.get("error"), str) else error.get("error") or error
+    except (ValueError, LookupError, AttributeError, RecursionError):
+        error = text
+    failure = _classify(status, error, f"HTTP {status}")
+    if should_retry == "true" and failure.kind == "rejected":
+        failure.kind = "transient"
+    elif should_retry == "false" and failure.kind == "transient":
+        failure.kind = "rejected"
+    return failure
+
+
+def from_body(error: Any) -> Failure:
+    """Classify an error that came inside a 200. Its code, where a number, stands for the status."""
+    code = error.get("code") if isinstance(error, dict) else None
+    return _classify(code if isinstance(code, int) and 400 <= code < 600 else 200, error, "HTTP 200")
+
+
+def one_line(text: str, secrets: Iterable[str]) -> str:
+    """A provider's words, made safe to show and to store."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A placeholder key such as "x" must not eat the letters of every word.
+        text = text.replace(secret, "***") if len(secret) > 7 else re.sub(rf"\b{re.escape(secret)}\b", "***", text)
+    text = printable(" ".join(_KEY_LIKE.sub("***", text[:2000]).split()))
+    return text if len(text) <= 400 else text[:399] + "…"
+
+
+def _classify(status: int, error: Any, label: str) -> Failure:
+    message = error.get("message") or error.get("error") or error if isinstance(error, dict) else error
+    text = f"{label}: {message}" if message else label
+    clues = json.dumps(error)[:8192].lower()
+    if advice := _remedy(status, clues):
+        return Failure("fatal", text, advice)
+    return Failure(_kind(status, clues), text)
+
+
+def _remedy(status: int, clues: str) -> str:
+    """What the owner must do, if the error is one that only they can end."""
+    if status >= 500:
+        return ""
+    if _NO_CREDIT.search(clues) or (status == 402 and not _THROTTLED.search(clues)):
+        return "Add credit or raise the spending limit"
+    if status == 401 or _BAD_KEY.search(clues) or (status == 403 and not _FILTERED.search(clues)):
+        return "Check the key and what it may use"
+    if status == 404 or _NO_MODEL.search(clues):
+        return "Check the model's name, api and base_url"
+    if status == 407:
+        return "Check the proxy's credentials"
+    return "Check base_url" if status == 405 or 300 <= status < 400 else ""
+
+
+def _kind(status: int, clues: str) -> Kind:
+    if status == 429 and "request too large" in clues:
+        return "rejected"  # larger than a whole minute's quota
+    if status in (402, 429) or (status == 200 and _THROTTLED.search(clues)):
+        return "throttled"
+    if _OVERFLOW.search(clues):
+        return "context_overflow"
+    if status in (200, 400, 403) and _FILTERED.search(clues):
+        return "content_filter"
+    if status in (502, 503, 504, 529) or "overloaded" in clues:
+        return "unavailable"
+    return "transient" if status in (200, 408, 409) or status >= 500 else "rejected"

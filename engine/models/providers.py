@@ -1,0 +1,68 @@
+"""One process's connections and quotas."""
+
+from collections.abc import Callable
+from typing import Self
+
+from msgspec import Struct
+
+from engine.models.gateway import Gateway
+from engine.models.protocol import Model
+from engine.models.remote import RemoteModel
+from engine.models.route import Route
+
+
+class Load(Struct, gc=False):
+    """How busy one endpoint is in this process."""
+
+    demand: int  # calls waiting or in flight
+    queued: int  # those that wait: for quota, in back-off or for an outage to end
+    retries: int  # since the start
+    paused_for: float  # seconds left of a Retry-After that this process met
+
+
+class Providers:
+    """Gives out models. Those that name the same endpoint share its connections and its quota.
+
+    `share` is this process's fraction of every limit, until `adjust` says otherwise.
+    """
+
+    def __init__(self, share: float = 1.0) -> None:
+        self.on_request: Callable[[str, bytes], None] | None = None  # is given each attempt's URL and exact body
+        self._share = share
+        self._gateways: dict[str, Gateway] = {}
+        self._winding_down = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for gateway in self._gateways.values():
+            await gateway.aclose()
+
+    def model(self, route: Route) -> Model:
+        if route.endpoint_name not in self._gateways:
+            gateway = self._gateways[route.endpoint_name] = Gateway(route, self._share, self._announce)
+            gateway.winding_down = self._winding_down
+        return RemoteModel(route, self._gateways[route.endpoint_name])
+
+    def wind_down(self) -> None:
+        """From now on, a call whose trial is not yet under way raises Withdrawn instead of being sent."""
+        self._winding_down = True
+        for gateway in self._gateways.values():
+            gateway.wind_down()
+
+    def loads(self) -> dict[str, Load]:
+        return {
+            name: Load(each.demand, each.demand - each.limiter.in_flight, each.retries, each.limiter.paused_for)
+            for name, each in self._gateways.items()
+        }
+
+    def adjust(self, endpoint_name: str, share: float, paused_for: float) -> None:
+        """Set this process's fraction of an endpoint's limits, and join a pause that another process met."""
+        if gateway := self._gateways.get(endpoint_name):
+            gateway.limiter.join_pause(paused_for)
+            gateway.limiter.set_share(share)
+
+    def _announce(self, url: str, body: tuple[bytes, ...]) -> None:
+        if self.on_request:
+            self.on_request(url, b"".join(body))

@@ -1,0 +1,142 @@
+"""A model behind an endpoint: its conversations, and one attempt at a call."""
+
+import time
+from collections.abc import Sequence
+
+import anyio
+import httpx
+
+from engine.models import failures, hints
+from engine.models.dialects.dialect import CLOSING, Answer
+from engine.models.dialects.wire import encode
+from engine.models.failures import Failure
+from engine.models.gateway import Gateway
+from engine.models.pace import Ticket
+from engine.models.protocol import Caller, Reply
+from engine.models.retries import Call
+from engine.models.route import Route
+from engine.models.transport.connection import CutShort
+from engine.models.transport.pool import Pieces
+from engine.records.spend import Spend
+from engine.records.transcript import Message, Prompt
+
+
+class RemoteModel:
+    def __init__(self, route: Route, gateway: Gateway) -> None:
+        self.route = route
+        self.gateway = gateway
+        self.health = gateway.health[route.model]
+        self.opening = route.dialect.opening(route.model, route.params, bool(route.endpoint.stream))
+        self.secrets = route.secrets()
+        self._headers = route.headers()
+        self._pricing = anyio.Lock(fast_acquire=True)
+        self._least_tokens = route.dialect.least_counted(route.params)
+        # Decaying sums over recent calls, from which the next call's tokens are estimated.
+        self._recent_tokens = 1.0
+        self._recent_bytes = 4.0
+
+    def start(self, prompt: Prompt, caller: Caller) -> "RemoteChat":
+        return RemoteChat(self, self.route.dialect.prefix(prompt), caller)
+
+    async def load_price(self) -> None:
+        async with self._pricing:
+            if self.route.price_pending:
+                await anyio.to_thread.run_sync(self.route.load_price)
+
+    def estimate(self, size: int) -> float:
+        return max(self._least_tokens, size * self._recent_tokens / self._recent_bytes)
+
+    async def attempt(self, call: Call, ticket: Ticket) -> Answer | Failure:
+        """Send the request once, book what it cost, and hand the ticket back."""
+        gateway, tokens = self.gateway, ticket.tokens
+        try:
+            gateway.on_request(self.route.address, call.body)
+            request = httpx.Request("POST", self.route.url, headers=self._headers, stream=Pieces(*call.body))
+            began = time.monotonic()
+            outcome = await self._exchange(request)
+            if isinstance(outcome, Failure):
+                if outcome.kind == "throttled":
+                    tokens = 0
+                return outcome
+            if outcome.reply or outcome.usage or outcome.cut:
+                tokens = max(self._book(outcome, call) or tokens, self._least_tokens)
+            if outcome.reply is None:
+                return failures.from_body(outcome.error)
+            gateway.heard = True
+            outcome.reply.seconds = time.monotonic() - began
+            return outcome
+        finally:
+            gateway.limiter.leave(ticket, tokens)
+
+    async def _exchange(self, request: httpx.Request) -> Answer | Failure:
+        gateway = self.gateway
+        try:
+            response = await gateway.pool.handle_async_request(request)
+            body = response.read()
+        except CutShort as error:
+            if error.status != 200:
+                return Failure("transient", f"HTTP {error.status}: {error}")
+            answer = self.route.dialect.read(error.body)
+            if answer.reply is None or answer.usage is None:
+                answer = Answer(answer.usage, answer.served, error=str(error), cut=True)
+            return answer
+        except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
+            return Failure("unreachable", str(error))
+        except httpx.RequestError as error:
+            return Failure("transient" if gateway.heard else "unreachable", str(error))
+        gateway.limiter.observe(response.headers, time.monotonic())
+        if response.status_code == 200:
+            if body[:64].lstrip().startswith(b"<"):
+                return Failure("unreachable", "HTTP 200: the reply is a web page")
+            return self.route.dialect.read(body)
+        gateway.heard = True
+        failure = failures.from_status(response.status_code, body, response.headers.get("x-should-retry"))
+        failure.retry_after = hints.retry_after(response.headers)
+        return failure
+
+    def _book(self, answer: Answer, call: Call) -> int:
+        """Charge the caller, and give the tokens that count against the quota, or 0 if they are unknown."""
+        dialect = self.route.dialect
+        try:
+            spend = dialect.spend(answer.usage or {})
+        except ValueError:
+            spend = Spend(None, None, calls=1)
+        # Some servers fill in zeros for what they don't count, and no prompt is free of tokens.
+        if answer.cut or not spend.tokens:
+            spend.unmetered, tokens = 1, 0
+        else:
+            self.route.cost(spend)
+            tokens = dialect.counted(spend)
+            self._recent_tokens = self._recent_tokens * 0.95 + tokens
+            self._recent_bytes = self._recent_bytes * 0.95 + call.size
+        call.caller.charge(spend, answer.usage, answer.served)
+        return tokens
+
+
+class RemoteChat:
+    """Holds only its own messages, each encoded once. The prefix is shared."""
+
+    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prefix")
+
+    def __init__(self, model: RemoteModel, prefix: bytes, caller: Caller) -> None:
+        self._model = model
+        self._prefix = prefix
+        self._caller = caller
+        self._history = b""
+        self._call_ids: Sequence[str] = ()
+
+    async def reply(self, news: Sequence[Message]) -> Reply:
+        model = self._model
+        if model.route.price_pending:
+            await model.load_price()
+        self._append(model.route.dialect.entries(news, self._call_ids))
+        answer = await Call(model, self._caller, (model.opening, self._prefix, self._history, CLOSING)).make()
+        self._append(answer.echo)
+        self._call_ids = answer.call_ids
+        assert answer.reply
+        return answer.reply
+
+    def _append(self, entries: Sequence[object]) -> None:
+        if entries:
+            comma = b"," if self._history or not self._prefix.endswith(b"[") else b""
+            self._history = b"".join((self._history, comma, encode(entries)[1:-1]))

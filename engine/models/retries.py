@@ -1,0 +1,145 @@
+"""The one layer that retries: it takes a call through queues, back-off and outages to an answer or an exception."""
+
+import random
+import re
+import time
+from typing import TYPE_CHECKING, NoReturn
+
+from engine.errors import ModelStopped, ProviderError, Withdrawn
+from engine.models.dialects.dialect import Answer
+from engine.models.failures import Failure, one_line
+from engine.models.health import backoff
+from engine.models.pace import Ticket
+from engine.models.protocol import Caller, Reply
+
+if TYPE_CHECKING:
+    from engine.models.remote import RemoteModel
+
+FIRST_CONTACT_SECONDS = 3.0  # the patience for an address at which nothing has ever answered
+HOPELESS_REJECTIONS = 25
+USUAL_RETRY_AFTER = 120.0  # a wait of up to this is taken however small the patience
+
+
+class Call:
+    _failures = 0  # those that count against the endpoint's `retries`
+    _refusals = 0
+    _first_refused_at = 0.0
+    _successes_seen = 0
+
+    def __init__(self, model: "RemoteModel", caller: Caller, body: tuple[bytes, ...]) -> None:
+        self.caller = caller
+        self.body = body
+        self.size = sum(map(len, body))
+        self._model = model
+        self._number = next(model.gateway.call_numbers)
+
+    async def make(self) -> Answer:
+        model = self._model
+        gateway, health = model.gateway, model.health
+        self._successes_seen = health.successes
+        gateway.demand += 1
+        try:
+            while True:
+                self._check()
+                ticket = None if health.down else gateway.limiter.try_enter(self._estimate())
+                ticket = ticket or await self._wait()
+                outcome = await model.attempt(self, ticket)
+                if isinstance(outcome, Answer):
+                    health.succeeded()
+                    return outcome
+                if outcome.kind == "context_overflow" or outcome.kind == "content_filter":
+                    health.succeeded()
+                    return Answer(reply=Reply("", stop=outcome.kind))
+                delay = self._recover(outcome, ticket)
+                health.end_turn(self._number)
+                gateway.retries += 1
+                if delay:
+                    self._check()
+                    await health.rest(self.caller, delay)
+        finally:
+            gateway.demand -= 1
+            health.end_turn(self._number)
+
+    def _estimate(self) -> float:
+        return self._model.estimate(self.size)
+
+    def _check(self) -> None:
+        if self._model.health.stopped:
+            raise ModelStopped(self._model.health.stopped)
+        if self._model.gateway.winding_down and not self.caller.under_way:
+            raise Withdrawn
+
+    async def _wait(self) -> Ticket:
+        """Wait for the model to be up, or for a turn to probe it, and then for quota."""
+        health, limiter = self._model.health, self._model.gateway.limiter
+        while True:
+            if health.down and health.prober != self._number:
+                await health.await_turn(self.caller, self._number)
+            elif ticket := await limiter.enter(self.caller, self._model.route.model, self._estimate):
+                return ticket
+            self._check()
+
+    def _recover(self, failure: Failure, ticket: Ticket) -> float:
+        """Give the seconds to rest before the next attempt, or raise if there is to be none."""
+        if failure.kind == "fatal":
+            self._stop(failure, "can't be used", failure.advice)
+        if failure.kind == "rejected":
+            self._reject(failure)
+        if wait := failure.retry_after:
+            if wait > max(self._model.route.endpoint.patience, USUAL_RETRY_AFTER):
+                self._stop(failure, f"was told to wait {wait:.0f} s", "Wait or raise the endpoint's patience")
+            self._model.gateway.limiter.pause(wait + random.uniform(0, min(wait / 50, 0.25)))
+        return self._throttled(failure, ticket) if failure.kind == "throttled" else self._failed(failure)
+
+    def _reject(self, failure: Failure) -> NoReturn:
+        """Before any success, an error that names a setting, or that keeps coming, will meet every trial."""
+        health = self._model.health
+        health.rejections += 1
+        names_a_param = not self._model.route.params.keys().isdisjoint(re.findall(r"\w+", failure.text))
+        if not health.successes and (names_a_param or health.rejections >= HOPELESS_REJECTIONS):
+            self._stop(failure, "can't be used", "Check the model's params")
+        raise ProviderError(self._describe(failure, "refused a request"))
+
+    def _throttled(self, failure: Failure, ticket: Ticket) -> float:
+        """Refusals are the price of a full quota, so they are bounded by patience rather than counted."""
+        model, endpoint = self._model, self._model.route.endpoint
+        model.gateway.limiter.refused(ticket)
+        self._refusals += 1
+        now = time.monotonic()
+        self._first_refused_at = self._first_refused_at or now
+        if now - self._first_refused_at > endpoint.patience:
+            if model.health.successes == self._successes_seen:
+                self._stop(failure, f"was over its quota for {endpoint.patience:g} s", "Check the quota")
+            if self._refusals > endpoint.retries:
+                raise ProviderError(self._describe(failure, f"refused a request {self._refusals} times"))
+        return 0.0 if failure.retry_after else backoff(self._refusals)
+
+    def _failed(self, failure: Failure) -> float:
+        model, health, endpoint = self._model, self._model.health, self._model.route.endpoint
+        was_down, probed = health.down, health.prober == self._number
+        health.failed(self._number, failure)
+        others_succeed = health.successes > self._successes_seen
+        self._successes_seen = health.successes
+        if others_succeed or not (health.down or failure.kind != "transient"):
+            self._failures += 1
+            if self._failures > endpoint.retries:
+                raise ProviderError(self._describe(failure, f"failed a request {self._failures} times"))
+        if not health.down:
+            return backoff(max(self._failures, 1))
+        if not was_down:
+            model.gateway.recall(model.route.model)
+        if probed and not model.gateway.heard and failure.kind == "unreachable":
+            if health.failing_for > min(FIRST_CONTACT_SECONDS, endpoint.patience):
+                self._stop(failure, f"has never answered at {model.route.address}", "Check base_url and the network")
+        elif probed and health.failing_for > endpoint.patience:
+            self._stop(failure, f"has been failing for {health.failing_for:.0f} s", "Wait until it is back")
+        return 0.0
+
+    def _stop(self, failure: Failure, what: str, advice: str) -> NoReturn:
+        self._model.gateway.stop(self._model.route.model, f"{self._describe(failure, what)} {advice}, then resume.")
+        raise ModelStopped(self._model.health.stopped)
+
+    def _describe(self, failure: Failure, what: str) -> str:
+        route = self._model.route
+        said = one_line(failure.text, self._model.secrets).rstrip(".")
+        return f'"{route.model}" at endpoint "{route.endpoint_name}" {what} ({said}).'

@@ -1,0 +1,119 @@
+"""One HTTP/1.1 connection, parsed by llhttp."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import cast
+
+import httptools
+import httpx
+
+MAX_REPLY_BYTES = 128 << 20
+
+
+class CutShort(httpx.RemoteProtocolError):
+    """The reply began and did not end. What did arrive may show that the call was billed."""
+
+    def __init__(self, reason: str, status: int, body: bytes) -> None:
+        super().__init__(f"the reply was cut short: {reason}")
+        self.status = status
+        self.body = body
+
+
+class Connection(asyncio.Protocol):
+    """Carries one exchange at a time, and hands over each reply whole."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, on_lost: Callable[["Connection"], None]) -> None:
+        self.reusable = True
+        self.active_at = time.monotonic()
+        self._on_lost = on_lost
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+        self._reply: asyncio.Future[httpx.Response] | None = None
+        self._tunnelling = False
+        self._status = 0
+        self._size = 0
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._body: list[bytes] = []
+
+    @property
+    def busy(self) -> bool:
+        return self._reply is not None
+
+    def exchange(self, request: Iterable[bytes]) -> "asyncio.Future[httpx.Response]":
+        if self.transport.is_closing():
+            raise httpx.WriteError("the connection was closed")
+        self._reply = reply = asyncio.get_running_loop().create_future()
+        self.active_at = time.monotonic()
+        self.transport.writelines(request)
+        return reply
+
+    async def tunnel(self, request: bytes) -> int:
+        """Send a CONNECT, whose reply ends with its headers, and give the status."""
+        self._tunnelling = True
+        response = await self.exchange([request])
+        self._tunnelling = False
+        self._parser = httptools.HttpResponseParser(self)
+        return response.status_code
+
+    def close(self, error: httpx.TransportError | None = None) -> None:
+        """Drop the connection, failing the exchange that is under way."""
+        self.reusable = False
+        reply, self._reply = self._reply, None
+        if reply and not reply.done():
+            error = error or httpx.ReadError("the connection was closed")
+            reply.set_exception(CutShort(str(error), self._status, b"".join(self._body)) if self._status else error)
+        self.transport.abort()
+        self._on_lost(self)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.active_at = time.monotonic()
+        self._size += len(data)
+        if self._reply is None or self._parser is None:
+            self.close()  # such as the 408 with which some servers end an idle connection
+        elif self._size > MAX_REPLY_BYTES:
+            self.close(httpx.RemoteProtocolError(f"it is longer than {MAX_REPLY_BYTES >> 20} MiB"))
+        else:
+            try:
+                self._parser.feed_data(data)
+            except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+                self.close(httpx.RemoteProtocolError(f"the reply is not HTTP ({error})"))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        framed = any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self._headers)
+        if self._status and not framed and exc is None:
+            self._deliver()
+        self._parser = None  # it refers back to this object, and the cycle would wait for the collector
+        self.close(httpx.ReadError(f"the connection was lost ({exc})") if exc else None)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name, value))
+
+    def on_headers_complete(self) -> None:
+        assert self._parser
+        self._status = self._parser.get_status_code()
+        if self._tunnelling:
+            self._deliver()
+
+    def on_body(self, body: bytes) -> None:
+        self._body.append(body)
+
+    def on_message_complete(self) -> None:
+        assert self._parser
+        if self._status >= 200:
+            # A server that answers before it has read the whole request leaves the stream out of step.
+            self.reusable = self._parser.should_keep_alive() and not self.transport.get_write_buffer_size()
+            self._deliver()
+        else:
+            self._status, self._headers = 0, []
+
+    def _deliver(self) -> None:
+        reply, self._reply = self._reply, None
+        if reply and not reply.done():
+            stream = httpx.ByteStream(b"".join(self._body))
+            reply.set_result(httpx.Response(self._status, headers=self._headers, stream=stream))
+        self._status, self._size, self._headers, self._body = 0, 0, [], []
