@@ -1,0 +1,112 @@
+"""Stand-ins for private values. They are drawn at random and not derived, so no guess can be checked against one."""
+
+import json
+import re
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from string import ascii_lowercase, digits
+from typing import Any
+
+_SHORTEST = 4  # a shorter text is too likely to mean something else in another column
+_CASELESS = 8  # from this length, a text is the same one in any case
+_DIGITS = 7  # from this many, a number stands for somebody: a phone, a card, an account
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?")
+_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
+_WORD_START = re.compile(r"(?<![^\W_])\S|(?<=\\[nrt])\w")
+
+
+class Masks:
+    """Equal values get equal stand-ins, and different values different ones. None equals a private value."""
+
+    def __init__(self, private: Iterable[Any]) -> None:
+        self._private = set(private)
+        self._taken = {_caseless(value) for value in self._private}
+        self._drawn: dict[Any, Any] = {}
+        self._spellings: Counter[str] = Counter()
+        self._texts: dict[str, str] = {}
+        self._sought: dict[str, str] = {}  # each way that a private text may be written, to that text
+        self._lengths: dict[str, set[int]] = defaultdict(set)  # of those, by how they start
+        for text in filter(_telling, self._private):
+            for form in {str(text), json.dumps(str(text))[1:-1]}:
+                self._sought[form.lower() if len(form) >= _CASELESS else form] = str(text)
+                self._lengths[form[:_SHORTEST].lower()].add(len(form))
+
+    def mask(self, value: Any) -> Any:
+        if value is None or value == "":
+            return value
+        if not isinstance(value, str):
+            return self._draw(value)
+        if _INTEGER.fullmatch(value):  # a TEXT column may refer to an INTEGER key
+            return str(self._draw(int(value)))
+        if value not in self._texts:
+            self._texts[value] = self._respell(value.lower())
+        return self._texts[value]
+
+    def scrub(self, value: Any) -> Any:
+        """A value of another column, with the private ones in it replaced."""
+        if not isinstance(value, str):
+            return self.mask(value) if value in self._private and _telling(value) else value
+        parts, done = [], 0
+        for word in _WORD_START.finditer(value):
+            start = word.start()
+            if start >= done and (found := self._find(value, start)):
+                parts += value[done:start], self.mask(found[0])
+                done = found[1]
+        return "".join(parts) + value[done:]
+
+    def _find(self, text: str, start: int) -> tuple[str, int] | None:
+        for length in sorted(self._lengths.get(text[start : start + _SHORTEST].lower(), ()), reverse=True):
+            written, end = text[start : start + length], start + length
+            private = self._sought.get(written.lower() if length >= _CASELESS else written)
+            if private and end <= len(text) and not text[end : end + 1].isalnum():
+                return written if written.lower() == private.lower() else private, end
+        return None
+
+    def _respell(self, lower: str) -> str:
+        """Texts that differ only in case get stand-ins that do too, so NOCASE keys and plain ones both hold."""
+        variant = self._spellings[lower]
+        self._spellings[lower] += 1
+        drawn: str = self._draw(lower)
+        return "".join(letter.upper() if variant >> place & 1 else letter for place, letter in enumerate(drawn))
+
+    def _draw(self, value: Any) -> Any:
+        while value not in self._drawn:
+            if (candidate := _candidate(value)) not in self._taken:
+                self._taken.add(candidate)
+                self._drawn[value] = candidate
+        return self._drawn[value]
+
+
+def _caseless(value: Any) -> Any:
+    if isinstance(value, str) and _INTEGER.fullmatch(value):
+        return int(value)
+    return value.lower() if isinstance(value, str) else value
+
+
+def _telling(value: Any) -> bool:
+    """Whether the same value in another column is likely to be the same fact."""
+    if not isinstance(value, str | int) or _DATE.fullmatch(text := str(value)):
+        return False
+    return len(text) >= _SHORTEST and (any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _DIGITS)
+
+
+def _candidate(value: Any) -> Any:
+    """Something of the same kind, so that tools and most CHECK constraints still accept it."""
+    if isinstance(value, bytes):
+        return secrets.token_bytes(16)
+    if isinstance(value, int):
+        least = 10 ** (min(max(len(str(value)), 9), 18) - 1)
+        return least + secrets.randbelow(9 * least)
+    if isinstance(value, float):
+        return secrets.randbelow(10**10) / 100
+    if _DATE.fullmatch(value.upper()):
+        moment = datetime(1800, 1, 1) + timedelta(seconds=secrets.randbelow(400 * 365 * 86_400))
+        return str(moment if value[10:] else moment.date())
+    if not any(map(str.isalpha, value)) and len(re.findall("[0-9]", value)) >= _DIGITS:
+        return re.sub("[0-9]", lambda _: secrets.choice(digits), value)
+    word = "".join(secrets.choice(ascii_lowercase) for _ in range(12))
+    if value[0] + value[-1] in ("{}", "[]"):
+        return json.dumps([word] if value[0] == "[" else {"masked": word})
+    return f"{word}@example.com" if re.fullmatch(r"[^@\s]+@[^@\s]+", value) else word

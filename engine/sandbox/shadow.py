@@ -1,0 +1,241 @@
+"""A shadow copy of a user's SQLite database, less the tables and values that must not leave their machine."""
+
+import re
+import sqlite3
+import tempfile
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+from msgspec import Struct
+
+from engine.errors import InputError, suggest
+from engine.sandbox.image import MAX_DATABASE_BYTES
+from engine.sandbox.layout import quoted
+from engine.sandbox.masks import Masks
+
+_Column = tuple[str, str]
+_LOCK_SECONDS = 10
+_FTS = re.compile(r"\busing\s+fts[345]\b", re.IGNORECASE)
+_CONTENT = re.compile(r"""[(,]\s*content\s*=\s*(?:'([^']*)'|"([^"]*)"|\[([^]]*)]|`([^`]*)`|(\w*))""", re.IGNORECASE)
+
+
+class Shadow(Struct):
+    """How the copy differs from the original."""
+
+    notes: list[str] = []
+    foreign_keys: bool = True  # whether they can still be enforced
+
+
+async def copy_database(source: Path, target: Path, exclude: Sequence[str] = (), mask: Sequence[str] = ()) -> Shadow:
+    """Write `target`, which must not exist. `mask` holds `table.column` names. The source is only read."""
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            async with aiosqlite.connect(Path(scratch, "copy.db"), isolation_level=None, cached_statements=0) as db:
+                await _back_up(source, db)
+                await db.executescript("pragma journal_mode = off; pragma synchronous = off; pragma foreign_keys = off")
+                shadow = await _Scrubber(db, source).run(exclude, mask) if exclude or mask else Shadow()
+                # A fresh file has none of the free pages and slack in which old values linger.
+                await db.execute("vacuum into ?", (str(target.resolve()),))
+        except sqlite3.Error as error:
+            raise InputError(f"{source} can't be copied: {error}.") from None
+    if target.stat().st_size > MAX_DATABASE_BYTES:
+        target.unlink()
+        raise InputError(
+            f"{source} is over the limit of {MAX_DATABASE_BYTES >> 30} GiB. Leave tables out with --exclude."
+        )
+    return shadow
+
+
+async def _back_up(source: Path, copy: aiosqlite.Connection) -> None:
+    source = source.resolve()
+    try:
+        if not source.is_file():
+            raise InputError(f"{source} is not a file. Give the path of a SQLite database.")
+        # Closing a file drops this process's locks on it, so the header is read before SQLite takes any.
+        with source.open("rb") as file:
+            header = file.read(20)
+    except OSError as error:
+        raise InputError(f"{source} can't be read: {error.strerror}.") from None
+    if not header.startswith(b"SQLite format 3\0"):
+        raise InputError(f"{source} is not a SQLite database. A SQL dump goes in a backend's folder, as schema.sql.")
+    log, written = Path(f"{source}-wal"), source.stat().st_mtime_ns
+    if header[18:19] == b"\2" and not log.exists():
+        # Nobody has it open. Even a read-only connection would leave -wal and -shm files beside it.
+        await _read(f"{source.as_uri()}?immutable=1", copy)
+        if not log.exists() and source.stat().st_mtime_ns == written:
+            return
+    await _read(f"{source.as_uri()}?mode=ro", copy)
+
+
+async def _read(uri: str, copy: aiosqlite.Connection) -> None:
+    async with aiosqlite.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None) as original:
+        # A backup would wait for a lock for ever. A read gives up, and then holds one state for the backup.
+        await original.execute("begin")
+        await original.execute_fetchall("select count(*) from sqlite_master")
+        await original.backup(copy)
+
+
+class _Scrubber:
+    def __init__(self, db: aiosqlite.Connection, source: Path) -> None:
+        self._db, self._source = db, source
+        self._shadow = Shadow()
+
+    async def run(self, exclude: Sequence[str], mask: Sequence[str]) -> Shadow:
+        tables = await self._tables()
+        excluded = {self._known(name, tables, "table") for name in exclude}
+        masked = {await self._column(name, tables) for name in mask}
+        # Triggers would copy old values about while the masking runs.
+        triggers = await self._rows(
+            "select name, tbl_name, sql from sqlite_master where type = 'trigger' order by rowid"
+        )
+        for name, _, _ in triggers:
+            await self._rows(f"drop trigger {quoted(name)}")
+        masked = await self._linked(masked, tables)
+        private = [value for table, column in masked for (value,) in await self._distinct(table, column)]
+        await self._exclude(excluded, triggers)
+        if masked:
+            await self._mask(masked, Masks(private))
+        await self._reindex()
+        for name, table, sql in triggers:
+            await self._restore(name, table, sql)
+        return self._shadow
+
+    async def _rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return list(await self._db.execute_fetchall(sql, parameters))
+
+    async def _distinct(self, table: str, column: str) -> list[Any]:
+        return await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)}")
+
+    async def _tables(self) -> dict[str, str]:
+        """The SQL of each table, leaving out SQLite's own and the innards of virtual tables."""
+        sql = (
+            "select name, sql from sqlite_master join pragma_table_list as listed using (name)"
+            " where listed.type in ('table', 'virtual') and sqlite_master.type = 'table' and name not glob 'sqlite_*'"
+        )
+        return dict(await self._rows(sql))
+
+    async def _writable(self, table: str) -> list[str]:
+        return [name for (name,) in await self._rows("select name from pragma_table_xinfo(?) where not hidden", table)]
+
+    def _known(self, name: str, known: Collection[str], what: str) -> str:
+        if found := _named(name, known):
+            return found
+        raise InputError(f'{self._source} has no {what} "{name}". {suggest(name, known)}')
+
+    async def _column(self, name: str, tables: dict[str, str]) -> _Column:
+        stored = [table for table, sql in tables.items() if _content(sql) is None]
+        columns = {f"{table}.{column}": (table, column) for table in stored for column in await self._writable(table)}
+        return columns[self._known(name, columns, "stored column")]
+
+    async def _linked(self, masked: set[_Column], tables: Collection[str]) -> set[_Column]:
+        """The columns, and all that foreign keys tie to them."""
+        links = []
+        sql = 'select "from", "table", "to", seq from pragma_foreign_key_list(?)'
+        for table in tables:
+            for column, parent, key, place in await self._rows(sql, table):
+                lookup = (
+                    "select name from pragma_table_info(?) where name = ?2 collate nocase or (?2 is null and pk = ?3)"
+                )
+                found = await self._rows(lookup, parent, key, place + 1)
+                links += [{(table, column), (_named(parent, tables) or parent, name)} for (name,) in found]
+        while more := [link for link in links if link & masked and link - masked]:
+            masked = masked.union(*more)
+        return masked
+
+    async def _exclude(self, excluded: set[str], triggers: list[Any]) -> None:
+        tables = await self._tables()
+        feeding = " ".join(sql for _, table, sql in triggers if _named(table, excluded))
+        for table, sql in tables.items():
+            fed = re.search(rf"""\binto\s+["'`\[]?{re.escape(table)}(?!\w)""", feeding, re.IGNORECASE)
+            if table in excluded or (fed and _FTS.search(sql)):
+                await self._drop("table", table, asked=table in excluded)
+            elif fed:
+                self._note(f"Triggers on an excluded table wrote to {table}, which is kept. Exclude it too if need be.")
+        for (view,) in await self._rows("select name from sqlite_master where type = 'view'"):
+            if await self._broken(f"select * from {quoted(view)}"):
+                await self._drop("view", view)
+        for table, sql in (await self._tables()).items():
+            if (content := _content(sql)) and await self._broken(f"select * from {quoted(content)}"):
+                await self._drop("table", table)
+                await self._exclude(set(), [])  # a view may read the index
+                break
+        for table in await self._tables():
+            for (parent,) in await self._rows('select distinct "table" from pragma_foreign_key_list(?)', table):
+                if _named(parent, excluded):
+                    self._shadow.foreign_keys = False
+                    self._note(f"{table} refers to the excluded {parent}, so foreign keys are off in backend.toml.")
+
+    async def _drop(self, kind: str, name: str, *, asked: bool = False) -> None:
+        await self._rows(f"drop {kind} {quoted(name)}")
+        self._note(f"Left out the {kind} {name}{'' if asked else ', which depends on an excluded table'}.")
+
+    async def _broken(self, sql: str) -> bool:
+        try:
+            await self._rows(f"explain {sql}")
+        except sqlite3.OperationalError as error:
+            return "no such table" in str(error)
+        return False
+
+    async def _mask(self, masked: set[_Column], masks: Masks) -> None:
+        await self._db.create_function("mask", 1, masks.mask)
+        await self._db.create_function("scrub", 1, masks.scrub)
+        for table, sql in (await self._tables()).items():
+            if _content(sql) is not None:
+                continue
+            for column in await self._writable(table):
+                name, whole = quoted(column), (table, column) in masked
+                new = f"{'mask' if whole else 'scrub'}({name})"
+                try:
+                    update = (
+                        f"update or abort {quoted(table)} set {name} = {new} where {new} is not {name} collate binary"
+                    )
+                    changed = (await self._db.execute(update)).rowcount
+                except sqlite3.Error as error:
+                    raise InputError(
+                        f"{self._source}: {table}.{column} can't take masked values: {error}. "
+                        f"Leave the table out with --exclude, or mask fewer columns."
+                    ) from None
+                if whole:
+                    self._note(f"Masked {table}.{column}.")
+                elif changed:
+                    self._note(f"Masked the same values in {table}.{column} (rows: {changed:,}).")
+            with suppress(sqlite3.OperationalError):  # only AUTOINCREMENT makes this table, which holds the last key
+                last = f"(select max(rowid) from {quoted(table)})"
+                await self._rows(f"update sqlite_sequence set seq = {last} where name = ? and seq < {last}", table)
+
+    async def _reindex(self) -> None:
+        """Full-text indexes and the planner's samples keep values that their tables no longer hold."""
+        for table, sql in (await self._tables()).items():
+            if _content(sql) == "":
+                await self._db.executescript(f"drop table {quoted(table)}; {sql}")
+                self._note(f"Emptied the full-text index {table}, which has no content to be rebuilt from.")
+            elif _FTS.search(sql):
+                await self._rows(f"insert into {quoted(table)} ({quoted(table)}) values ('rebuild')")
+        for (table,) in await self._rows("select name from sqlite_master where name glob 'sqlite_stat[234]'"):
+            await self._rows(f"drop table {table}")
+
+    async def _restore(self, name: str, table: str, sql: str) -> None:
+        if await self._broken(f"select * from {quoted(table)}"):
+            return
+        await self._rows(sql)
+        changes = ", ".join(f"{quoted(column)} = null" for column in await self._writable(table))
+        for write in ("insert into {} default values", "delete from {}", "update {} set "):
+            if await self._broken(write.format(quoted(table)) + (changes if "set" in write else "")):
+                await self._drop("trigger", name)
+                return
+
+    def _note(self, note: str) -> None:
+        self._shadow.notes.append(note)
+
+
+def _named(name: str, known: Collection[str]) -> str | None:
+    return name if name in known else next((other for other in known if other.lower() == name.lower()), None)
+
+
+def _content(sql: str) -> str | None:
+    """The table that a full-text index reads; "" if it keeps no text; None if it holds its own, or is no index."""
+    found = _CONTENT.search(sql) if _FTS.search(sql) else None
+    return "".join(found.groups("")) if found else None

@@ -1,0 +1,203 @@
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from engine.errors import InputError
+from engine.sandbox import shadow
+from engine.sandbox.masks import Masks
+from engine.sandbox.shadow import copy_database
+
+pytestmark = pytest.mark.anyio
+
+SCHEMA = """
+pragma secure_delete = off; pragma synchronous = off;
+create table people (
+    id integer primary key autoincrement, email text unique collate nocase check (email like '%@%'), name text,
+    ssn text check (length(ssn) = 11), born date, plan text check (plan in ('free', 'paid')),
+    shout text as (upper(name)) stored
+);
+create table "order lines" (id integer primary key, person references PEOPLE, email references people (EMAIL), note);
+create table cards (id integer primary key, number text);
+create table charges (id integer primary key, card references cards);
+create table audit (entry text);
+create virtual table people_index using fts5(name, content = 'people', content_rowid = 'id');
+create virtual table people_copy using fts4(name);
+create virtual table people_bare using fts5(name, content = '');
+create virtual table cards_index using fts5(number, content = cards);
+create virtual table cards_copy using fts5(number);
+create view wallet as select * from cards;
+create view wallet_size as select count(*) from wallet;
+create view names as select name from people;
+create trigger indexed after insert on people begin
+    insert into people_index (rowid, name) values (new.id, new.name);
+    insert into people_copy values (new.name);
+    insert into people_bare values (new.name);
+end;
+create trigger audited after update on people begin insert into audit values (old.email); end;
+create trigger forgets after delete on people begin delete from cards where id = old.id; end;
+create trigger carded after insert on cards begin
+    insert into cards_index (rowid, number) values (new.id, new.number);
+    insert into cards_copy values (new.number);
+end;
+insert into people (email, name, ssn, born, plan) values
+    ('quill@private.test', 'Zebulon', '078-05-1120', '1961-04-12', 'free'),
+    ('wren@private.test', 'Xanthippe', '219-09-9999', '1975-11-30', 'paid');
+insert into "order lines" values (1, 1, 'QUILL@private.test', '{"to": "Zebulon <quill@private.test>"}');
+insert into "order lines" values (2, 2, 'wren@private.test', 'Nothing private.');
+insert into cards values (1, 'visa4111111111111111');
+analyze;
+insert into audit select hex(zeroblob(9000)) || 'erased' || hex(zeroblob(9000));
+delete from audit;
+"""
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "app").mkdir()
+    with closing(sqlite3.connect(path := tmp_path / "app" / "my #1 app?.db")) as db:
+        db.executescript(SCHEMA)
+    return path
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "copy.db"
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        return db.execute(sql).fetchall()
+
+
+def files(source):
+    return {path.name: path.read_bytes() for path in source.parent.iterdir() if not path.name.endswith("-shm")}
+
+
+async def test_a_plain_copy_has_every_row_and_no_deleted_one(source, target):
+    await copy_database(source, target)
+    for sql in ("select * from people", "select name from sqlite_master order by name"):
+        assert query(target, sql) == query(source, sql)
+    assert b"erased" in source.read_bytes()
+    assert b"erased" not in target.read_bytes()
+
+
+async def test_a_live_wal_database_is_copied_as_committed_and_left_as_it_was(source, target):
+    program = (
+        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.executescript('''pragma journal_mode = wal;"
+        "insert into audit values ('committed'); begin; insert into audit values ('pending')''');"
+        "print(flush=True); input()"
+    )
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", program, source], stdin=pipe, stdout=pipe) as app:
+        app.stdout.readline()
+        before = files(source)
+        await copy_database(source, target)
+        assert files(source) == before
+        app.kill()
+    assert b"committed" not in before[source.name]
+    assert query(target, "select * from audit") == [("committed",)]
+
+    await copy_database(source, after_crash := target.with_name("again.db"))
+    assert files(source) == before
+    assert query(after_crash, "select * from audit") == [("committed",)]
+
+
+async def test_a_closed_wal_database_gains_no_files(source, target):
+    query(source, "pragma journal_mode = wal")
+    before = files(source)
+    await copy_database(source, target)
+    assert files(source) == before
+    assert query(target, "select count(*) from people") == [(2,)]
+
+
+async def test_a_locked_database_is_reported(source, target, monkeypatch):
+    monkeypatch.setattr(shadow, "_LOCK_SECONDS", 0.01)
+    program = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('begin exclusive'); print(); input()"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-uc", program, source], stdin=pipe, stdout=pipe) as app:
+        app.stdout.readline()
+        with pytest.raises(InputError, match="locked"):
+            await copy_database(source, target)
+        app.kill()
+
+
+async def test_an_excluded_table_is_gone_with_all_that_depends_on_it(source, target):
+    result = await copy_database(source, target, exclude=["Cards"])
+    assert b"4111" not in target.read_bytes()
+    kept = query(target, "select name from sqlite_master where type in ('view', 'trigger') order by name")
+    assert kept == [("audited",), ("indexed",), ("names",)]
+    assert query(target, "delete from people returning id") == [(1,), (2,)]
+    assert not result.foreign_keys
+    assert "Left out the view wallet_size, which depends on an excluded table." in result.notes
+
+
+async def test_masked_values_are_gone_from_every_byte(source, target):
+    await copy_database(source, target, mask=["people.email", "people.name", "people.ssn", "people.born"])
+    for private in (b"quill", b"private.test", b"zebulon", b"xanthippe", b"078-05-1120", b"1961-04-12"):
+        assert private in source.read_bytes().lower()
+        assert private not in target.read_bytes().lower()
+    assert query(target, "pragma integrity_check") == [("ok",)]
+    assert query(target, "select * from audit") == []
+    ((name, email),) = query(target, "select name, email from people where id = 1")
+    assert query(target, f"select rowid from people_index('{name}')") == [(1,)]
+    notes = query(target, 'select note from "order lines"')
+    assert notes == [(json.dumps({"to": f"{name} <{email}>"}),), ("Nothing private.",)]
+
+
+@pytest.mark.parametrize("column", ["people.id", "people.email", "order lines.person"])
+async def test_masking_follows_foreign_keys_so_joins_hold(source, target, column):
+    await copy_database(source, target, mask=[column])
+    join = 'select plan, l.id from people join "order lines" l on people.id = person and people.email = l.email'
+    assert sorted(query(target, join)) == [("free", 1), ("paid", 2)]
+    assert query(target, "pragma foreign_key_check") == []
+    assert not set(query(target, "select id, email from people")) & set(query(source, "select id, email from people"))
+
+
+def test_stand_ins_are_consistent_distinct_and_new_each_time():
+    values = [*range(2000), "a", "A", "Ann", "0.5", 0.5, b"a", "2020-01-01", "2020-01-01T10:00:00Z", "[1]", "007"]
+    masks = Masks(values)
+    masked = [masks.mask(value) for value in values]
+    assert masked == [masks.mask(value) for value in values]
+    assert len({*masked, *values}) == 2 * len(values)
+    assert list(map(type, masked)) == list(map(type, values))
+    assert masks.mask("7") == str(masks.mask(7))
+    assert masks.mask(None) is None
+    assert Masks(values).mask("Ann") != masks.mask("Ann")
+
+
+def test_only_whole_telling_values_are_replaced_in_other_columns():
+    masks = Masks(["Mark", "José Ruiz", "Al", 5, 5551234567, "2020-01-01"])
+    for harmless in ("Market, mark, Al, 5", 5, "2020-01-01"):
+        assert masks.scrub(harmless) == harmless
+    expected = json.dumps(f"{masks.mask('José Ruiz')}\n{masks.mask('Mark')}: {masks.mask(5551234567)}")
+    assert masks.scrub(json.dumps("José Ruiz\nMark: 5551234567")) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"exclude": ["crads"]}, 'no table "crads". Did you mean "cards"'),
+        ({"mask": ["people.emial"]}, 'Did you mean "people.email"'),
+        ({"mask": ["people.shout"]}, "no stored column"),
+        ({"mask": ["people.plan"]}, "people.plan can't take masked values: CHECK"),
+    ],
+)
+async def test_a_request_that_cannot_be_met_writes_nothing(source, target, options, message):
+    with pytest.raises(InputError, match=message):
+        await copy_database(source, target, **options)
+    assert not target.exists()
+
+
+async def test_what_is_no_database_is_refused(source, target):
+    with pytest.raises(InputError, match="not a file"):
+        await copy_database(source.with_name("missing.db"), target)
+    source.write_bytes(source.read_bytes()[:5000])
+    with pytest.raises(InputError, match="can't be copied"):
+        await copy_database(source, target)
+    source.write_text("create table a (b);")
+    with pytest.raises(InputError, match="not a SQLite database"):
+        await copy_database(source, target)
