@@ -1,0 +1,237 @@
+"""A backend that isn't SQLite. Its system.py makes and reads the system, and effects come from snapshots."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any
+
+import anyio
+import anyio.to_thread
+from msgspec import Meta, Struct
+
+from engine.errors import InputError, ToolError, suggest
+from engine.files.documents import convert
+from engine.files.text import read_text
+from engine.grading.expectation import Invariant, Schema, Table
+from engine.records.transcript import Row, ToolSpec
+from engine.records.values import digest, storable
+from engine.sandbox.folder import _search_tool, instructions
+from engine.sandbox.image import MAX_SQL_BYTES
+from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.sandbox.protocol import Backend, Sandbox, ToolResult
+from engine.sandbox.settings import BackendSettings
+from engine.sandbox.snapshot import Snapshot, diff
+from engine.sandbox.tool import Tool, result_of, tools_of
+
+_HOOKS = {
+    "reset": ("rows", "seed"),
+    "snapshot": ("system",),
+    "call": ("system", "tool", "arguments"),
+    "close": ("system",),
+}
+_REQUIRED = ("reset", "snapshot")
+_DATA_SUFFIXES = (".sql", ".csv", ".tsv", ".json", ".jsonl")
+
+
+class _Declared(Struct, forbid_unknown_fields=True):
+    """An entry of TABLES."""
+
+    columns: Annotated[tuple[str, ...], Meta(min_length=1)]
+    key: tuple[str, ...] = ()
+    defaults: Row = {}
+    generated: tuple[str, ...] = ()
+    references: dict[str, str] = {}
+
+
+@dataclass(eq=False, kw_only=True)
+class SystemBackend:
+    name: str
+    path: Path
+    hooks: Mapping[str, Callable[..., Any]]
+    functions: Mapping[str, Tool]
+    local: Mapping[str, Tool]  # the engine's own tools, which never reach the system
+    instructions: tuple[str, ...]
+    schema: Schema
+    ignore: frozenset[str]
+    invariants: Sequence[Invariant]
+    digest: str
+    max_open: int | None
+
+    def __post_init__(self) -> None:
+        self.tools: Mapping[str, ToolSpec] = {
+            name: tool.spec for name, tool in {**self.local, **self.functions}.items()
+        }
+        # The scheduler shares the cap among workers. This holds it for everything else that opens sandboxes.
+        self.room = anyio.Semaphore(self.max_open or 1)
+        self._threads = anyio.CapacityLimiter(math.inf)
+
+    def template(self, rows: Mapping[str, Sequence[Row]]) -> "SystemTemplate":
+        return SystemTemplate(self, rows)
+
+    async def invoke(self, function: Callable[..., Any], /, *values: Any, **named: Any) -> Any:
+        """Run the user's function: on the loop if it is async, and otherwise in a thread."""
+        if inspect.iscoroutinefunction(function):
+            return await function(*values, **named)
+        value = await anyio.to_thread.run_sync(lambda: function(*values, **named), limiter=self._threads)
+        return await value if inspect.iscoroutine(value) else value
+
+    async def hook(self, name: str, *values: Any) -> Any:
+        """Run reset, snapshot or close to its end: one cut short would leak a system, or lose effects."""
+        with anyio.CancelScope(shield=True):
+            try:
+                return await self.invoke(self.hooks[name], *values)
+            except Exception as error:
+                raise blamed(self.path, error) from error
+
+
+@dataclass(frozen=True)
+class SystemTemplate:
+    backend: SystemBackend
+    rows: Mapping[str, Sequence[Row]]
+
+    async def open(self, seed: int) -> "SystemSandbox":
+        await self.backend.room.acquire()
+        try:
+            system = await self.backend.hook("reset", deepcopy(self.rows), seed)
+        except BaseException:
+            self.backend.room.release()
+            raise
+        sandbox = SystemSandbox(self.backend, system)
+        try:
+            await sandbox.start()
+        except BaseException:
+            await sandbox.close()
+            raise
+        return sandbox
+
+
+class SystemSandbox(Sandbox):
+    def __init__(self, backend: SystemBackend, system: Any) -> None:
+        super().__init__(backend.tools)
+        self._backend, self._system = backend, system
+        self._state: Snapshot = {}
+        self._closed = False
+
+    async def start(self) -> None:
+        self._state = await self._snapshot()
+
+    async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
+        backend = self._backend
+        if (tool := backend.functions.get(name)) is None:
+            return result_of(backend.local[name].function(None, **backend.local[name].check(arguments)))
+        checked = tool.check(arguments)
+        try:
+            if "call" in backend.hooks:
+                value = await backend.invoke(backend.hooks["call"], self._system, tool.function, checked)
+            else:
+                value = await backend.invoke(tool.function, self._system, **checked)
+        except (ToolError, anyio.get_cancelled_exc_class()):
+            # Nothing here can undo a call, so whatever a refused or interrupted one wrote is an effect.
+            await self._collect(number)
+            raise
+        await self._collect(number)
+        return result_of(value)
+
+    async def _collect(self, number: int) -> None:
+        before, self._state = self._state, await self._snapshot()
+        self.effects += diff(self._backend.schema, before, self._state, number)
+
+    async def _snapshot(self) -> Snapshot:
+        where, schema = f"{self._backend.path}: snapshot()", self._backend.schema
+        taken = convert(await self._backend.hook("snapshot", self._system), dict[str, list[Row]], where)
+        # `storable` also copies, so a system may hand over the very rows that it goes on to change.
+        state: Snapshot = storable(taken)
+        if state.keys() != schema.keys():
+            raise InputError(
+                f"{where} must give the tables in TABLES, but differs in {sorted(state.keys() ^ schema.keys())}."
+            )
+        for name, rows in state.items():
+            if rows != self._state.get(name):
+                _check_rows(rows, schema[name], f"{where}: {name}")
+        return state
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            if "close" in self._backend.hooks:
+                await self._backend.hook("close", self._system)
+        finally:
+            self._backend.room.release()
+
+
+def _check_rows(rows: Sequence[Row], table: Table, where: str) -> None:
+    """Either fault would hide changes from the grader."""
+    columns = set(table.columns)
+    for row in rows:
+        if row.keys() != columns:
+            raise InputError(f"{where} must have the columns in TABLES, but differs in {sorted(row.keys() ^ columns)}.")
+    if table.key and len({repr([row[column] for column in table.key]) for row in rows}) < len(rows):
+        raise InputError(f"{where} has two rows with the same {', '.join(table.key)}. Correct its key in TABLES.")
+
+
+def load_system(folder: Path, settings: BackendSettings) -> Backend:
+    path, code = folder / "system.py", code_digest(folder)
+    module = import_file(path, code)
+    functions = tools_of(module)
+    if (folder / "tools.py").exists():
+        functions |= tools_of(import_file(folder / "tools.py", code))
+    if not functions:
+        raise InputError(f"{folder} has no function marked @tool. Add one for each action, in tools.py or system.py.")
+    documents = {file.stem: read_text(file) for file in sorted((folder / "documents").glob("[!.]*.md"))}
+    files = (*folder.glob("[!.]*"), *folder.glob("seed/[!.]*"))
+    data = {
+        str(file.relative_to(folder)): read_text(file, limit=MAX_SQL_BYTES)
+        for file in files
+        if file.suffix in _DATA_SUFFIXES
+    }
+    told = instructions(folder, settings.now)
+    return SystemBackend(
+        name=folder.name,
+        path=path,
+        hooks=_hooks(module, path),
+        functions=functions,
+        local={"search_documents": _search_tool(documents)} if documents else {},
+        instructions=told,
+        schema=_schema(module, path),
+        ignore=frozenset(settings.ignore),
+        invariants=settings.invariants,
+        digest=digest(code, data, told, documents),
+        max_open=settings.max_open or 1,  # a reset may clear one shared system, so more must be asked for
+    )
+
+
+def _hooks(module: ModuleType, path: Path) -> dict[str, Callable[..., Any]]:
+    hooks: dict[str, Any] = {
+        name: getattr(module, name, None) for name in _HOOKS if name in _REQUIRED or hasattr(module, name)
+    }
+    for name, function in hooks.items():
+        try:
+            inspect.signature(function).bind(*_HOOKS[name])
+        except TypeError:
+            raise InputError(f"{path} needs a function `{name}({', '.join(_HOOKS[name])})`.") from None
+    return hooks
+
+
+def _schema(module: ModuleType, path: Path) -> Schema:
+    if not getattr(module, "TABLES", None):
+        raise InputError(f'{path} needs TABLES, such as {{"orders": {{"columns": ["id", "status"], "key": ["id"]}}}}.')
+    declared = convert(module.TABLES, dict[str, _Declared], f"{path}: TABLES")
+    for name, table in declared.items():
+        named = [
+            (column, table.columns) for column in (*table.key, *table.defaults, *table.generated, *table.references)
+        ]
+        for word, known in (*named, *((parent, tuple(declared)) for parent in table.references.values())):
+            if word not in known:
+                raise InputError(
+                    f'{path}: TABLES: {name} names "{word}", which is not declared. {suggest(word, known)}'
+                )
+    return {
+        name: Table(table.columns, table.key, storable(table.defaults), frozenset(table.generated), table.references)
+        for name, table in declared.items()
+    }
