@@ -67,6 +67,13 @@ class Effect(Struct, omit_defaults=True, gc=False):
     call: int = 0  # 0 where only the states before and after are known
 
 
+def without_reasoning(text: str) -> str:
+    """Some servers leave a model's reasoning in its text, with or without the opening tag."""
+    if "think>" in text:
+        text = text.rpartition("</think>")[2].partition("<think>")[0]
+    return text.strip()
+
+
 def exchanges(messages: Iterable[Message]) -> Iterator[tuple[ToolCall, Message]]:
     """Each answered call with its result, in the order answered."""
     calls: dict[int, ToolCall] = {}
@@ -82,5 +89,5 @@ def spoken(messages: Iterable[Message]) -> list[Message]:
     return [
         Message(message.role, text)
         for message in messages
-        if message.role in ("user", "assistant") and (text := message.text.strip().removesuffix(DONE).rstrip())
+        if message.role in ("user", "assistant") and (text := message.text.replace(DONE, "").strip())
     ]

@@ -41,6 +41,6 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(canonical).hexdigest()[:16]
 
 
-def derive_seed(*parts: str | int) -> int:
+def derive_seed(*parts: str | float) -> int:
     """A 63-bit seed that depends on its parts alone."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
