@@ -1,0 +1,90 @@
+"""A SQLite backend, from its folder."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from engine.errors import InputError, suggest
+from engine.files.text import read_text
+from engine.records.transcript import DONE, Row
+from engine.records.values import digest
+from engine.sandbox.image import build, read_database
+from engine.sandbox.layout import Layout
+from engine.sandbox.modules import code_digest, import_file
+from engine.sandbox.pages import FrozenSystem
+from engine.sandbox.search import KeywordIndex
+from engine.sandbox.settings import BackendSettings
+from engine.sandbox.sqlite import SqliteBackend
+from engine.sandbox.tool import Tool, derive, tool, tools_of
+
+
+def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
+    if not (folder / "tools.py").exists():
+        raise InputError(f"{folder} has no tools.py. Add one, with a function marked @tool for each action.")
+    code = code_digest(folder)
+    functions = tools_of(import_file(folder / "tools.py", code))
+    if not functions:
+        raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
+    documents = {path.stem: read_text(path) for path in sorted((folder / "documents").glob("[!.]*.md"))}
+    if documents:
+        functions.setdefault("search_documents", _search_tool(documents))
+    image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
+    system = FrozenSystem(settings.now)
+    pages, layouts, data = build(folder, image, system, settings.seed)
+    told = instructions(folder, settings.now)
+    return SqliteBackend(
+        name=folder.name,
+        instructions=told,
+        functions=functions,
+        layouts=layouts,
+        pages=pages,
+        system=system,
+        id_prefixes=_id_prefixes(layouts, settings.ids, folder),
+        foreign_keys=settings.foreign_keys,
+        ignore=frozenset(settings.ignore),
+        invariants=settings.invariants,
+        digest=digest(
+            hashlib.sha256(image).hexdigest(), data, code, told, documents, settings.ids, settings.foreign_keys
+        ),
+        max_open=settings.max_open,
+    )
+
+
+def instructions(folder: Path, now: datetime) -> tuple[str, ...]:
+    """The system message: the policy, the time, and how to end."""
+    policy = read_text(folder / "policy.md").strip() if (folder / "policy.md").exists() else ""
+    ending = (
+        f"It is now {now:%A, %Y-%m-%d %H:%M} UTC. A message without tool calls goes to the user. When nothing is left "
+        f"to do or to ask, end your last message with {DONE}, which closes the conversation."
+    )
+    return (f"{policy}\n\n{ending}".lstrip(),)
+
+
+def _id_prefixes(layouts: Mapping[str, Layout], chosen: Mapping[str, str], folder: Path) -> dict[str, str]:
+    prefixes = {
+        name: name[:3].upper()
+        for name, layout in layouts.items()
+        for column in layout.table.key
+        if column in layout.table.generated - layout.defaulted and "int" not in layout.types[column].lower()
+    }
+    for name in chosen.keys() - prefixes.keys():
+        raise InputError(
+            f'{folder / "backend.toml"}: ids names "{name}", which is not a table with a text key of its own. '
+            + suggest(name, prefixes)
+        )
+    return prefixes | dict(chosen)
+
+
+def _search_tool(documents: Mapping[str, str]) -> Tool:
+    index = KeywordIndex(documents)
+
+    @tool
+    def search_documents(db: object, query: str, limit: Annotated[int, Meta(ge=1, le=10)] = 3) -> list[Row]:
+        """Search the policy documents by keyword. Gives the best matches in full."""
+        return [{"document": name, "text": documents[name]} for name, score in index.rank(query)[:limit] if score]
+
+    return derive(search_documents)

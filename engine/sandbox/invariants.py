@@ -1,0 +1,46 @@
+"""Asking a clone whether its state breaks a rule."""
+
+from collections.abc import Sequence
+
+import apsw
+
+from engine.errors import InputError
+from engine.grading.expectation import Invariant
+from engine.grading.values import show
+from engine.records.trial import Finding
+from engine.records.values import storable
+from engine.sandbox.pages import STATEMENT_SECONDS, Clone
+
+
+def violations(clone: Clone, invariants: Sequence[Invariant]) -> list[Finding]:
+    findings = []
+    for invariant in invariants:
+        cursor = clone.execute(_first_row(invariant))
+        for values in cursor:
+            row = storable({name: value for (name, _), value in zip(cursor.get_description(), values, strict=True)})
+            findings.append(
+                Finding("invariant", f"{invariant.name}: broken by {show(row)}", actual=row, check=invariant.name)
+            )
+    return findings
+
+
+def check(clone: Clone, invariant: Invariant, where: str) -> None:
+    """Refuse anything but one bounded query that only reads."""
+    where = f'{where}: the invariant "{invariant.name}"'
+    if any(apsw.complete(part) for part in _prefixes(_first_row(invariant))):
+        raise InputError(f"{where} must be a single SELECT.")
+    try:
+        violations(clone, [invariant])
+    except apsw.InterruptError:
+        raise InputError(f"{where} ran for over {STATEMENT_SECONDS:g} seconds. Narrow the query.") from None
+    except apsw.Error as error:
+        raise InputError(f"{where} must be a SELECT of the rows that break it, but SQLite says: {error}") from None
+
+
+def _first_row(invariant: Invariant) -> str:
+    # Nothing that writes can stand as a subquery.
+    return f"select * from ({invariant.never.strip().removesuffix(';')}\n) limit 1"
+
+
+def _prefixes(sql: str) -> list[str]:
+    return [sql[: place + 1] for place, character in enumerate(sql) if character == ";"]

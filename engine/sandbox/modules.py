@@ -1,0 +1,51 @@
+"""Importing a user's Python files by path."""
+
+import importlib
+import sys
+import traceback
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import ModuleType
+
+from engine.errors import InputError
+from engine.files.text import read_text
+from engine.records.values import digest
+
+
+def code_digest(folder: Path) -> str:
+    """A hash of the folder's Python files, however they were saved."""
+    return digest({path.name: read_text(path) for path in folder.glob("[!.]*.py")})
+
+
+def import_file(path: Path, version: str) -> ModuleType:
+    """Import a file as part of a private package, so that it can import its neighbours with `from .name import …`.
+
+    Each version of the folder is a package of its own, so a long-lived process never runs stale code.
+    """
+    package = f"_statecheck_{digest(str(path.parent.resolve()), version)}"
+    if package not in sys.modules:
+        spec = ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(path.parent.resolve())]
+        sys.modules[package] = module_from_spec(spec)
+        importlib.invalidate_caches()
+    # Cached bytecode would litter the folder, and can outlive an edit made within the same second.
+    writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(f"{package}.{path.stem}")
+    except InputError:
+        raise
+    except Exception as error:
+        raise blamed(path, error) from None
+    finally:
+        sys.dont_write_bytecode = writing
+
+
+def blamed(path: Path, error: Exception) -> InputError:
+    """An exception from the user's code, as one line that names the last place in that code."""
+    folder = str(path.parent.resolve())
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    own = [f"{name}, line {line}" for name, line in places if name.startswith(folder)]
+    return InputError(f"{own[-1] if own else path}: {type(error).__name__}: {error}")

@@ -1,0 +1,149 @@
+"""Copy-on-write SQLite files in memory: a clone costs what it changes, not what it stores."""
+
+import itertools
+import time
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from random import Random
+from typing import Any
+
+import apsw
+import orjson
+
+from engine.records.values import storable
+
+STATEMENT_SECONDS = 5.0
+MAX_VALUE_BYTES = 64 << 20
+_UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
+_SET_UP = "pragma locking_mode=exclusive; pragma journal_mode=memory; pragma synchronous=off; pragma temp_store=memory"
+_names = itertools.count()
+
+
+class Pages:
+    """A shared image, and the pages that this copy has written over it. SQLite calls the x methods."""
+
+    __slots__ = ("image", "size", "written")
+
+    def __init__(self, image: bytes, written: dict[int, bytes] | None = None, size: int | None = None) -> None:
+        self.image = image
+        self.written = written or {}
+        self.size = len(image) if size is None else size
+
+    def copy(self) -> "Pages":
+        return Pages(self.image, self.written.copy(), self.size)
+
+    def flattened(self) -> "Pages":
+        """The same content as one image, so that its copies start with nothing of their own."""
+        if not self.written:
+            return self
+        step = len(next(iter(self.written.values())))
+        return Pages(b"".join(self.xRead(step, offset) for offset in range(0, self.size, step)))
+
+    def xRead(self, amount: int, offset: int) -> bytes:
+        start = offset if offset >= 512 else 0  # only the header is read from the middle of a page
+        if (page := self.written.get(start)) is None:
+            return self.image[offset : offset + amount]
+        return page[offset - start : offset - start + amount]
+
+    def xWrite(self, data: bytes, offset: int) -> None:
+        self.written[offset] = page = bytes(data)
+        self.size = max(self.size, offset + len(page))
+
+    def xTruncate(self, size: int) -> None:
+        self.size = size
+
+    def xFileSize(self) -> int:
+        return self.size
+
+    def xSectorSize(self) -> int:
+        return 512
+
+    def _nothing(self, *_: int) -> bool:
+        return False
+
+    xClose = xLock = xUnlock = xSync = xFileControl = xCheckReservedLock = xDeviceCharacteristics = _nothing
+
+
+class FrozenSystem(apsw.VFS):
+    """All that SQLite knows of the outside: a clock that stands still, and the pages it is handed."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+        self.name = f"statecheck-{next(_names)}"
+        self.opening: Pages | None = None
+        self._julian_ms = round(now.timestamp() * 1000) + _UNIX_EPOCH_IN_JULIAN_MS
+        super().__init__(self.name, "")
+
+    def xOpen(self, name: str | apsw.URIFilename | None, flags: list[int]) -> Any:
+        pages, self.opening = self.opening, None
+        if pages is None:
+            raise apsw.CantOpenError("A sandbox can't open another file.")
+        return pages
+
+    def xAccess(self, pathname: str, flags: int) -> bool:
+        return False
+
+    def xDelete(self, filename: str, syncdir: bool) -> None:
+        """There are no files."""
+
+    def xFullPathname(self, name: str) -> str:
+        return name
+
+    def xCurrentTimeInt64(self) -> int:
+        return self._julian_ms
+
+
+class Clone:
+    """A connection to some pages, with seeded randomness and a limit on each statement's time."""
+
+    __slots__ = ("_deadline", "_random", "_seed", "_system", "connection")
+
+    def __init__(self, system: FrozenSystem, pages: Pages, seed: int = 0, *, foreign_keys: bool = True) -> None:
+        self._system, self._seed = system, seed
+        self._random: Random | None = None
+        self._deadline = 0.0
+        system.opening = pages
+        self.connection = connection = apsw.Connection("clone", vfs=system.name)
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, foreign_keys)
+        connection.limit(apsw.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+        connection.convert_binding = _bindable
+        connection.create_scalar_function("random", self._random_integer, 0, flags=apsw.SQLITE_INNOCUOUS)
+        connection.create_scalar_function("randomblob", self._random_blob, 1, flags=apsw.SQLITE_INNOCUOUS)
+        connection.execute(_SET_UP).fetchall()
+        connection.set_progress_handler(self._overdue, 100_000)
+
+    def execute(self, sql: str, parameters: Any = None) -> apsw.Cursor:
+        self._deadline = 0.0
+        return self.connection.execute(sql, parameters)
+
+    def _overdue(self) -> bool:
+        # Timed from the first check, so that quick statements never read a clock, and in CPU time, so that
+        # a busy machine changes no verdict.
+        self._deadline = self._deadline or time.thread_time() + STATEMENT_SECONDS
+        return time.thread_time() > self._deadline
+
+    @property
+    def random(self) -> Random:
+        self._random = self._random or Random(self._seed)
+        return self._random
+
+    def _random_integer(self) -> int:
+        return self.random.getrandbits(64) - (1 << 63)
+
+    def _random_blob(self, size: Any) -> bytes:
+        return self.random.randbytes(min(max(int(size or 1), 1), MAX_VALUE_BYTES))
+
+    def close(self) -> None:
+        self.connection.close(force=True)
+
+
+def _bindable(cursor: apsw.Cursor, position: int, value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds").removesuffix("+00:00")  # as SQLite's own functions spell it
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date | Decimal):
+        return str(value)
+    plain = storable(value)
+    return orjson.dumps(plain).decode() if isinstance(plain, dict | list) else plain

@@ -1,0 +1,158 @@
+"""The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from types import CoroutineType
+from typing import Any
+
+import anyio.to_thread
+import apsw
+
+from engine.errors import ToolError
+from engine.grading.expectation import Invariant, Schema
+from engine.records.transcript import Row, ToolSpec
+from engine.records.trial import Finding
+from engine.sandbox.database import Database
+from engine.sandbox.image import add_rows
+from engine.sandbox.invariants import violations
+from engine.sandbox.layout import Layout, Locator
+from engine.sandbox.pages import STATEMENT_SECONDS, Clone, FrozenSystem, Pages
+from engine.sandbox.protocol import Sandbox, ToolResult
+from engine.sandbox.snapshot import Keyed, diff_keyed
+from engine.sandbox.tool import Tool, result_of
+
+Place = tuple[str, Locator]
+_REMEMBERED_PLACES = 512
+
+
+@dataclass(eq=False, kw_only=True)
+class SqliteBackend:
+    name: str
+    instructions: tuple[str, ...]
+    functions: Mapping[str, Tool]
+    layouts: Mapping[str, Layout]
+    pages: Pages
+    system: FrozenSystem
+    id_prefixes: Mapping[str, str]
+    foreign_keys: bool
+    ignore: frozenset[str]
+    invariants: Sequence[Invariant]
+    digest: str
+    max_open: int | None = None
+
+    def __post_init__(self) -> None:
+        self.tools: Mapping[str, ToolSpec] = {name: tool.spec for name, tool in self.functions.items()}
+        self.schema: Schema = {name: layout.table for name, layout in self.layouts.items()}
+        self.watched = {layout.watched: layout for layout in self.layouts.values() if layout.watched}
+
+    def template(self, rows: Mapping[str, Sequence[Row]]) -> "SqliteTemplate":
+        return SqliteTemplate(self, rows)
+
+    def clone(self, pages: Pages, seed: int = 0) -> Clone:
+        return Clone(self.system, pages, seed, foreign_keys=self.foreign_keys)
+
+    def database(self, clone: Clone) -> Database:
+        return Database(clone, self.layouts, self.system.now, self.id_prefixes)
+
+
+class SqliteTemplate:
+    """The backend's image, and the few pages that a task's rows change."""
+
+    def __init__(self, backend: SqliteBackend, rows: Mapping[str, Sequence[Row]]) -> None:
+        self.backend = backend
+        self._rows = rows
+        self._originals: dict[Place, list[Keyed]] = {}
+
+    @cached_property
+    def pages(self) -> Pages:
+        pages = self.backend.pages.copy()
+        if self._rows:
+            with closing(self.backend.clone(pages)) as clone:
+                add_rows(clone, self.backend.database(clone), self.backend.layouts, self._rows)
+        return pages
+
+    async def open(self, seed: int) -> "SqliteSandbox":
+        return SqliteSandbox(self, seed)
+
+    def originals(self, places: Sequence[Place]) -> dict[Place, list[Keyed]]:
+        """Rows as every trial first finds them. A task's repeats write much the same rows, so these are kept."""
+        found = {place: self._originals[place] for place in places if place in self._originals}
+        if len(found) < len(places):
+            with closing(self.backend.clone(self.pages.copy())) as clone:
+                for table, locator in places:
+                    found[table, locator] = self.backend.layouts[table].read(clone.connection, locator)
+            if len(self._originals) + len(found) <= _REMEMBERED_PLACES:
+                self._originals |= found
+        return found
+
+
+class SqliteSandbox(Sandbox):
+    def __init__(self, template: SqliteTemplate, seed: int) -> None:
+        super().__init__(template.backend.tools)
+        self._template, self._backend = template, template.backend
+        self._clone = self._backend.clone(template.pages.copy(), seed)
+        self.database = self._backend.database(self._clone)
+        self._touched: dict[Place, bool] = {}  # by the call under way, and whether a row was there before it
+        self._current: dict[Place, list[Keyed]] = {}  # whatever earlier calls wrote
+        # Changesets miss rows with a NULL key, and triggers miss what REPLACE deletes. This hook sees both.
+        self._clone.connection.preupdate_hook(self._watch)
+
+    async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
+        tool = self._backend.functions[name]
+        checked, connection = tool.check(arguments), self._clone.connection
+        # A real transaction: a savepoint would let deferred foreign keys through.
+        connection.execute("begin")
+        try:
+            if tool.blocking:
+                value = await anyio.to_thread.run_sync(partial(tool.function, self.database, **checked))
+            else:
+                value = tool.function(self.database, **checked)
+            result = result_of(await value if isinstance(value, CoroutineType) else value)
+            connection.execute("commit")
+        except BaseException as error:
+            self._touched.clear()
+            if connection.in_transaction:
+                connection.execute("rollback")
+            if isinstance(error, apsw.ConstraintError | apsw.MismatchError | apsw.TooBigError | OverflowError):
+                raise ToolError(f"The database refused this: {error}") from None
+            if isinstance(error, apsw.InterruptError):
+                raise ToolError(f"The query was stopped after {STATEMENT_SECONDS:g} seconds.") from None
+            raise
+        if self._touched:
+            self._collect(number)
+        return result
+
+    def _watch(self, change: apsw.PreUpdate) -> None:
+        layout = self._backend.watched.get(change.table_name)
+        if layout is None or change.database_name != "main":
+            return
+        if not layout.by_row:
+            self._touched[layout.name, None] = True
+            return
+        if change.opcode != apsw.SQLITE_INSERT:
+            old = change.rowid if layout.rowid else layout.key_in(change.old)
+            self._touched.setdefault((layout.name, old), True)
+        if change.opcode != apsw.SQLITE_DELETE:
+            new = change.rowid_new if layout.rowid else layout.key_in(change.new)
+            self._touched.setdefault((layout.name, new), False)
+
+    def _collect(self, number: int) -> None:
+        touched, self._touched = self._touched, {}
+        self._current |= self._template.originals([p for p, was in touched.items() if was and p not in self._current])
+        tables: dict[str, tuple[list[Keyed], list[Keyed]]] = {}
+        for (table, locator), existed in touched.items():
+            before, after = tables.setdefault(table, ([], []))
+            before += self._current[table, locator] if existed else ()
+            self._current[table, locator] = self._backend.layouts[table].read(self._clone.connection, locator)
+            after += self._current[table, locator]
+        for table, (before, after) in tables.items():
+            self.effects += diff_keyed(table, before, after, number)
+
+    async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
+        async with self._turn:
+            return violations(self._clone, invariants)
+
+    async def close(self) -> None:
+        self._clone.close()
