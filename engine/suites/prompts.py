@@ -51,8 +51,12 @@ class Prompts:
 
     def read_judge(self, text: str) -> bool | None:
         """None for an answer that is neither yes nor no."""
-        words = re.findall(r"[a-z]+", text.lower())
-        return next((word == "yes" for word in words[:1] + words[-1:] if word in ("yes", "no")), None)
+        return yes_or_no(text)
+
+
+def yes_or_no(text: str) -> bool | None:
+    words = re.findall(r"[a-z]+", text.lower())
+    return next((word == "yes" for word in words[:1] + words[-1:] if word in ("yes", "no")), None)
 
 
 def _conversation(transcript: Sequence[Message]) -> str:

@@ -10,6 +10,7 @@ from engine.grading.expectation import Expectation
 from engine.records.manifest import TaskPin
 from engine.records.values import digest
 from engine.sandbox.protocol import Backend, Template
+from engine.suites.lint import lint_task
 from engine.suites.prompts import Prompts
 from engine.suites.task import Task
 
@@ -43,6 +44,15 @@ class Case:
     backend: Backend
     suite: Suite
     source: str = ""  # its file, for messages
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}: {self.id}" if self.source else self.id
+
+    def lint(self, *, drafting: bool = False) -> None:
+        """Raise InputError if the task is ill-formed. A published benchmark is taken as it is."""
+        if not self.suite.evaluation_only:
+            lint_task(self.task, self.backend, self.where, drafting=drafting)
 
     @cached_property
     def template(self) -> Template:

@@ -1,0 +1,90 @@
+"""A suite from a folder that holds backends/<domain>/ and tasks/<domain>/<family>.toml, .json or .py."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+
+from engine.errors import InputError
+from engine.files.documents import convert, read_toml
+from engine.sandbox.folder import load_sqlite
+from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.sandbox.protocol import Backend
+from engine.sandbox.settings import BackendSettings
+from engine.suites.lint import lint_backend
+from engine.suites.suite import Case, Suite
+from engine.suites.task import Family, Task
+from engine.suites.task_file import read_tasks
+
+_SUFFIXES = (".toml", ".json", ".py")
+
+
+def bundled_folder() -> Path:
+    """Inside the package once it is installed from a wheel; in a checkout, beside it."""
+    package = Path(__file__).parent.parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent
+
+
+def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",)) -> Suite:
+    """Files that no glob in `include` could select are not read. The caller selects among the rest."""
+    if not (folder / "tasks").is_dir():
+        raise InputError(
+            f"{folder} is not a suite: it has no tasks/ folder. `statecheck init` writes one to start from."
+        )
+    for stray in family_files(folder / "tasks"):
+        raise InputError(f"{stray} belongs to no backend. Move it into tasks/<the backend's name>/.")
+    stems = [re.split(r"[*?\[]", pattern)[0] for pattern in include]
+    suite = Suite()
+    for domain in sorted(path for path in (folder / "tasks").glob("[!._]*") if path.is_dir()):
+        families = {path: f"{domain.name}/{path.stem}" for path in family_files(domain)}
+        wanted = {path: name for path, name in families.items() if any(_overlap(name, stem) for stem in stems)}
+        if wanted:
+            backend, version = load_backend(folder / "backends" / domain.name), code_digest(domain)
+            for path, family in wanted.items():
+                for task in _tasks(path, version, Random(f"{seed}/{family}")):
+                    suite.cases.append(
+                        Case(f"{family}/{task.name}".rstrip("/"), family, task, backend, suite, str(path))
+                    )
+    return suite
+
+
+def family_files(folder: Path) -> Iterator[Path]:
+    """A name that starts with an underscore is code that families share."""
+    return (path for path in sorted(folder.glob("[!._~]*")) if path.suffix.lower() in _SUFFIXES)
+
+
+def load_backend(folder: Path) -> Backend:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is missing. The tasks in tasks/{folder.name}/ need a backend of the same name.")
+    path = folder / "backend.toml"
+    settings = convert(read_toml(path), BackendSettings, str(path)) if path.exists() else BackendSettings()
+    backend: Backend
+    if (folder / "system.py").exists():
+        from engine.sandbox.system import load_system
+
+        backend = load_system(folder, settings)
+    else:
+        backend = load_sqlite(folder, settings)
+    lint_backend(backend, str(path))
+    return backend
+
+
+def _overlap(family: str, stem: str) -> bool:
+    return family.startswith(stem) or stem.startswith(f"{family}/")
+
+
+def _tasks(path: Path, version: str, random: Random) -> list[Task]:
+    if path.suffix != ".py":
+        return read_tasks(path)
+    family: Family | None = getattr(import_file(path, version), "tasks", None)
+    if not callable(family):
+        raise InputError(
+            f"{path} needs a function `tasks(rng)` that yields each Task. Shared code goes in _{path.name}."
+        )
+    try:
+        tasks = list(family(random))
+    except Exception as error:
+        raise blamed(path, error) from None
+    if not tasks or not all(isinstance(task, Task) for task in tasks):
+        raise InputError(f"{path}: `tasks` must yield one Task or more, and nothing else.")
+    return tasks

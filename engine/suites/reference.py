@@ -1,0 +1,55 @@
+"""Running a task's reference solution, with no model."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from engine.errors import InputError
+from engine.grading.verdict import grade
+from engine.records.transcript import DONE, Effect, Message
+from engine.records.trial import Finding
+from engine.suites.suite import Case
+from engine.suites.task import Call
+
+
+class Outcome(Struct):
+    messages: list[Message]
+    effects: list[Effect]
+    violations: list[Finding]
+
+    def findings(self, case: Case) -> list[Finding]:
+        tools = case.backend.tools
+        return grade(case.expectation, tools, self.messages, self.effects, violations=self.violations).findings
+
+
+async def play(case: Case, calls: Sequence[Call], reply: str) -> Outcome:
+    """Make these calls on a clean clone. Raises InputError if one fails that shouldn't, or the other way round."""
+    messages = [Message("user", case.task.request)]
+    sandbox = await case.template.open(0)
+    try:
+        for number, step in enumerate(calls, 1):
+            call, place = step.as_written(number), f"reference[{number - 1}] ({step.tool})"
+            try:
+                result = await sandbox.call(call)
+            except Exception as bug:
+                raise InputError(f"{place} meets a bug in the tool: {type(bug).__name__}: {bug}") from bug
+            if result.error and not step.fails:
+                raise InputError(f"{place} is refused: {result.text}. If it is meant to be, say fails = true.")
+            if step.fails and not result.error:
+                raise InputError(f"{place} is marked as failing, but succeeds.")
+            messages += (
+                Message("assistant", calls=(call,)),
+                Message("tool", result.text, call=number, error=result.error),
+            )
+        messages.append(Message("assistant", f"{reply} {DONE}".lstrip()))
+        return Outcome(messages, sandbox.effects, await sandbox.violations(case.expectation.invariants))
+    finally:
+        await sandbox.close()
+
+
+async def solve(case: Case) -> Outcome:
+    """The reference solution's outcome. Raises InputError unless it passes."""
+    outcome = await play(case, case.task.reference, case.task.reply)
+    if findings := outcome.findings(case):
+        raise InputError("the reference solution fails:" + "".join(f"\n  {finding}" for finding in findings))
+    return outcome

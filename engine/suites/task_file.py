@@ -1,0 +1,134 @@
+"""Tasks as data: TOML or JSON in, and the same shape out."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from engine.errors import InputError
+from engine.files.documents import convert, read_json, read_toml
+from engine.grading.expectation import Change, Delete, Insert, Invariant, Match, Payload, Update
+from engine.records.transcript import Row
+from engine.records.values import storable
+from engine.suites.task import Call, Task
+
+TASK_FORMAT = 1
+
+
+class _Change(Struct, kw_only=True, forbid_unknown_fields=True):
+    insert: str = ""
+    update: str = ""
+    delete: str = ""
+    where: Row = {}
+    values: Row = {}
+    label: str = ""
+    optional: bool = False
+
+
+class _Payload(Struct, forbid_unknown_fields=True):
+    name: str
+    tool: str
+    table: str
+    values: Row
+
+
+class _Task(Struct, kw_only=True, forbid_unknown_fields=True):
+    name: str = ""
+    request: str
+    facts: str = ""
+    script: list[str] = []
+    rows: dict[str, list[Row]] = {}
+    reference: list[Call] = []
+    reply: str = ""
+    expect: list[_Change] = []
+    ignore: list[str] = []
+    invariants: list[Invariant] = []
+    payloads: list[_Payload] = []
+    must_say: list[str | list[str]] = []
+    must_not_say: list[str] = []
+    rubrics: list[str] = []
+    refusal: bool = False
+    tags: list[str] = []
+
+
+def read_tasks(path: Path) -> list[Task]:
+    """A file is one task, or holds `tasks`, for which its other keys are the defaults."""
+    data = convert(read_json(path) if path.suffix.lower() == ".json" else read_toml(path), dict[str, Any], str(path))
+    if (version := data.pop("format", TASK_FORMAT)) != TASK_FORMAT:
+        raise InputError(f"{path} is in format {version}, and this release reads {TASK_FORMAT}. Upgrade statecheck.")
+    if "tasks" not in data:
+        return [task_from(data, str(path))]
+    entries = convert(data.pop("tasks"), list[dict[str, Any]], f"{path}: tasks")
+    return [task_from(data | entry, f"{path}: tasks[{n}]") for n, entry in enumerate(entries)]
+
+
+def task_from(data: Any, where: str) -> Task:
+    written = convert(data, _Task, where)
+    fields = msgspec.structs.asdict(written)
+    fields["expect"] = [_change(change, f"{where}: expect[{n}]") for n, change in enumerate(written.expect)]
+    fields["payloads"] = [
+        Payload(payload.name, payload.tool, payload.table, _matches(payload.values, f"{where}: payloads[{n}].values"))
+        for n, payload in enumerate(written.payloads)
+    ]
+    return Task(**fields)
+
+
+def _change(change: _Change, where: str) -> Change:
+    values, picked = _matches(change.values, f"{where}.values"), _matches(change.where, f"{where}.where")
+    if change.insert and not (change.update or change.delete or picked):
+        return Insert(change.insert, values, change.label, change.optional)
+    if change.update and not (change.insert or change.delete or change.label):
+        return Update(change.update, picked, values, change.optional)
+    if change.delete and not (change.insert or change.update or change.label or values):
+        return Delete(change.delete, picked, change.optional)
+    raise InputError(
+        f'{where} must be one of: insert = "table" with values; update = "table" with where and values; '
+        'delete = "table" with where.'
+    )
+
+
+def _matches(values: Row, where: str) -> Row:
+    """In a file, a table in place of a value is a Match. A JSON object goes under its `equals`."""
+    return {
+        column: convert(value, Match, f"{where}.{column}") if isinstance(value, dict) else _plain(value)
+        for column, value in values.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    # A TOML date-time, spelled as a tool's `db.now` is stored.
+    return str(value).removesuffix("+00:00") if hasattr(value, "isoformat") else value
+
+
+def task_data(task: Task) -> dict[str, Any]:
+    """What `task_from` reads back as the same task."""
+    data: dict[str, Any] = storable(msgspec.structs.replace(task, expect=(), payloads=()))
+    if task.expect:
+        data["expect"] = [change_data(change) for change in task.expect]
+    if task.payloads:
+        data["payloads"] = [storable(payload) | {"values": _written(payload.values)} for payload in task.payloads]
+    return {key: value for key, value in data.items() if value != []}
+
+
+def change_data(change: Change) -> dict[str, Any]:
+    data: dict[str, Any] = {type(change).__name__.lower(): change.table}
+    if isinstance(change, Insert) and change.label:
+        data["label"] = change.label
+    if change.optional:
+        data["optional"] = True
+    if not isinstance(change, Insert):
+        data["where"] = _written(change.where)
+    if not isinstance(change, Delete):
+        data["values"] = _written(change.values)
+    return data
+
+
+def _written(values: Mapping[str, Any]) -> Row:
+    def one(value: Any) -> Any:
+        if value is None:
+            return {"null": True}  # TOML has no null
+        return storable(Match(equals=value) if isinstance(value, dict | bytes) else value)
+
+    return {column: one(value) for column, value in values.items()}

@@ -1,0 +1,79 @@
+"""Proving that a task can be passed, and can't be passed by accident."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from engine.errors import InputError
+from engine.grading.effects import net
+from engine.grading.expectation import Delete, Expectation, Match
+from engine.grading.state import compare, ignored
+from engine.records.transcript import Effect
+from engine.records.trial import Finding
+from engine.suites.reference import play, solve
+from engine.suites.suite import Case
+
+Mutation = tuple[str, list[list[Effect]]]
+"""A mistake, and some outcomes that make it. A loose match may accept some of them, but not all."""
+
+
+async def problems(case: Case) -> list[str]:
+    try:
+        solved = await solve(case)
+        idle = await play(case, (), "")
+    except InputError as error:
+        return [str(error)]
+    found = [] if idle.findings(case) else ["an agent that does nothing passes."]
+    if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
+        found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
+    expectation = case.expectation
+    for mistake, outcomes in mutations(expectation, net(solved.effects), case.backend.ignore):
+        if not any(compare(expectation, outcome) for outcome in outcomes):
+            found.append(f"it still passes when {mistake}. Check that, or loosen less.")
+    return found
+
+
+def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozenset[str]) -> Iterator[Mutation]:
+    """Each wrong, missing and extra variant of an outcome, but for what is declared not to matter.
+
+    That is the backend's `noise`, a field that the task ignores or leaves open, and an optional change. A task's
+    own `ignore` is no excuse for being blind to a whole write of its reference solution.
+    """
+    required = replace(expectation, changes=[replace(change, optional=False) for change in expectation.changes])
+    for n, effect in enumerate(effects):
+        table, others = expectation.schema[effect.table], [*effects[:n], *effects[n + 1 :]]
+        place = Finding("extra", "", effect.table, effect.key).place
+        written = effect.was if effect.op == "update" else effect.row
+        if all(ignored(noise, effect.table, column) for column in written):
+            continue
+        if len(compare(required, others)) == len(compare(required, effects)):
+            yield f"the {effect.op} of {place} is left out", [others]
+        if effect.op == "insert":
+            yield f"{place} is added twice", [[*effects, replace(effect, key={"twin": n})]]
+        for column in written if effect.op != "delete" else ():
+            wanted = _wanted(expectation, effect.table, column)
+            unchecked = column in table.generated or ignored(expectation.ignore, effect.table, column)
+            if not (any(isinstance(w, Match) and w.any for w in wanted) or unchecked):
+                variants = [
+                    replace(effect, row=effect.row | {column: v}) for v in _others(effect.row.get(column), wanted)
+                ]
+                yield f"{place}.{column} holds another value", [[*others, variant] for variant in variants]
+    for name, table in expectation.schema.items():
+        if name not in expectation.ignore:
+            stranger = dict.fromkeys(table.columns, "unexpected")
+            yield f"a row is added to {name}", [[*effects, Effect(name, "insert", {"extra": 1}, stranger)]]
+            yield f"a row of {name} is deleted", [[*effects, Effect(name, "delete", {"extra": 1}, stranger)]]
+
+
+def _wanted(expectation: Expectation, table: str, column: str) -> list[Any]:
+    changes = [change for change in expectation.changes if change.table == table and not isinstance(change, Delete)]
+    return [change.values[column] for change in changes if column in change.values]
+
+
+def _others(value: Any, wanted: Sequence[Any]) -> list[Any]:
+    """For an exact value, its nearest neighbour. For a loose one, values far from it."""
+    loose = [match for match in wanted if isinstance(match, Match)]
+    if not loose:
+        return [value + 1 if isinstance(value, int | float) else f"{value}x"]
+    return [None, "something else", 10**12, -(10**12), *(part for match in loose for part in match.omits)]
