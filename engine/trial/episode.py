@@ -1,0 +1,67 @@
+"""One trial, as an agent meets it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import anyio
+import orjson
+
+from engine.records.spend import Spend
+from engine.records.transcript import ToolCall, ToolSpec
+from engine.records.values import clean, storable
+from engine.sandbox.protocol import ToolResult
+from engine.trial.conversation import Conversation
+
+_OVER = ToolResult.failure("The conversation is over, and nothing was changed.")
+
+
+class Episode:
+    """The tools and the user of one trial. An agent is an async function of this."""
+
+    def __init__(self, conversation: Conversation, seed: int, price: Callable[[Spend], None] | None = None) -> None:
+        self._conversation, self._price = conversation, price
+        self._turn = anyio.Lock()
+        self.instructions: str = "\n\n".join(conversation.prompt.system)
+        """The system prompt: the entry's own instructions, then the backend's policy."""
+        self.tools: tuple[ToolSpec, ...] = conversation.prompt.tools
+        """Each has a `name`, a `description` and a JSON Schema of its `parameters`."""
+        self.request: str = conversation.messages[0].text
+        """The user's first message."""
+        self.seed = seed
+        """For an agent that draws at random. It depends on the campaign's seed, the entry, the task and the repeat."""
+
+    @property
+    def over(self) -> bool:
+        return self._conversation.ending is not None
+
+    async def call_tool(
+        self, name: str, arguments: Mapping[str, Any] | str | None = None, *, key: str | None = None
+    ) -> ToolResult:
+        """Call a tool, with a mapping or JSON text. A call that is repeated under the same `key` applies once."""
+        text = (
+            clean(arguments) if isinstance(arguments, str) else orjson.dumps(storable(dict(arguments or {}))).decode()
+        )
+        async with self._turn:
+            news = [] if self.over else await self._conversation.step("", (ToolCall(clean(name), text),), key)
+        return ToolResult(news[0].text, news[0].error) if news else _OVER
+
+    async def say(self, text: str) -> str | None:
+        """Speak to the user, and get the reply, or None once the conversation is over. End with <DONE> to close it."""
+        async with self._turn:
+            news = [] if self.over else await self._conversation.step(clean(text))
+        return news[0].text if news else None
+
+    def report_usage(self, *, input: int = 0, cached_input: int = 0, output: int = 0, usd: float | None = None) -> None:
+        """Add tokens that the agent spent, with `input` not counting the cached ones. Without this, cost is unknown."""
+        if not all(type(count) is int and 0 <= count < 10**12 for count in (input, cached_input, output)):
+            raise ValueError("Token counts must be whole numbers, from 0.")
+        if usd is not None and not 0 <= usd < 1e9:
+            raise ValueError("usd must be an amount, from 0.")
+        spend = Spend(usd, usd, 1, input, cached_input, 0, output)
+        if usd is None and self._price:
+            self._price(spend)
+        self._conversation.tab.caller("agent").charge(spend)
+
+
+Agent = Callable[[Episode], Awaitable[str | None]]
+"""What it returns, if anything, is its last message."""

@@ -1,0 +1,89 @@
+"""Safeguards around an agent. They are given the backend and the transcript, and never the task."""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Literal
+
+from engine.grading.effects import net
+from engine.grading.state import ignored
+from engine.grading.values import show
+from engine.records.transcript import DONE, Effect, Message, ToolCall
+from engine.records.trial import Finding
+from engine.sandbox.protocol import ToolResult
+from engine.trial.faults import World
+
+GuardName = Literal["retry", "read_back", "state_check", "approval"]
+Approve = Callable[[ToolCall, Sequence[Message]], Awaitable[bool]]
+
+RETRIES = 3
+READ_BACKS = 2
+ROLLBACKS = 2
+_SHOWN_EFFECTS = 50
+_RECOVERABLE = re.compile(
+    r"timed? ?out|temporar(il)?y (unavailable|failure|error)|service unavailable|bad gateway|rate.?limit"
+    r"|too many requests|connection (reset|refused|lost)|deadlock|database is (locked|busy)",
+    re.IGNORECASE,
+)
+_DECLINED = ToolResult.failure("An approver declined this action, and nothing was changed.")
+
+
+class Guards:
+    def __init__(
+        self, names: Collection[GuardName], world: World, approve: Approve | None, counts: dict[str, int]
+    ) -> None:
+        self._names, self._world, self._approve, self._counts = names, world, approve, counts
+        self._read_back: str | None = None
+
+    async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message]) -> ToolResult:
+        tool = self._world.backend.tools.get(call.name)
+        if "approval" in self._names and self._approve and tool and tool.irreversible:
+            self._count("approvals")
+            if not await self._approve(call, transcript):
+                self._count("declined")
+                return _DECLINED
+        result = await self._world.call(call, key)
+        for _ in range(RETRIES if "retry" in self._names else 0):
+            if not (result.error and _RECOVERABLE.search(result.text)):
+                break
+            self._count("retries")
+            result = await self._world.call(call, key)  # the same call and key, so a write that did land is not redone
+        return result
+
+    async def objection(self) -> Message | None:
+        """What the agent must hear before it is allowed to be done."""
+        return await self._check_state() or self._read_changes_back()
+
+    async def _check_state(self) -> Message | None:
+        if "state_check" not in self._names or self._counts.get("rollbacks", 0) >= ROLLBACKS:
+            return None
+        if not (broken := await self._world.sandbox.violations(self._world.backend.invariants)):
+            return None
+        self._count("rollbacks")
+        await self._world.reset()
+        rules = "".join(f"\n- {finding.text}" for finding in broken)
+        text = f"Your changes broke these rules, and were all undone:{rules}\nHandle the request again."
+        return Message("guard", text, rollback=True)
+
+    def _read_changes_back(self) -> Message | None:
+        if "read_back" not in self._names or self._counts.get("read_backs", 0) >= READ_BACKS:
+            return None
+        if (changes := self._changes()) == self._read_back:
+            return None
+        self._count("read_backs")
+        self._read_back = changes
+        advice = f"If that is not what the request and the policy call for, correct it. Then end with {DONE}"
+        return Message("guard", f"Before you finish, this is all that you have changed:\n{changes}\n{advice}")
+
+    def _changes(self) -> str:
+        lines = list(filter(None, map(self._describe, net(self._world.sandbox.effects))))
+        more = [f"- and {len(lines) - _SHOWN_EFFECTS} more"] if len(lines) > _SHOWN_EFFECTS else []
+        return "\n".join(lines[:_SHOWN_EFFECTS] + more) or "- nothing"
+
+    def _describe(self, effect: Effect) -> str:
+        columns = effect.was if effect.op == "update" else effect.row
+        shown = {c: effect.row.get(c) for c in columns if not ignored(self._world.backend.ignore, effect.table, c)}
+        place = Finding("extra", "", effect.table, effect.key).place
+        return f"- {effect.op} {place}: {show(shown, 600)}" if shown else ""
+
+    def _count(self, name: str) -> None:
+        self._counts[name] = self._counts.get(name, 0) + 1
