@@ -1,0 +1,54 @@
+"""statecheck: run agents many times, and grade the state they leave.
+
+What is exported here is the public API, and keeps working in every later release. The rest is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.errors import InputError, ProviderError, ToolError
+    from engine.grading.expectation import Delete, Insert, Invariant, Match, Payload, Update
+    from engine.records.transcript import Row
+    from engine.sandbox.database import Database
+    from engine.sandbox.tool import tool
+    from engine.suites.task import Call, Task
+    from engine.trial.episode import Episode
+
+__version__ = "0.1.0"
+__all__ = [
+    "Call",
+    "Database",
+    "Delete",
+    "Episode",
+    "InputError",
+    "Insert",
+    "Invariant",
+    "Match",
+    "Payload",
+    "ProviderError",
+    "Row",
+    "Task",
+    "ToolError",
+    "Update",
+    "tool",
+]
+
+# Looked up on first use, so that the command line starts quickly.
+_HOMES = {
+    "errors": ("InputError", "ProviderError", "ToolError"),
+    "grading.expectation": ("Delete", "Insert", "Invariant", "Match", "Payload", "Update"),
+    "records.transcript": ("Row",),
+    "sandbox.database": ("Database",),
+    "sandbox.tool": ("tool",),
+    "suites.task": ("Call", "Task"),
+    "trial.episode": ("Episode",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"engine.{home}"), name)
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")

@@ -1,0 +1,68 @@
+import argparse
+from pathlib import Path
+from typing import Any
+
+import anyio
+import tomli_w
+
+from engine.campaign.campaign import read_settings
+from engine.campaign.selection import select
+from engine.cli import DONE
+from engine.errors import InputError, suggest
+from engine.files.documents import read_toml
+from engine.files.text import read_text
+from engine.records.log import replace_file
+from engine.suites.draft import draft
+from engine.suites.reference import play
+from engine.suites.task_file import change_data
+
+_HEADING = """\
+# Drafted from the reference calls, so a bug in a tool is in here too. Check each value against the policy,
+# and replace free text with { any = true } or { contains = [...] }.
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
+    parser.add_argument("task", help="the task's id")
+    parser.add_argument("--write", action="store_true", help="append it to the task's file instead of printing it")
+
+
+def run(args: argparse.Namespace) -> int:
+    cases = select(read_settings(args.campaign).suites, args.campaign, lint=False)
+    if (case := cases.get(args.task)) is None:
+        raise InputError(f'{args.campaign} has no task "{args.task}". {suggest(args.task, cases)}')
+    case.lint(drafting=True)
+    try:
+        outcome = anyio.run(play, case, case.task.reference, case.task.reply)
+    except InputError as error:
+        raise InputError(f"{case.where}: {error}") from None
+    if not (changes := draft(case.expectation, outcome.effects)):
+        raise InputError(f"{case.where}: its reference calls change nothing, so there is nothing to draft.")
+    text = _HEADING + "\n".join(f"[[expect]]\n{_lines(change_data(change))}" for change in changes)
+    path = Path(case.source)
+    if not args.write:
+        print(text, end="")
+    elif path.suffix == ".toml" and not read_toml(path).keys() & {"tasks", "expect"}:
+        replace_file(path, f"{read_text(path).rstrip()}\n\n{text}".encode())
+        print(f"Added {len(changes)} expected changes to {path}. Review them.")
+    else:
+        raise InputError(f"{path}: --write needs a TOML file of one task, with no expect yet. Leave it out, and paste.")
+    return DONE
+
+
+def _lines(data: dict[str, Any]) -> str:
+    return "".join(f"{_pair(key, value)}\n" for key, value in data.items())
+
+
+def _pair(key: str, value: Any) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix("0\n") + _inline(value)
+
+
+def _inline(value: Any) -> str:
+    """tomli_w would give each nested table a heading of its own."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"v": "null" if value is None else value}).removeprefix("v = ").rstrip("\n")
