@@ -14,7 +14,9 @@ _CASELESS = 8  # from this length, a text is the same one in any case
 _DIGITS = 7  # from this many, a number stands for somebody: a phone, a card, an account
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?")
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
-_WORD_START = re.compile(r"(?<![^\W_])\S|(?<=\\[nrt])\w")
+_WORD_START = re.compile(
+    rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?=(\S.{{{_SHORTEST - 1}}}))", re.DOTALL
+)  # also after JSON's \n
 
 
 class Masks:
@@ -28,9 +30,9 @@ class Masks:
         self._texts: dict[str, str] = {}
         self._sought: dict[str, str] = {}  # each way that a private text may be written, to that text
         self._lengths: dict[str, set[int]] = defaultdict(set)  # of those, by how they start
-        for text in filter(_telling, self._private):
-            for form in {str(text), json.dumps(str(text))[1:-1]}:
-                self._sought[form.lower() if len(form) >= _CASELESS else form] = str(text)
+        for text in map(str, filter(_telling, self._private)):
+            for form in {text.strip(), json.dumps(text.strip())[1:-1]}:
+                self._sought[form.lower() if len(form) >= _CASELESS else form] = text
                 self._lengths[form[:_SHORTEST].lower()].add(len(form))
 
     def mask(self, value: Any) -> Any:
@@ -38,18 +40,20 @@ class Masks:
             return value
         if not isinstance(value, str):
             return self._draw(value)
-        if _INTEGER.fullmatch(value):  # a TEXT column may refer to an INTEGER key
-            return str(self._draw(int(value)))
         if value not in self._texts:
-            self._texts[value] = self._respell(value.lower())
+            numeric = _INTEGER.fullmatch(value)  # a TEXT column may refer to an INTEGER key
+            self._texts[value] = str(self._draw(int(value))) if numeric else self._respell(value.lower())
         return self._texts[value]
 
     def scrub(self, value: Any) -> Any:
         """A value of another column, with the private ones in it replaced."""
         if not isinstance(value, str):
             return self.mask(value) if value in self._private and _telling(value) else value
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for word in _WORD_START.finditer(value):
+            if word[1].lower() not in self._lengths:
+                continue
             start = word.start()
             if start >= done and (found := self._find(value, start)):
                 parts += value[done:start], self.mask(found[0])
@@ -57,7 +61,7 @@ class Masks:
         return "".join(parts) + value[done:]
 
     def _find(self, text: str, start: int) -> tuple[str, int] | None:
-        for length in sorted(self._lengths.get(text[start : start + _SHORTEST].lower(), ()), reverse=True):
+        for length in sorted(self._lengths[text[start : start + _SHORTEST].lower()], reverse=True):
             written, end = text[start : start + length], start + length
             private = self._sought.get(written.lower() if length >= _CASELESS else written)
             if private and end <= len(text) and not text[end : end + 1].isalnum():
@@ -89,7 +93,7 @@ def _telling(value: Any) -> bool:
     """Whether the same value in another column is likely to be the same fact."""
     if not isinstance(value, str | int) or _DATE.fullmatch(text := str(value)):
         return False
-    return len(text) >= _SHORTEST and (any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _DIGITS)
+    return len(text.strip()) >= _SHORTEST and (any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _DIGITS)
 
 
 def _candidate(value: Any) -> Any:

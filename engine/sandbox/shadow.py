@@ -5,6 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -181,7 +182,7 @@ class _Scrubber:
 
     async def _mask(self, masked: set[_Column], masks: Masks) -> None:
         await self._db.create_function("mask", 1, masks.mask)
-        await self._db.create_function("scrub", 1, masks.scrub)
+        await self._db.create_function("scrub", 1, lru_cache(4096, typed=True)(masks.scrub))
         for table, sql in (await self._tables()).items():
             if _content(sql) is not None:
                 continue
