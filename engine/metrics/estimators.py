@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from math import fsum
+from operator import mul
 
 Estimator = Callable[[int, int, int], float]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=64)
 def _all_among(n: int, c: int) -> list[float]:
     """C(c, k) / C(n, k) for each k up to c, as a running product: the binomials themselves grow huge."""
     chances = [1.0]
@@ -35,8 +36,13 @@ def curve(
     estimator: Estimator, tasks: Mapping[tuple[int, int], int], ks: Sequence[int], up_to: int
 ) -> dict[str, float | None]:
     """The mean over tasks, which are counted by (n, c). It is undefined for k above `up_to`."""
-    defined = [k for k in ks if k <= up_to]
-    terms = [[count * estimator(n, c, k) for k in defined] for (n, c), count in tasks.items()]
+    defined = tuple(k for k in ks if k <= up_to)
+    rows = [_estimates(estimator, n, c, defined) for n, c in tasks]
     total = sum(tasks.values())
-    means = {str(k): fsum(column) / total for k, *column in zip(defined, *terms, strict=True)}
-    return {str(k): means.get(str(k)) for k in ks}
+    means = [fsum(map(mul, tasks.values(), column)) / total for column in zip(*rows, strict=True)]
+    return dict.fromkeys(map(str, ks)) | dict(zip(map(str, defined), means, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _estimates(estimator: Estimator, n: int, c: int, ks: tuple[int, ...]) -> list[float]:
+    return [estimator(n, c, k) for k in ks]

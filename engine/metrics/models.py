@@ -7,8 +7,8 @@ from itertools import accumulate
 import msgspec
 
 from engine.metrics.figures import Figures, ModelReport, Outcomes
-from engine.metrics.scores import add_intervals, score, units
-from engine.metrics.tally import STEPS_PER_DOUBLING, TICKS, Cell, Tally
+from engine.metrics.scores import add_intervals, score, total
+from engine.metrics.tally import MICROSECONDS, STEPS_PER_DOUBLING, TICKS, Cell, Tally
 from engine.records.manifest import Manifest
 from engine.records.spend import Spend
 
@@ -27,7 +27,8 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
     domains, tags = _slices(tally, manifest)
     few_ks = [*(k for k in _SLICE_KS if k < manifest.repeats), manifest.repeats]
     whole = figures(name, tally.cells, list(range(1, manifest.repeats + 1)))
-    others = {"user": tally.user, "judge": tally.judge, "approver": tally.approver}
+    others = {role: total(tally.cells.values(), f"{role}_ticks", TICKS) for role in ("user", "judge", "approver")}
+    uncounted = _uncounted(journal, [whole.cost_usd, *others.values()], sum(c.calls for c in tally.cells.values()))
     timed = whole.usage.seconds is not None
     return ModelReport(
         **msgspec.structs.asdict(whole),
@@ -35,8 +36,8 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         simulated=manifest.models[name].simulated,
         guards=manifest.models[name].guards,
         stop_at_first_failure=manifest.stop_at_first_failure,
-        other_cost_usd={role: units(bill.usd) for role, bill in others.items()},
-        uncounted_cost_usd=_uncounted(tally, whole.cost_usd, journal) if manifest.source == "statecheck" else None,
+        other_cost_usd=others,
+        uncounted_cost_usd=uncounted if manifest.source == "statecheck" else None,
         seconds_p50=_latency(tally.latencies, 0.5) if timed else None,
         seconds_p95=_latency(tally.latencies, 0.95) if timed else None,
         endings=commonest_first(tally.endings),
@@ -65,19 +66,18 @@ def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, Cell]
     return domains, tags
 
 
-def _uncounted(tally: Tally, agent_usd: float | None, journal: Spend) -> float | None:
-    bills = (tally.user, tally.judge, tally.approver)
-    calls = sum(cell.calls for cell in tally.cells.values()) + sum(bill.calls for bill in bills)
+def _uncounted(journal: Spend, costs: list[float | None], calls: int) -> float | None:
+    """What the journal holds beyond the counted trials' costs and calls."""
     if journal.calls == calls:
         return 0.0
-    if journal.calls < calls or journal.usd is None or agent_usd is None or any(bill.usd is None for bill in bills):
+    if journal.calls < calls or journal.usd is None or None in costs:
         return None
-    counted = agent_usd + sum(bill.usd or 0 for bill in bills) / TICKS
-    return max(0.0, round(journal.usd - counted, 6))  # the journal's float sum varies with order, far below this
+    # The journal's float sum varies with the order of its lines, far below this rounding.
+    return max(0.0, round(journal.usd - sum(filter(None, costs)), 6))
 
 
 def _latency(histogram: Mapping[int, int], share: float) -> float:
     steps = sorted(histogram)
     reached = list(accumulate(histogram[step] for step in steps))
     step = next(step for step, count in zip(steps, reached, strict=True) if count >= share * reached[-1])
-    return float(f"{2 ** ((step + 0.5) / STEPS_PER_DOUBLING) / TICKS:.3g}") if step > 0 else 0.0
+    return float(f"{2 ** ((step + 0.5) / STEPS_PER_DOUBLING) / MICROSECONDS:.3g}") if step > 0 else 0.0

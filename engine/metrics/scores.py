@@ -1,13 +1,14 @@
 """From the sums of some tasks to their figures."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import fsum, isfinite
 from operator import attrgetter
 
 from engine.metrics import estimators, failures
 from engine.metrics.figures import Anatomy, Figures, Interval, Usage
 from engine.metrics.intervals import ratio_interval
-from engine.metrics.tally import TICKS, Cell
+from engine.metrics.tally import MICROSECONDS, TICKS, Cell
 from engine.records.manifest import Manifest
 
 
@@ -15,8 +16,10 @@ def ratio(top: float | None, bottom: float | None) -> float | None:
     return top / bottom if top is not None and bottom else None
 
 
-def units(ticks: int | None) -> float | None:
-    return ratio(ticks, TICKS)
+def total(cells: Iterable[Cell], name: str, per: float = 1) -> float | None:
+    """The sum of one of the cells' sums, divided. None where it is unknown or undefined."""
+    value = fsum(map(attrgetter(name), cells))
+    return value / per if per and isfinite(value) else None
 
 
 def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int]) -> Figures:
@@ -42,8 +45,8 @@ def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int
         all_pass_share=ratio(dependable, len(cells)) if trials else None,
         anatomy=Anatomy(),
         usage=_usage(cells, trials),
-        cost_usd=units(_total(cells, "usd")),
-        list_cost_usd=units(_total(cells, "list_usd")),
+        cost_usd=total(cells, "ticks", TICKS),
+        list_cost_usd=total(cells, "list_ticks", TICKS),
     )
     _add_curves(figures, outcomes, ks, withhold=manifest.stop_at_first_failure)
     if not manifest.stop_at_first_failure:
@@ -51,22 +54,17 @@ def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int
     return figures
 
 
-def _total(cells: Sequence[Cell], name: str) -> int | None:
-    values = list(map(attrgetter(name), cells))
-    return None if None in values else sum(values)
-
-
 def _usage(cells: Sequence[Cell], trials: int) -> Usage:
-    metered = 0 if _total(cells, "unmetered") else trials
+    metered = 0 if total(cells, "unmetered") else trials
     return Usage(
-        input_tokens=ratio(_total(cells, "input"), metered),
-        cached_input_tokens=ratio(_total(cells, "cached_input"), metered),
-        cache_write_tokens=ratio(_total(cells, "cache_write"), metered),
-        output_tokens=ratio(_total(cells, "output"), metered),
-        reasoning_tokens=ratio(_total(cells, "reasoning"), metered),
-        turns=ratio(_total(cells, "turns"), trials),
-        tool_calls=ratio(_total(cells, "tool_calls"), trials),
-        seconds=ratio(units(_total(cells, "seconds")), trials),
+        input_tokens=total(cells, "input", metered),
+        cached_input_tokens=total(cells, "cached_input", metered),
+        cache_write_tokens=total(cells, "cache_write", metered),
+        output_tokens=total(cells, "output", metered),
+        reasoning_tokens=total(cells, "reasoning", metered),
+        turns=total(cells, "turns", trials),
+        tool_calls=total(cells, "tool_calls", trials),
+        seconds=total(cells, "microseconds", trials * MICROSECONDS),
     )
 
 

@@ -1,6 +1,8 @@
 """Reading JSON Lines that a crash may have torn, or a disk damaged."""
 
+import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +22,15 @@ def blocks(path: Path) -> Iterator[bytes]:
             yield block
 
 
+def matching(block: bytes, pattern: re.Pattern[bytes]) -> bytes:
+    """The lines of a block in which the pattern is found."""
+    found, end = [], 0
+    while match := pattern.search(block, end):
+        start, end = block.rfind(b"\n", 0, match.start()) + 1, block.index(b"\n", match.start()) + 1
+        found.append(block[start:end])
+    return b"".join(found)
+
+
 def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[int], None]) -> list[T]:
     """The records of a block. `on_damage` hears the index of each line that isn't one."""
     try:
@@ -36,9 +47,13 @@ def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[
 
 def batches(path: Path, decoder: msgspec.json.Decoder[T], damage: set[str]) -> Iterator[list[T]]:
     """A file's records, a block at a time. The place of each damaged line is added to `damage`."""
-    first_line = 1
-    for block in blocks(path):
+    # Counting lines costs a fifth as much as decoding them, so a second reader does it, and only up to damage.
+    behind, counted, first_line = blocks(path), 0, 1
+    for position, block in enumerate(blocks(path)):
         bad: list[int] = []
-        yield decode(block, decoder, bad.append)
-        damage.update(f"{path.parent.name}/{path.name}, line {first_line + index}" for index in bad)
-        first_line += block.count(b"\n")
+        records = decode(block, decoder, bad.append)
+        if bad:
+            first_line += sum(earlier.count(b"\n") for earlier in islice(behind, position - counted))
+            counted = position
+            damage.update(f"{path.parent.name}/{path.name}, line {first_line + index}" for index in bad)
+        yield records

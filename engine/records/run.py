@@ -1,6 +1,8 @@
 """A run folder, for reading. It may still be in progress."""
 
+import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +24,11 @@ _TRIAL = msgspec.json.Decoder(Trial)
 _DETAIL = msgspec.json.Decoder(Detail)
 _RESULT = msgspec.json.Decoder(Result)
 _CHARGE = msgspec.json.Decoder(Charge)
-_FIRST_TRY = b',"attempt":1,"revision":0,'
+# It starts on a rare letter, which halves the time of the search.
+_NOT_FIRST_TRY = re.compile(rb'vision"(?!(?<=,"attempt":1,"revision"):0,)')
+
+_Masks = dict[str, dict[str, int]]
+"""A set of trials: by model and task, a bit for each repeat."""
 
 
 class DamagedRecord(InputError):
@@ -54,6 +60,16 @@ def read_manifest(run: Path) -> Manifest:
         ) from None
 
 
+def _claim(claimant: _Masks, unclaimed: _Masks) -> None:
+    """Leave the claimant only those of its trials that are unclaimed, and mark them as claimed."""
+    for model, masks in claimant.items():
+        free = unclaimed.get(model, {})
+        for task in masks:
+            masks[task] &= free.get(task, 0)
+            if masks[task]:
+                free[task] ^= masks[task]
+
+
 class Run:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -71,47 +87,44 @@ class Run:
     def latest(self) -> Iterator[list[Trial]]:
         """The record that counts for each planned trial, in batches and in no set order.
 
-        Memory grows with the reruns alone: a first pass finds those without decoding the rest.
+        Memory is a bit for each trial: a first pass finds the later records without decoding the rest.
         """
-        reruns = self._reruns()
         repeats = self.manifest.repeats
         tasks = [name for name, pin in self.manifest.tasks.items() if pin.active]
-        unseen = {
+        first: _Masks = {
             model: dict.fromkeys(tasks, (1 << repeats) - 1) for model, pin in self.manifest.models.items() if pin.active
         }
-
-        def first_seen(batch: list[Trial]) -> list[Trial]:
+        later = self._later_versions()
+        for version in sorted(later, reverse=True):
+            _claim(later[version], first)
+        for batch in self.history():
             kept = []
             for trial in batch:
+                due = first if trial.attempt == 1 and trial.revision == 0 else later[trial.attempt, trial.revision]
                 try:
-                    masks = unseen[trial.model]
-                    if masks[trial.task] & (bit := 1 << trial.repeat):
-                        masks[trial.task] ^= bit
+                    masks = due[trial.model]
+                    if masks[trial.task] >> trial.repeat & 1:
+                        masks[trial.task] ^= 1 << trial.repeat
                         kept.append(trial)
                 except (KeyError, ValueError):
-                    continue  # no longer planned
-            return kept
-
-        yield first_seen(list(reruns.values()))
-        for batch in self.history():
-            yield first_seen(batch)
+                    continue  # no longer planned, or written since the first pass
+            yield kept
 
     def trials(self) -> Iterator[Trial]:
         for batch in self.latest():
             yield from batch
 
-    def _reruns(self) -> dict[Slot, Trial]:
-        newest: dict[Slot, Trial] = {}
+    def _later_versions(self) -> defaultdict[tuple[int, int], _Masks]:
+        """The trials that have a record of each (attempt, revision) but the first."""
+        later: defaultdict[tuple[int, int], _Masks] = defaultdict(dict)
         for path in self.files("trials"):
             for block in lines.blocks(path):
-                if block.count(_FIRST_TRY) == block.count(b"\n"):
-                    continue
-                later = b"\n".join(line for line in block.split(b"\n") if _FIRST_TRY not in line)
-                for trial in lines.decode(later, _TRIAL, lambda _: None):  # the second pass reports damage
-                    known = newest.setdefault((trial.model, trial.task, trial.repeat), trial)
-                    if (trial.attempt, trial.revision) > (known.attempt, known.revision):
-                        newest[trial.model, trial.task, trial.repeat] = trial
-        return newest
+                suspects = lines.matching(block, _NOT_FIRST_TRY)
+                for trial in lines.decode(suspects, _TRIAL, lambda _: None):  # the second pass reports damage
+                    if (trial.attempt, trial.revision) != (1, 0) and 0 <= trial.repeat < self.manifest.repeats:
+                        masks = later[trial.attempt, trial.revision].setdefault(trial.model, {})
+                        masks[trial.task] = masks.get(trial.task, 0) | 1 << trial.repeat
+        return later
 
     def stored_line(self, trial: Trial) -> bytes:
         """The trial's full record as written, checked against its slim one."""

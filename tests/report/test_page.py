@@ -1,0 +1,124 @@
+"""The HTML report, in a real browser."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from engine.metrics.summary import summarize
+from engine.records.manifest import ModelPin, TaskPin
+from engine.records.transcript import Effect, Message, ToolCall
+from engine.records.trial import Finding
+from engine.report import evidence
+from engine.report.html import render_html
+from tests.metrics.runs import detail, trials, write_run
+
+MARKUP = """</script><img src=x onerror="document.title='ran'"><b id="injected">'&amp;{{ 7 * 7 }}"""
+
+
+def ticket_left_solved(record):
+    wrong = Finding("wrong", f'is "solved", must be "hold" {MARKUP}', "tickets", {"id": "T-104"}, "status", call=1)
+    return detail(
+        record,
+        messages=[
+            Message("user", f"Where is it? {MARKUP}"),
+            Message("assistant", calls=(ToolCall("update_ticket", MARKUP, 1),)),
+            Message("tool", MARKUP * 3, call=1),
+            Message("assistant", f"Your ticket is resolved. {MARKUP}<DONE>"),
+        ],
+        effects=[Effect("tickets", "update", {"id": "T-104"}, {"status": "solved"}, {"status": "open"}, 1)],
+        findings=[wrong],
+    )
+
+
+@pytest.fixture
+def run(tmp_path):
+    records = trials("steady", {"late": "PFF", MARKUP: "PPP"}, fields=("tickets.status",), flags=("unjudged",))
+    records += trials(MARKUP, {"late": "PPE", MARKUP: "FFF"}, kinds=("missing",), signature="no_action")
+    tasks = {"late": TaskPin(domain="shop", family=""), MARKUP: TaskPin(domain=MARKUP, family="", tags=[MARKUP])}
+    tasks |= {f"unplayed-{index}": TaskPin(domain="shop", family="") for index in range(30)}
+    models = {"steady": ModelPin(simulated=True), MARKUP: ModelPin(simulated=True, guards=[MARKUP])}
+    return write_run(tmp_path / "run", records, ticket_left_solved, tasks=tasks, models=models, notes=[MARKUP])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, run, tmp_path):
+    """Whatever a test does on it, the page must log nothing, request nothing and obey no markup."""
+    path = tmp_path / "report.html"
+    path.write_text(render_html(summarize([run]), [run]), "utf-8")
+    page, complaints, requests = browser.new_page(), [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    assert (complaints, requests, page.locator("img, #injected").count()) == ([], [path.as_uri()], 0)
+    page.close()
+
+
+def test_the_page_says_what_limits_it(page):
+    expect(page.locator("h1")).to_have_text("steady passes 1 of 32 tasks every time, so far.")
+    expect(page.locator(".badges a")).to_have_text(["Simulated models", "Incomplete run", "Rubrics not judged"])
+    expect(page.locator("#notes")).to_contain_text(MARKUP)
+    expect(page.locator("#embedded")).to_contain_text("Of 5 failed trials, 2 are embedded, 2 of them with a transcript")
+
+
+def test_one_click_leads_from_a_number_to_the_wrong_field_and_two_to_the_call(page):
+    page.locator("#leaderboard td [data-model=steady]").click()
+    card = page.locator("dialog article")
+    expect(card.locator(".faults code")).to_have_text("tickets[T-104].status")
+    expect(card.locator("blockquote")).to_have_text(f"Your ticket is resolved. {MARKUP}")
+    expect(card).to_contain_text("steady #1 · 1 more like it")
+    card.locator("summary").click()
+    expect(card.locator(".call.blamed span")).to_have_text(f"update_ticket {MARKUP}")
+    expect(card.locator(".effect")).to_contain_text('status: "open" → "solved"')
+
+
+def test_each_kind_of_figure_opens_its_own_trials(page):
+    for selector, tasks in {
+        "#fields button": ["late"],
+        "#anatomy tfoot [data-kind=missing]": [MARKUP],
+        "#anatomy .legend [data-signature=wrong_update]": ["late"],
+        "#domains thead [data-domain=shop]": ["late"],
+        "#task-map td [data-task=late][data-model=steady]": ["late"],
+        "#verdict [data-silent]": [MARKUP, "late"],
+        "#anatomy tfoot [data-kind=extra]": [],
+    }.items():
+        page.locator(selector).click()
+        expect(page.locator("dialog")).to_be_visible()
+        expect(page.locator("dialog article h3")).to_have_text([f"{task}failed silently" for task in tasks])
+        page.keyboard.press("Escape")
+
+
+def test_the_task_map_pages_and_filters(page):
+    rows = page.locator("#task-map tbody tr")
+    expect(rows).to_have_count(20)
+    page.locator("#more-tasks").click()
+    expect(rows).to_have_count(32)
+    page.locator("#task-filter").fill("LATE")
+    expect(rows.locator("th, td")).to_have_text(["late", "1", "2"])
+
+
+def test_a_phone_needs_no_sideways_scrolling_of_the_page(page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_page_with_no_room_says_what_it_left_out(run, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_TRIALS", 1)
+    monkeypatch.setattr(evidence, "TRANSCRIPT_BYTES", 0)
+    text = " ".join(render_html(summarize([run]), [run]).split())
+    assert "1 are embedded, 0 of them with a transcript" in text and "There are 2 such ways" in text
+
+
+def test_damaged_details_cost_the_page_only_those_trials(run):
+    run.files("details")[0].write_bytes(b"")
+    assert "Left out because their records are damaged: 2." in render_html(summarize([run]), [run])
