@@ -1,0 +1,72 @@
+"""Whether each provider's quota is kept full, and whether one that hangs holds up the others."""
+
+from collections.abc import Iterator
+
+from benchmarks import workload
+from benchmarks.campaigns import REPEATS, TWELVE, Campaign, Json, over_http, tasks_of
+from benchmarks.figures import Bench, Figure, check
+from benchmarks.processes import Job
+from benchmarks.provider.stats import Tally
+from benchmarks.serving import serving
+
+_RPM = 6000
+_TPM = _RPM * workload.REQUEST_BYTES // 4
+_SECONDS = 60
+
+
+def quota(bench: Bench) -> Iterator[Figure]:
+    """The share of an enforced quota that is used, when it is configured and when it must be discovered"""
+    for name, limit in (("Request quota", {"rpm": _RPM}), ("Token quota", {"tpm": _TPM})):
+        used, refused = _against(bench, limit, told=limit, headers=False)
+        yield Figure(f"{name}, configured: used", used, "%", at_least=95)
+        yield Figure(f"{name}, configured: requests refused", refused, "%", at_most=1)
+    for name, headers in (("headers and 429s", True), ("429s alone", False)):
+        used, refused = _against(bench, {"rpm": _RPM}, told={}, headers=headers)
+        yield Figure(f"Request quota, discovered from {name}: used", used, "%", at_least=85)
+        yield Figure(f"Request quota, discovered from {name}: requests refused", refused, "%")
+
+
+def _against(bench: Bench, limit: Json, *, told: Json, headers: bool) -> tuple[float, float]:
+    """Unchecked, 200 trials that wait 0.1 s a call would ask for twenty times the quota."""
+    trials, folder = bench.scaled(_SECONDS * _RPM // 60 // workload.CALLS, REPEATS), bench.folder()
+    suite = workload.write_suite(folder, trials // REPEATS)
+    with serving(tasks_of(folder, suite), delay=0.1, limit_headers=headers, **limit).in_thread() as provider:
+        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=200, **over_http(provider.url, **told))
+        campaign.run()
+    campaign.check_passed(trials)
+    total = provider.stats.total
+    spent = total.answered / _RPM if "rpm" in limit else total.quota_tokens / _TPM
+    return 100 * spent * 60 / total.seconds, 100 * total.refused / total.requests
+
+
+def stall(bench: Bench) -> Iterator[Figure]:
+    """How much one endpoint that stops answering slows the other eleven"""
+    healthy, stalled = _eleven_finish(bench, stalled=False), _eleven_finish(bench, stalled=True)
+    yield Figure("Eleven endpoints beside a healthy one: time", healthy, "s")
+    yield Figure("Eleven endpoints beside a stalled one: time", stalled, "s")
+    yield Figure("One stalled endpoint slows the other eleven by", 100 * (stalled / healthy - 1), "%", at_most=5)
+
+
+def _eleven_finish(bench: Bench, *, stalled: bool) -> float:
+    """The twelfth stalls after its first trial, so that it has been given its share of the trials in flight."""
+    trials, folder = bench.scaled(200, REPEATS), bench.folder()
+    suite = workload.write_suite(folder, trials // REPEATS)
+    with serving(tasks_of(folder, suite), delay=0.3).in_thread() as provider:
+        twelfth, *eleven = (provider.stats.models[name] for name in TWELVE)
+
+        def finished() -> bool:
+            if stalled and twelfth.requests >= workload.CALLS:
+                provider.settings.trouble[TWELVE[0]] = "stall"
+            return all(tally.answered >= trials * workload.CALLS for tally in eleven)
+
+        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=240, **over_http(provider.url, TWELVE))
+        with Job(campaign.command) as job:
+            job.wait(until=finished, seconds=600)
+            job.expect(finished())
+            seconds = _span(eleven)
+    check(bool(twelfth.faults) == stalled, "The twelfth endpoint was not asked again after it stalled.")
+    return seconds
+
+
+def _span(tallies: list[Tally]) -> float:
+    return max(tally.last for tally in tallies) - min(tally.first for tally in tallies)

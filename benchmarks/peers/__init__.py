@@ -1,0 +1,1 @@
+"""Scripts that run under another harness's own Python, and import nothing of this project."""
