@@ -20,7 +20,7 @@ class GoldenCase(Case):
         try:
             sandbox = ScenarioSandbox(cast(ScenarioTemplate, self.template))
         except InputError as error:
-            raise InputError(f"{self.source}, {self.task.name}: {error}") from None
+            raise InputError(f"{self.where}: {error}") from None
         for number, call in enumerate(self.task.reference, 1):
             sandbox.apply(call.tool, copy.deepcopy(call.arguments), number)
         return sandbox

@@ -13,7 +13,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 from engine.errors import InputError
 
@@ -41,15 +41,14 @@ class EmbeddingIndex:
 class Encoder:
     def __init__(self, config: Path, tokenizer: Path, weights: Path) -> None:
         self._config = json.loads(config.read_bytes())
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(self._config["max_position_embeddings"])
+        self._tokenizer = Tokenizer.from_file(tokenizer).compile()
+        self._truncation = Truncation(self._config["max_position_embeddings"])
         self._weights: dict[str, Array] = load_file(weights)
         self.encode = lru_cache(maxsize=4096)(self._encode)
 
     def _encode(self, text: str) -> Array:
         """The mean of the last layer, at unit length."""
-        tokens = self._tokenizer.encode(text).ids
+        tokens = self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids
         words, positions, types = (
             self._weights[f"embeddings.{kind}_embeddings.weight"] for kind in ("word", "position", "token_type")
         )

@@ -80,11 +80,13 @@ def _differences(table: str, before: _Keyed, after: _Keyed, call: int) -> Iterat
 
 
 def _stored(row: Row | None) -> Row | None:
-    """Nulls are left out, as tickets have dozens. Lists of text are sorted, as upstream sorts them to compare."""
-    if row is None:
-        return None
-    return {
-        column: storable(sorted(value) if type(value) is list and all(type(item) is str for item in value) else value)
-        for column, value in row.items()
-        if value is not None
-    }
+    """Nulls are left out, as tickets have dozens."""
+    return None if row is None else {column: _value(value) for column, value in row.items() if value is not None}
+
+
+def _value(value: Any) -> Any:
+    if type(value) is list and all(type(item) is str for item in value):
+        value = sorted(value)  # as upstream does before comparing
+    elif type(value) is int and value.bit_length() > 63:
+        value = str(value)  # pydantic's integers are unbounded, and orjson's are not
+    return storable(value)
