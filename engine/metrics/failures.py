@@ -1,7 +1,8 @@
 """How trials failed: silence, defects and signatures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from statistics import fmean
 from typing import get_args
 
@@ -13,10 +14,9 @@ SIGNATURES: tuple[Signature, ...] = get_args(Signature)
 
 
 def pool(cells: Iterable[Cell]) -> Counter[Shape]:
-    shapes: dict[Shape, int] = {}
-    for cell in cells:
-        for shape, count in cell.shapes.items():
-            shapes[shape] = shapes.get(shape, 0) + count
+    shapes: dict[Shape, int] = defaultdict(int)
+    for shape, count in chain.from_iterable(cell.shapes.items() for cell in cells):
+        shapes[shape] += count
     return Counter(shapes)
 
 

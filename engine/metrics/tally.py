@@ -89,7 +89,6 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
     for trial in batch:
         tally = tallies[trial.model]
         cell = tally.cells[trial.task]
-        tally.endings[trial.ending] += 1
         if trial.status == "pass":
             cell.passed += 1
         elif trial.status == "fail":
@@ -126,6 +125,7 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
         tally.latencies[floor(log2(time) * STEPS_PER_DOUBLING) if time > 0.0 else 0] += 1
         for name in trial.served:
             tally.served[name] += 1
+        tally.endings[trial.ending] += 1
         if trial.attempt > 1 or trial.flags or trial.counts or trial.approver is not None:
             _count_unusual(trial, cell, tally)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 T = TypeVar("T")
-_BLOCK = 1 << 18
+_BLOCK = 1 << 17
 
 
 def blocks(path: Path) -> Iterator[bytes]:

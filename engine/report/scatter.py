@@ -1,13 +1,14 @@
 """Where the marks of a cost chart go: cost on a log scale across, and a share upward."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from math import ceil, floor, hypot, log10
 
 from msgspec import Struct
 
 WIDTH, HEIGHT = 460, 330
 LEFT, RIGHT, TOP, BOTTOM = 42, 452, 12, 290
-_CHAR_WIDTH, _LINE_HEIGHT, _RADIUS, _LABEL_CHARS = 5.9, 12, 5, 24
+_CHAR_WIDTH, _LINE_HEIGHT, _RADIUS, _LABEL_CHARS = 6.4, 12, 5, 24
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
@@ -30,7 +31,7 @@ class Chart(Struct):
     points: list[Point]
     x_ticks: list[tuple[float, float]]  # position and value
     y_ticks: list[tuple[float, float]]
-    frontier: str  # an SVG path
+    frontier: str  # the points of an SVG polyline
 
 
 def plot(points: list[Point]) -> Chart | None:
@@ -52,16 +53,24 @@ def plot(points: list[Point]) -> Chart | None:
 
     for point in points:
         point.x, point.y = across(point.cost), upward(point.share)
-    _label(points)
-    best = sorted((point for point in points if point.frontier), key=lambda point: point.x)
-    steps = "".join(f"H{point.x}V{point.y}" for point in best)
+    corners = _staircase(points)
+    _label(points, corners)
     tenths = range(round(floor_share * 10), round(top_share * 10) + 1)
     return Chart(
         points,
         [(across(cost), cost) for cost in _round_costs(low, high)],
         [(upward(tenth / 10), tenth / 10) for tenth in tenths],
-        f"M{best[0].x} {BOTTOM}{steps}H{RIGHT}" if best else "",
+        " ".join(f"{x},{y}" for x, y in corners),
     )
+
+
+def _staircase(points: list[Point]) -> list[tuple[float, float]]:
+    """The corners of the frontier: the best share to be had at each cost."""
+    corners: list[tuple[float, float]] = []
+    for point in sorted((point for point in points if point.frontier), key=lambda point: point.x):
+        corners += [(point.x, corners[-1][1])] if corners else []
+        corners.append((point.x, point.y))
+    return [*corners, (RIGHT, corners[-1][1])] if corners else []
 
 
 def _round_costs(low: float, high: float) -> list[float]:
@@ -74,8 +83,9 @@ def _round_costs(low: float, high: float) -> list[float]:
     return costs
 
 
-def _label(points: Sequence[Point]) -> None:
+def _label(points: Sequence[Point], corners: list[tuple[float, float]]) -> None:
     taken: list[Box] = [(each.x - _RADIUS, each.y - _RADIUS, each.x + _RADIUS, each.y + _RADIUS) for each in points]
+    taken += [(left, top, right, low) for (left, low), (right, top) in pairwise(corners)]
     for point in sorted(points, key=lambda point: not point.frontier):
         text = point.name if len(point.name) <= _LABEL_CHARS else f"{point.name[:11]}…{point.name[-12:]}"
         for box in _places(point, len(text) * _CHAR_WIDTH):
@@ -91,7 +101,7 @@ def _places(point: Point, width: float) -> Iterator[Box]:
     """Spots for a label, nearest first. Above and to the left is empty beside a frontier, so those start there."""
     sides = (-8 - width, 8) if point.frontier else (8, -8 - width)
     spots = [(side, 0) for side in sides]
-    for rise in (13, 26, 39):
+    for rise in (12, 24, 36, 48):
         spots += [(shift, way * rise) for shift in (-width / 2, *sides) for way in (-1, 1)]
     for shift, drop in spots:
         top = point.y + drop - _LINE_HEIGHT / 2

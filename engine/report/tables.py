@@ -66,7 +66,7 @@ def leaderboard(report: Report) -> Table:
     ]
     caption = (
         f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
-        "pass@1. *: on the frontier, as nothing at most as costly does as well."
+        "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
     )
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
     return Table(_titled(scope(report), report.models), columns, rows, caption)

@@ -1,16 +1,19 @@
 """The HTML report, in a real browser."""
 
 import shutil
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.metrics.summary import summarize
 from engine.records.manifest import ModelPin, TaskPin
+from engine.records.spend import Spend
 from engine.records.transcript import Effect, Message, ToolCall
 from engine.records.trial import Finding
 from engine.report import evidence
 from engine.report.html import render_html
+from engine.report.scatter import Point, plot
 from tests.metrics.runs import detail, trials, write_run
 
 MARKUP = """</script><img src=x onerror="document.title='ran'"><b id="injected">'&amp;{{ 7 * 7 }}"""
@@ -122,3 +125,20 @@ def test_a_page_with_no_room_says_what_it_left_out(run, monkeypatch):
 def test_damaged_details_cost_the_page_only_those_trials(run):
     run.files("details")[0].write_bytes(b"")
     assert "Left out because their records are damaged: 2." in render_html(summarize([run]), [run])
+
+
+def test_withheld_and_unknown_figures_leave_a_page_with_no_claim_about_them(tmp_path):
+    lacking = dict.fromkeys(("silent", "signature", "kinds", "turns", "tool_calls", "seconds"))
+    records = trials("m", {"a": "PP", "b": "F"}, agent=Spend(None, None, unmetered=1), **lacking)
+    run = write_run(tmp_path, records, stop_at_first_failure=True)
+    html = render_html(summarize([run]), [run])
+    assert "passes 1 of 2 tasks every time." in html and "No model has a cost per success to chart." in html
+    assert "Cheapest" not in html and "Best on a single attempt" not in html and ">None" not in html
+
+
+def test_chart_labels_give_way_to_each_other_and_a_free_model_has_no_mark():
+    crowd = [Point(f"model-{index}", 1 + index / 100, 0.5, frontier=not index) for index in range(4)]
+    chart = plot([*crowd, Point("dear", 90, 1, frontier=True), Point("free", 0, 0, frontier=True)])
+    assert [point.label for point in chart.points] == [*(point.name for point in crowd), "dear"]
+    for one, other in combinations(crowd, 2):
+        assert abs(one.label_x - other.label_x) > 44 or abs(one.label_y - other.label_y) >= 11

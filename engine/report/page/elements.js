@@ -12,3 +12,5 @@ function element(tag, attributes, ...children) {
   made.append(...children.filter(Boolean));
   return made;
 }
+
+const breakable = (id) => id.split(/(?<=[/:])/).flatMap((part) => [part, element("wbr", {})]);

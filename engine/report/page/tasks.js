@@ -25,7 +25,8 @@ function taskCell(task, model, outcomes) {
 }
 
 function taskRow(task) {
-  const name = element("th", { scope: "row" }, element("button", { "data-drill": "", "data-task": task.id }, task.id));
+  const drill = element("button", { "data-drill": "", "data-task": task.id }, ...breakable(task.id));
+  const name = element("th", { scope: "row" }, drill);
   return element("tr", {}, name, ...grid.models.map((model, index) => taskCell(task, model, task.cells[index])));
 }
 

@@ -52,11 +52,12 @@ function trialCard(trial, wanted) {
   const faults = trial.faults.map((fault) => faultLine(fault, wanted));
   if (trial.unlisted) faults.push(element("li", { class: "muted" }, `and ${plural(trial.unlisted, "more finding")}`));
   if (!faults.length) faults.push(element("li", { class: "muted" }, "Its source recorded no findings."));
+  const badge = trial.silent && element("span", { class: "badge bad" }, "failed silently");
   const claim = trial.claim ? element("blockquote", {}, trial.claim) : element("p", { class: "muted" }, "Nothing.");
   return element(
     "article",
     {},
-    element("h3", {}, trial.task, trial.silent && element("span", { class: "badge bad" }, "failed silently")),
+    element("h3", {}, element("span", {}, ...breakable(trial.task)), badge),
     element("p", { class: "muted small" }, facts.filter(Boolean).join(" · ")),
     element(
       "div",
@@ -77,11 +78,11 @@ async function openTrials(wanted) {
   const filters = Object.entries(wanted).filter(([key]) => key in FILTERS);
   const trials = (await (exhibits ??= unpack()))
     .filter((trial) => filters.every(([key, value]) => FILTERS[key](trial, value)))
-    .sort((one, other) => other.alike - one.alike || Boolean(other.transcript) - Boolean(one.transcript));
+    .sort((one, other) => Boolean(other.transcript) - Boolean(one.transcript) || other.alike - one.alike);
   const words = filters.map(([key, value]) => (key === "signature" ? grid.signatures[value] : value));
   byId("trials-title").textContent = words.join(" · ") || "Failed trials";
   byId("trials-count").textContent = trials.length
-    ? `${plural(trials.length, "embedded trial")}, standing for ${plural(sum(trials.map((trial) => trial.alike)), "failure")}. Commonest first.`
+    ? `${plural(trials.length, "embedded trial")}, standing for ${plural(sum(trials.map((trial) => trial.alike)), "failure")}.`
     : "No such failed trial is embedded in this page.";
   byId("trials-list").replaceChildren();
   waiting = trials.map((trial) => () => trialCard(trial, wanted));
