@@ -4,7 +4,6 @@ import re
 import sqlite3
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -203,9 +202,9 @@ class _Scrubber:
                     self._note(f"Masked {table}.{column}.")
                 elif changed:
                     self._note(f"Masked the same values in {table}.{column} (rows: {changed:,}).")
-            with suppress(sqlite3.OperationalError):  # only AUTOINCREMENT makes this table, which holds the last key
-                last = f"(select max(rowid) from {quoted(table)})"
-                await self._rows(f"update sqlite_sequence set seq = {last} where name = ? and seq < {last}", table)
+        if await self._rows("select 1 from sqlite_master where name = 'sqlite_sequence'"):
+            for table in {table for table, _ in masked}:  # its last key may be a private value
+                await self._rows("delete from sqlite_sequence where name = ?", table)
 
     async def _reindex(self) -> None:
         """Full-text indexes and the planner's samples keep values that their tables no longer hold."""

@@ -1,6 +1,8 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +59,21 @@ def test_a_project_around_any_database_validates_and_runs(tmp_path, capsys, name
     assert (tmp_path / "backends" / "app" / "schema.sql").exists() != own
     validates_and_runs(tmp_path, capsys)
     assert (tmp_path / "app.db").read_bytes() == before
+
+
+def test_the_guide_works_as_written_in_under_60_lines(tmp_path, capsys, monkeypatch):
+    guide = (Path(__file__).parents[2] / "docs" / "workflows.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect("app.db")) as db:
+        db.executescript(re.search(r'sqlite3 app.db "(.*?)"', guide, re.DOTALL)[1])
+    assert main(re.search(r"^statecheck (init .*)", guide, re.MULTILINE)[1].split()) == 0
+    Path("desk", re.search(r"^rm (.*)", guide, re.MULTILINE)[1]).unlink()
+    files = dict(re.findall(r"^`(\S+)`[^\n]*:\n\n```\w+\n(.*?)```", guide, re.DOTALL | re.MULTILINE))
+    for name, text in files.items():
+        Path("desk", name).write_text(text)
+    assert len(files) == 3
+    assert "".join(files.values()).count("\n") < 60
+    validates_and_runs(tmp_path / "desk", capsys)
 
 
 def test_no_file_holds_what_was_excluded_or_masked(tmp_path, capsys):
