@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from engine.campaign.settings import Played, Settings
 from engine.errors import InputError
 from engine.files.documents import convert, read_toml
 from engine.models.route import Route
+from engine.records.manifest import TaskPin
 from engine.records.spend import Role
 from engine.suites.suite import Case
 
@@ -28,6 +30,10 @@ class Campaign:
     @property
     def output(self) -> Path:
         return self.path.parent / Path(self.settings.output or f"runs/{self.path.stem}").expanduser()
+
+    @cached_property
+    def task_pins(self) -> dict[str, TaskPin]:
+        return {name: case.pin() for name, case in self.cases.items()}
 
     def routes(self) -> Iterator[Route]:
         yield from (entry.route for entry in self.entries.values() if entry.route)

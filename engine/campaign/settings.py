@@ -40,6 +40,7 @@ class EntrySettings(Played, kw_only=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=200)]
     instructions: str | None = None
     guards: list[GuardName] = []
+    concurrency: Count | None = None  # of this entry alone
     simulated: str | Simulation | None = None
     agent: str | None = None  # "file.py:function" or "package.module:function"
     command: list[str] | None = None

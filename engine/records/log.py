@@ -41,6 +41,10 @@ def prompt_id(prompt: Prompt) -> str:
     return digest(prompt.system, prompt.tools)
 
 
+def store_prompt(run: Path, prompt: Prompt) -> None:
+    replace_file(run / "prompts" / f"{prompt_id(prompt)}.json", _encode(prompt))
+
+
 def result_id(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
@@ -85,11 +89,6 @@ class Log:
     def charge(self, charge: Charge) -> None:
         self._spend.append(_encode(charge) + b"\n")
         book(self._totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
-
-    def prompt(self, prompt: Prompt) -> None:
-        path = self._run / "prompts" / f"{prompt_id(prompt)}.json"
-        if not path.exists():
-            replace_file(path, _encode(prompt))
 
     def trial(self, trial: Trial, detail: Detail) -> None:
         messages = [

@@ -1,7 +1,7 @@
 """What every kind of backend offers: a template per task, and from it a sandbox per trial."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Protocol
 
 import anyio
@@ -81,7 +81,7 @@ class Template(Protocol):
     async def open(self, seed: int) -> Sandbox: ...
 
 
-class Backend(Protocol):
+class Backend(Hashable, Protocol):
     """A domain's system: its data, tools and policy."""
 
     name: str

@@ -1,0 +1,46 @@
+import argparse
+from pathlib import Path
+
+from engine.campaign import estimate
+from engine.campaign.campaign import load_campaign
+from engine.campaign.plan import plan
+from engine.cli import DONE
+from engine.files.terminal import printable
+from engine.records.spend import Spend
+from engine.scheduler.progress import duration
+
+_ASSUMPTIONS = f"""\
+This is an estimate, and nothing was spent. It assumes that:
+- every trial is still to run, and an agent makes {estimate.DETOUR:g} calls for each one of the reference solution;
+- a token is {estimate.CHARS_PER_TOKEN} characters, a tool result {estimate.RESULT_TOKENS} tokens, and a model's \
+answer {estimate.OUTPUT_TOKENS} with its reasoning;
+- a model that plays the user replies at least {estimate.USER_TURNS} times;
+- a conversation's earlier turns are read from the provider's cache ("uncached" is the cost if they are not);
+- a call takes {estimate.SECONDS_PER_CALL:g} s, and only the campaign's concurrency, rpm and tpm hold it back."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
+
+
+def run(args: argparse.Namespace) -> int:
+    campaign = load_campaign(args.campaign)
+    settings, planned = campaign.settings, plan(campaign)
+    models, tasks, repeats = len(campaign.entries), len(campaign.cases), settings.repeats
+    print(f"{models} models x {tasks:,} tasks x {repeats} repeats = {models * tasks * repeats:,} trials\n")
+    width = max(map(len, [*planned.spend, "total"]))
+    print(f"{'':<{width}} {'calls':>11} {'tokens':>15} {'cost':>12} {'uncached':>12}")
+    total = Spend.nothing()
+    for name, spend in [*planned.spend.items(), ("total", total)]:
+        costs = ("unknown" if usd is None else f"${usd:,.2f}" for usd in (spend.usd, spend.list_usd))
+        print(
+            printable(f"{name:<{width}} {spend.calls:>11,} {spend.tokens:>15,} " + " ".join(f"{c:>12}" for c in costs))
+        )
+        if spend is not total:
+            total.add(spend)
+    limit, seconds = max(planned.seconds.items(), key=lambda item: item[1])
+    print(printable(f"\nTime: about {duration(seconds)}, set by {limit}."))
+    if (budget := settings.budget_usd) and total.usd and total.usd > budget:
+        print(f"budget_usd = {budget:g} would stop the run about {budget / total.usd:.0%} of the way.")
+    print(f"\n{_ASSUMPTIONS}")
+    return DONE

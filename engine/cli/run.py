@@ -1,0 +1,36 @@
+import argparse
+from functools import partial
+from pathlib import Path
+
+from engine.cli import DONE, INCOMPLETE, INTERRUPTED
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
+    parser.add_argument("--output", type=Path, metavar="RUN", help="the run's folder, in place of the campaign's own")
+    parser.add_argument("--fresh", action="store_true", help="start a new run beside the old one")
+
+
+def run(args: argparse.Namespace) -> int:
+    # Imported here, because this module also gives the top-level --help.
+    from engine.campaign.campaign import load_campaign
+    from engine.metrics.summary import summarize
+    from engine.records.run import Run
+    from engine.report.terminal import print_report
+    from engine.scheduler.loop import run_loop
+    from engine.scheduler.progress import say
+    from engine.scheduler.sitting import run_folder, sit
+    from engine.scheduler.worker import settle_memory
+
+    campaign = load_campaign(args.campaign)
+    settle_memory()
+    sitting = run_loop(partial(sit, campaign, run_folder(campaign, args.output, fresh=args.fresh), in_terminal=True))
+    report = summarize([Run(sitting.run)])
+    print_report(report)
+    if sitting.halted:
+        say(sitting.halted)
+    elif not report.complete:
+        say(f"{sitting.run} is incomplete. Run the same command{', without --fresh,' * args.fresh} to resume it.")
+    if sitting.interrupted:
+        return INTERRUPTED
+    return DONE if report.complete and not sitting.halted else INCOMPLETE

@@ -1,0 +1,65 @@
+"""One writer at a time for each run."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from engine.errors import InputError
+
+_ORPHAN_SECONDS = 10.0
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[int]:
+    """Hold the run's lock. Workers inherit the descriptor, so it is free only when the last of them is gone."""
+    try:
+        run.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(run / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise InputError(f"{run} can't be written to: {error.strerror}. Choose another output folder.") from None
+    try:
+        deadline = time.monotonic() + _ORPHAN_SECONDS
+        while not _try_lock(descriptor):
+            if _holder_lives(run / ".lock") or time.monotonic() > deadline:
+                raise InputError(f"{run} is being written by another process. Wait for it, or choose another output.")
+            time.sleep(0.05)  # the workers of a killed run are on their way out
+        os.write(descriptor, b"%-12d" % os.getpid())
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except OSError:
+            return False
+        return True
+
+    def _holder_lives(path: Path) -> bool:
+        return True
+
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _holder_lives(path: Path) -> bool:
+        try:
+            os.kill(int(path.read_bytes()), 0)
+        except (ProcessLookupError, ValueError):
+            return False
+        except PermissionError:
+            pass
+        return True

@@ -1,0 +1,131 @@
+"""One sitting at a run: start it or resume it, and go on until it is done or stopped."""
+
+import re
+import signal
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskStatus
+
+from engine.campaign.campaign import Campaign
+from engine.campaign.pins import continued, manifest_for
+from engine.campaign.preflight import check_access, check_references
+from engine.campaign.stage import prompt_for
+from engine.errors import InputError
+from engine.records.lock import locked
+from engine.records.log import store_prompt
+from engine.records.manifest import Manifest
+from engine.records.run import Run, write_manifest
+from engine.scheduler import progress
+from engine.scheduler.admission import Admission
+from engine.scheduler.backlog import lanes_for
+from engine.scheduler.capacity import fit_open_files, worker_count
+from engine.scheduler.coordinator import Coordinator
+from engine.scheduler.hosts import in_child_processes, in_this_process
+from engine.scheduler.messages import Host
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Sitting:
+    run: Path
+    interrupted: bool = False
+    halted: str = ""
+
+
+def run_folder(campaign: Campaign, output: Path | None = None, *, fresh: bool = False) -> Path:
+    """Fresh runs go beside the first, as NAME.2, NAME.3 and so on. A campaign's own output means the newest of them."""
+    first = output or campaign.output
+    if not (first / "manifest.json").exists() or (output and not fresh):
+        return first
+    first = first if first.name not in ("", "..") else first.resolve()
+    pattern = re.compile(rf"{re.escape(first.name)}\.(\d+)")
+    newest = max(
+        (int(found[1]) for path in first.parent.iterdir() if (found := pattern.fullmatch(path.name))), default=1
+    )
+    return first.with_name(f"{first.name}.{newest + fresh}") if newest + fresh > 1 else first
+
+
+async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Sitting:
+    """`in_terminal` shows progress and takes over Ctrl-C and SIGTERM. Raises InputError before anything is spent."""
+    say = progress.say if in_terminal else lambda _: None
+    manifest = await anyio.to_thread.run_sync(manifest_for, campaign, run)
+    check_access(campaign)
+    if not (resuming := (run / "manifest.json").exists()):
+        if run.is_dir() and any(not path.name.startswith(".") for path in run.iterdir()):
+            raise InputError(f"{run} holds files, but no run. Choose an empty or new output folder.")
+        await check_references(campaign, campaign.cases.values())
+    with locked(run) as lock:
+        admission = await anyio.to_thread.run_sync(_open, campaign, run, manifest, say)
+        lanes = admission.lanes.values()
+        left, kept = sum(lane.waiting for lane in lanes), sum(lane.graded for lane in lanes)
+        if not left:
+            say(f"Nothing left to run: all {kept:,} trials in {run} are finished. Use --fresh for a new run.")
+            return Sitting(run)
+        if resuming:
+            await check_references(campaign, [c for c in campaign.cases.values() if any(x.left[c.id] for x in lanes)])
+        workers = worker_count(campaign, left, say)
+        admission.concurrency = fit_open_files(campaign, workers, say)
+        coordinator = Coordinator(run, admission, _host(campaign, run, lock, workers), workers, say)
+        say(
+            f"Resuming {run}: {kept:,} trials finished, {left:,} to run."
+            if kept
+            else f"Running {left:,} trials into {run}."
+        )
+        start = time.monotonic()
+        async with anyio.create_task_group() as group:
+            if in_terminal:
+                group.start_soon(progress.show_progress, coordinator, manifest.models)
+                await group.start(_heed_signals, coordinator)
+            await coordinator.run()
+            group.cancel_scope.cancel()
+    finished, seconds = sum(lane.finished_now for lane in lanes), time.monotonic() - start
+    say(f"Ran {finished:,} trials in {progress.duration(seconds)} ({finished / seconds:,.0f} a second) into {run}.")
+    return Sitting(run, coordinator.interrupted, coordinator.halted)
+
+
+def _open(campaign: Campaign, path: Path, manifest: Manifest, say: Say) -> Admission:
+    """Pin the run, or check it against its pins, and find what is left."""
+    if (path / "manifest.json").exists():
+        old, models, tasks = Run(path), set[str](), set[str]()
+        for batch in old.history():
+            kept = [trial for trial in batch if trial.status != "error" or trial.gradable]
+            models.update(trial.model for trial in kept)
+            tasks.update(trial.task for trial in kept)
+        manifest = continued(old.manifest, manifest, models, tasks, path)
+    try:
+        write_manifest(path, manifest)
+        for backend in {case.backend for case in campaign.cases.values()}:
+            for instructions in {entry.instructions for entry in campaign.entries.values()}:
+                store_prompt(path, prompt_for(instructions, backend))
+    except OSError as error:
+        raise InputError(f"{path} can't be written to: {error.strerror}. Put that right, and try again.") from None
+    run = Run(path)
+    totals = run.spend().values()
+    lanes = lanes_for(campaign, run, totals)
+    if run.damage:
+        say(
+            f"{len(run.damage):,} damaged records in {path}, the first at {min(run.damage)}. Trials lost are run again."
+        )
+    settings, backends = campaign.settings, {name: case.backend for name, case in campaign.cases.items()}
+    return Admission(lanes, backends, settings.concurrency, settings.budget_usd, sum(t.known_usd for t in totals))
+
+
+def _host(campaign: Campaign, run: Path, lock: int, workers: int) -> Host:
+    return in_this_process(campaign, run) if workers == 1 else in_child_processes(campaign, run, lock)
+
+
+async def _heed_signals(coordinator: Coordinator, task_status: TaskStatus[None]) -> None:
+    if sys.platform == "win32":  # its event loop has no signal handlers, so there Ctrl-C stops the run at once
+        task_status.started()
+        return
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        task_status.started()
+        async for _ in signals:
+            coordinator.interrupt()
