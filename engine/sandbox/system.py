@@ -66,28 +66,11 @@ class SystemBackend:
             name: tool.spec for name, tool in {**self.local, **self.functions}.items()
         }
         # The scheduler shares the cap among workers. This holds it for everything else that opens sandboxes.
-        self._room = anyio.Semaphore(self.max_open or 1)
-        self._holders: list[int] = []  # the task that opened each sandbox
+        self.room = anyio.Semaphore(self.max_open or 1)
         self._threads = anyio.CapacityLimiter(math.inf)
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "SystemTemplate":
         return SystemTemplate(self, rows)
-
-    async def enter(self) -> int:
-        """Wait for a place, and give the holder to pass to `leave`."""
-        holder = anyio.get_current_task().id
-        if holder in self._holders and not self._room.value:  # waiting could last for ever
-            raise InputError(
-                f"{self.path}: a trial needs a second system, as a stale read does, but max_open allows no more. "
-                "Turn that fault off for this backend."
-            )
-        await self._room.acquire()
-        self._holders.append(holder)
-        return holder
-
-    def leave(self, holder: int) -> None:
-        self._holders.remove(holder)
-        self._room.release()
 
     async def invoke(self, function: Callable[..., Any], /, *values: Any, **named: Any) -> Any:
         """Run the user's function: on the loop if it is async, and otherwise in a thread."""
@@ -111,13 +94,13 @@ class SystemTemplate:
     rows: Mapping[str, Sequence[Row]]
 
     async def open(self, seed: int) -> "SystemSandbox":
-        holder = await self.backend.enter()
+        await self.backend.room.acquire()
         try:
             system = await self.backend.hook("reset", deepcopy(self.rows), seed)
         except BaseException:
-            self.backend.leave(holder)
+            self.backend.room.release()
             raise
-        sandbox = SystemSandbox(self.backend, system, holder)
+        sandbox = SystemSandbox(self.backend, system)
         try:
             await sandbox.start()
         except BaseException:
@@ -127,9 +110,9 @@ class SystemTemplate:
 
 
 class SystemSandbox(Sandbox):
-    def __init__(self, backend: SystemBackend, system: Any, holder: int) -> None:
+    def __init__(self, backend: SystemBackend, system: Any) -> None:
         super().__init__(backend.tools)
-        self._backend, self._system, self._holder = backend, system, holder
+        self._backend, self._system = backend, system
         self._state: Snapshot = {}
         self._closed = False
 
@@ -179,7 +162,7 @@ class SystemSandbox(Sandbox):
             if "close" in self._backend.hooks:
                 await self._backend.hook("close", self._system)
         finally:
-            self._backend.leave(self._holder)
+            self._backend.room.release()
 
 
 def _check_rows(rows: Sequence[Row], table: Table, where: str) -> None:

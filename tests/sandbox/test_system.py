@@ -120,13 +120,6 @@ async def test_no_more_are_open_than_the_cap(load, max_open, most):
     assert live == []
 
 
-async def test_a_trial_never_waits_for_its_own_place(load):
-    template = load().template({})
-    await template.open(0)
-    with anyio.fail_after(30), pytest.raises(InputError, match="max_open allows no more"):
-        await template.open(0)
-
-
 async def test_cancellation_loses_neither_a_system_nor_an_effect(load):
     stalls = """
 import anyio
