@@ -29,6 +29,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
+    """The cost of `report`, against a bare decode of the same slim records."""
     tasks = bench.scaled(TASKS)
     trials = MODELS * tasks * REPEATS
     tiny, usual, large = (

@@ -16,9 +16,15 @@ RESAMPLES = 2000
 _CHUNK = 100
 _SEED = 0
 
+_STUDENT = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776}
+"""t at 97.5%, by families. No resample of so few reaches past the extreme ones, and 95% would need it to."""
 
-def ratio_interval(tasks: Iterable[tuple[str, int, int]]) -> Interval | None:
-    """The interval of sum(tops) / sum(bottoms), from each task's (family, top, bottom). It takes two families."""
+
+def ratio_interval(tasks: Iterable[tuple[str, int, int]], least: float = 0.0) -> Interval | None:
+    """The interval of sum(tops) / sum(bottoms), which lies from `least` to 1, given each task's (family, top, bottom).
+
+    It takes two families.
+    """
     families: dict[str, list[int]] = {}
     for family, top, bottom in tasks:
         if bottom:
@@ -27,9 +33,22 @@ def ratio_interval(tasks: Iterable[tuple[str, int, int]]) -> Interval | None:
             sums[1] += bottom
     if len(families) < 2:
         return None
+    table = [families[name] for name in sorted(families)]
+    low, high = _student(table) if len(table) in _STUDENT else _resampled(table)
+    return max(low, least), min(high, 1.0)
+
+
+def _student(families: list[list[int]]) -> Interval:
+    tops, bottoms = map(sum, zip(*families, strict=True))
+    squares = sum((top * bottoms - bottom * tops) ** 2 for top, bottom in families)
+    margin = _STUDENT[len(families)] * sqrt(squares * len(families) / (len(families) - 1)) / bottoms**2
+    return tops / bottoms - margin, tops / bottoms + margin
+
+
+def _resampled(families: list[list[int]]) -> Interval:
     import numpy as np
 
-    table = np.array([families[name] for name in sorted(families)], dtype=np.float64)
+    table = np.array(families, dtype=np.float64)
     totals = np.concatenate([draws @ table for draws in _draws(len(families))])
     ratios = np.sort(totals[:, 0] / totals[:, 1])
     rank = int(_tail(len(families)) * RESAMPLES)

@@ -59,7 +59,7 @@ def _difference(families: list[str], before: list[int], n: int, after: list[int]
         baseline=sum(before) / (n * len(families)),
         candidate=sum(after) / (m * len(families)),
         change=sum(top for _, top, _ in changes) / (n * m * len(families)),
-        interval=ratio_interval(changes),
+        interval=ratio_interval(changes, least=-1.0),
     )
 
 

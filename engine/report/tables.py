@@ -68,6 +68,8 @@ def leaderboard(report: Report) -> Table:
         f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
         "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
     )
+    if any(model.pass_at_1 is not None and not model.pass_at_1_interval for model in report.models):
+        caption += " An interval takes two families of tasks with unlike scores."
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
     return Table(_titled(scope(report), report.models), columns, rows, caption)
 

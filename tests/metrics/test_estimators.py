@@ -54,9 +54,9 @@ def coverage(families, resample_tasks=False):
     return covered / 300
 
 
-@pytest.mark.parametrize("families", [8, 72])
+@pytest.mark.parametrize("families", [3, 5, 8, 72])
 def test_intervals_cover_the_true_rate(families):
-    assert 0.92 <= coverage(families) <= 0.99
+    assert (0.93 if families >= 5 else 0.9) <= coverage(families) <= 0.98
 
 
 def test_resampling_tasks_would_not():

@@ -44,7 +44,7 @@ def test_json_has_the_promised_fields(cli, experiment):
 def test_the_lift_table_is_labelled_simulated_in_every_format(cli, experiment, tmp_path):
     _, out, _ = cli("report", experiment, "--markdown", tmp_path / "r.md", "--html", tmp_path / "new/r.html")
     for text in (out, (tmp_path / "r.md").read_text(), (tmp_path / "new/r.html").read_text("utf-8")):
-        assert "Lift from guards (simulated)" in text and "+25.0 (+0.0 to +50.0)" in text and "approvals" in text
+        assert "Lift from guards (simulated)" in text and "+25.0 (-100.0 to +100.0)" in text and "approvals" in text
 
 
 def test_the_terminal_report_is_plain_and_loses_no_digit_at_80_columns(cli, tmp_path):
