@@ -11,8 +11,7 @@ from engine.files.terminal import printable
 
 Kind = Literal[
     "throttled",  # over a quota: wait, and slow down
-    "unreachable",  # nothing that speaks the API answered
-    "unavailable",  # the provider says that it is down, so the request is not to blame
+    "unavailable",  # the provider is down or out of reach, so the request is not to blame
     "transient",  # either may be to blame: try again
     "rejected",  # this request will never be accepted
     "fatal",  # no request will be, until the owner acts

@@ -10,10 +10,11 @@ import httpx
 from msgspec import Struct
 
 from engine.models import hints
-from engine.models.pace import HEADROOM, Discovery, Pace, Ticket
+from engine.models.pace import HEADROOM, Batch, Discovery, Pace, Ticket
 from engine.models.protocol import Caller
 from engine.models.settings import Endpoint
 
+BATCH_SECONDS = 0.02
 HINT_SECONDS = 0.05  # headers are read no more often, as that costs more than the rest of the limiter
 
 
@@ -29,8 +30,9 @@ class Limiter:
         self._connections = endpoint.connections
         self._requests = Pace(endpoint.rpm)
         self._tokens = Pace(endpoint.tpm)
-        self._discovery = Discovery()
-        self._paces = (self._requests, self._tokens, self._discovery.pace)
+        self._found_requests = Discovery(of_tokens=False)
+        self._found_tokens = Discovery(of_tokens=True)
+        self._paces = (self._requests, self._tokens, self._found_requests.pace, self._found_tokens.pace)
         self._paced = bool(endpoint.rpm or endpoint.tpm)
         self._under_way: deque[Waiter] = deque()
         self._new: deque[Waiter] = deque()
@@ -39,6 +41,10 @@ class Limiter:
         self._told_until = 0.0
         self._hinted_at = 0.0
         self._admitted = 0
+        self._refusals = 0
+        self._reserved_tokens = 0.0
+        self._used_tokens = 0.0
+        self._batch = Batch(-math.inf, 0, 0.0)
         self.in_flight = 0
         self.set_share(share)
 
@@ -76,8 +82,9 @@ class Limiter:
     def leave(self, ticket: Ticket, tokens: float) -> None:
         """End a call, and settle its reservation against the tokens that it really used."""
         self.in_flight -= 1
+        self._used_tokens += tokens
         if self._paced:
-            self._tokens.take(tokens - ticket.tokens)
+            self._take(0, tokens - ticket.tokens)
         if self._timer is None or tokens < ticket.tokens:
             self._admit_waiting(soon=True)
 
@@ -94,12 +101,17 @@ class Limiter:
 
     def join_pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
-        # The provider's allowance builds up during a pause, and so must ours, or each pause would waste quota.
-        self._discovery.pace.burst = max(1.0, seconds, self._discovery.pace.burst)
 
-    def refused(self, ticket: Ticket) -> None:
+    def refused(self, ticket: Ticket, for_tokens: bool) -> None:
+        """Learn from a call that has left, and that the provider found over its quota."""
         self._paced = True
-        self._discovery.refused(ticket, time.monotonic(), self._share)
+        self._refusals += 1
+        self._used_tokens -= ticket.tokens
+        if for_tokens:
+            self._found_tokens.refused(ticket, self._used_tokens, time.monotonic(), self._share)
+        else:
+            answered = self._admitted - self.in_flight - self._refusals
+            self._found_requests.refused(ticket, answered, time.monotonic(), self._share)
 
     def observe(self, headers: httpx.Headers, now: float) -> None:
         if now - self._hinted_at < HINT_SECONDS:
@@ -120,12 +132,17 @@ class Limiter:
 
     def _admit(self, tokens: float, now: float) -> Ticket:
         if self._paced:
-            self._requests.take(1)
-            self._discovery.pace.take(1)
-            self._tokens.take(tokens)
+            self._take(1, tokens)
+        if now - self._batch.at > BATCH_SECONDS:
+            self._batch = Batch(now, self._admitted, self._reserved_tokens)
+        self._reserved_tokens += tokens
         self.in_flight += 1
         self._admitted += 1
-        return Ticket(self._admitted, now, tokens)
+        return Ticket(self._batch, tokens)
+
+    def _take(self, requests: int, tokens: float) -> None:
+        for pace, amount in zip(self._paces, (requests, tokens, requests, tokens), strict=True):
+            pace.take(amount)
 
     def _admit_waiting(self, soon: bool = False) -> None:
         """With `soon`, a trial whose call has just ended has time to join the queue ahead of new ones."""

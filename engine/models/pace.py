@@ -4,8 +4,8 @@ import math
 
 from msgspec import Struct
 
-HEADROOM = 0.985  # of a stated limit, since requests don't arrive as evenly as they leave
-BURST_SECONDS = 0.1
+HEADROOM = 0.99  # of a stated limit, since requests don't arrive as evenly as they leave
+BURST_SECONDS = 0.25
 
 
 class Pace:
@@ -17,7 +17,6 @@ class Pace:
 
     def __init__(self, per_minute: float | None = None) -> None:
         self.rate = self._configured = per_minute / 60 * HEADROOM if per_minute else math.inf
-        self.burst = BURST_SECONDS
         self._learned = math.inf
         self._learned_at = 0.0
         self._calm = 0.0
@@ -39,7 +38,7 @@ class Pace:
             self._level = 0.0
             return 0.0
         rate = self.rate * share
-        self._level = min(self._level + (now - self._filled_at) * rate, rate * self.burst)
+        self._level = min(self._level + (now - self._filled_at) * rate, rate * BURST_SECONDS)
         self._filled_at = now
         return max(0.0, -self._level / rate)
 
@@ -49,45 +48,88 @@ class Pace:
             self._level -= amount
 
 
+class Batch(Struct, gc=False):
+    """Calls that left together, and so are answered in any order."""
+
+    at: float
+    calls_before: int
+    tokens_before: float
+
+
 class Ticket(Struct, gc=False):
     """One admitted call."""
 
-    number: int  # calls admitted before it
-    at: float
-    tokens: float
+    batch: Batch
+    tokens: float  # as reserved
+
+
+class Estimate:
+    """A call's tokens from its size, going by recent calls."""
+
+    def __init__(self) -> None:
+        self._tokens = 1.0
+        self._bytes = 4.0
+
+    def tokens(self, size: int) -> float:
+        return size * self._tokens / self._bytes
+
+    def learn(self, size: int, tokens: int) -> None:
+        self._tokens = self._tokens * 0.95 + tokens
+        self._bytes = self._bytes * 0.95 + size
 
 
 class Discovery:
-    """Finds a limit from refusals alone.
+    """Finds a limit on requests, or on tokens, from refusals alone.
 
     The provider's allowance is empty at each refusal, so what it accepted between two of them is its rate.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, of_tokens: bool) -> None:
         self.pace = Pace()
-        self._first: Ticket | None = None
+        self._of_tokens = of_tokens
+        self._first: Batch | None = None
+        self._latest = 0.0
         self._refused = 0
-        self._was_cut = False
+        self._refused_tokens = 0.0
+        self._used_before = 0.0
+        self._last_finding = math.inf
+        self._vain_cuts: list[float] = []
 
-    def refused(self, ticket: Ticket, now: float, share: float) -> None:
-        first = self._first = self._first or ticket
-        if ticket.number < first.number:
+    def refused(self, ticket: Ticket, used: float, now: float, share: float) -> None:
+        """`used` is all the requests, or tokens, of the calls that have ended in anything but a refusal."""
+        batch, first = ticket.batch, self._first
+        if first is None:
+            self._begin(batch, used)
+        elif batch.at < first.at:
             return
-        sent, seconds = ticket.number - first.number, ticket.at - first.at
-        if seconds >= 1 and (sent >= 30 or self._refused >= 10):
-            self._judge(max(sent - self._refused, 1) / seconds / share, self._refused / sent, seconds, now)
-            self._first, self._refused = ticket, 0
+        elif batch.at > self._latest:
+            sent, seconds = batch.calls_before - first.calls_before, batch.at - first.at
+            if seconds >= 1 and (sent >= 30 or self._refused >= 10):
+                tokens = batch.tokens_before - first.tokens_before - self._refused_tokens
+                # Either count can fall short: one when calls are slow to arrive, and one when they are slow to end.
+                accepted = max(tokens if self._of_tokens else sent - self._refused, used - self._used_before)
+                size = max(self._refused_tokens / self._refused, 1) if self._of_tokens else 1
+                self._judge(max(accepted, size) / seconds / share, size, self._refused / sent, seconds, now)
+                self._begin(batch, used)
+        self._latest = max(self._latest, batch.at)
         self._refused += 1
+        self._refused_tokens += ticket.tokens
 
-    def _judge(self, accepted: float, refused_share: float, seconds: float, now: float) -> None:
-        rate = self.pace.rate
-        if refused_share > 1 / 3:
-            rate, self._was_cut = accepted * 0.97, True
-        elif rate == math.inf:
+    def _begin(self, batch: Batch, used: float) -> None:
+        self._first, self._used_before, self._refused, self._refused_tokens = batch, used, 0, 0.0
+
+    def _judge(self, found: float, call_size: float, refused_share: float, seconds: float, now: float) -> None:
+        many = refused_share > 1 / 3
+        if not many and self.pace.rate == math.inf:
             return  # backing off copes with so few, and they may have nothing to do with our rate
-        elif self._was_cut and seconds < 3 and refused_share > 0.02:
-            # Slowing down was no cure. Without this, refusals that come at any rate would bring it to nothing.
-            rate, self._was_cut = rate * 1.5, False
-        else:
-            rate, self._was_cut = max(accepted * 0.97, rate * 0.6), True
-        self.pace.learn(rate, now, calm=max(10.0, min(50 / rate, 60.0)))
+        rate = found * 0.97 if many else max(found * 0.97, self.pace.rate * 0.6)
+        self._vain_cuts = [*self._vain_cuts, self.pace.rate] if refused_share > 0.02 and not many else []
+        if len(self._vain_cuts) > 3:
+            # Slowing down is no cure. Without this, refusals that come at any rate would bring it to nothing.
+            rate, self._vain_cuts = self._vain_cuts[0] * 1.25, []
+        # A finding is held for long only once a second one agrees with it.
+        confirmed = 0.8 < found / self._last_finding < 1.25
+        self._last_finding = found
+        self.pace.learn(
+            rate, now, calm=max(10.0, min(50 * call_size / rate, 60.0)) if confirmed else 1.5 * min(seconds, 3)
+        )

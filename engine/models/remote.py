@@ -8,17 +8,19 @@ import httpx
 
 from engine.models import failures, hints
 from engine.models.dialects.dialect import CLOSING, Answer
-from engine.models.dialects.wire import encode
+from engine.models.dialects.wire import encode, is_json
 from engine.models.failures import Failure
 from engine.models.gateway import Gateway
-from engine.models.pace import Ticket
+from engine.models.pace import Estimate, Ticket
 from engine.models.protocol import Caller, Reply
 from engine.models.retries import Call
 from engine.models.route import Route
-from engine.models.transport.connection import CutShort
+from engine.models.transport.connection import CutShort, read_whole
 from engine.models.transport.pool import Pieces
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt
+
+LONG_REPLY_BYTES = 1 << 20  # thousands of events, whose reading would hold up the loop
 
 
 class RemoteModel:
@@ -31,9 +33,8 @@ class RemoteModel:
         self._headers = route.headers()
         self._pricing = anyio.Lock(fast_acquire=True)
         self._least_tokens = route.dialect.least_counted(route.params)
-        # Decaying sums over recent calls, from which the next call's tokens are estimated.
-        self._recent_tokens = 1.0
-        self._recent_bytes = 4.0
+        # Kept apart, because a provider's cache can make a later call count for a fraction of a first one.
+        self._estimates = {True: Estimate(), False: Estimate()}
 
     def start(self, prompt: Prompt, caller: Caller) -> "RemoteChat":
         return RemoteChat(self, self.route.dialect.prefix(prompt), caller)
@@ -43,8 +44,8 @@ class RemoteModel:
             if self.route.price_pending:
                 await anyio.to_thread.run_sync(self.route.load_price)
 
-    def estimate(self, size: int) -> float:
-        return max(self._least_tokens, size * self._recent_tokens / self._recent_bytes)
+    def estimate(self, call: Call) -> float:
+        return max(self._least_tokens, self._estimates[call.first].tokens(call.size))
 
     async def attempt(self, call: Call, ticket: Ticket) -> Answer | Failure:
         """Send the request once, book what it cost, and hand the ticket back."""
@@ -55,14 +56,13 @@ class RemoteModel:
             began = time.monotonic()
             outcome = await self._exchange(request)
             if isinstance(outcome, Failure):
-                if outcome.kind == "throttled":
-                    tokens = 0
-                return outcome
+                return outcome  # its reservation stands, as providers count failed requests too
             if outcome.reply or outcome.usage or outcome.cut:
                 tokens = max(self._book(outcome, call) or tokens, self._least_tokens)
+                gateway.heard |= bool(outcome.reply or outcome.usage)
             if outcome.reply is None:
+                gateway.heard |= isinstance(outcome.error, dict)
                 return failures.from_body(outcome.error)
-            gateway.heard = True
             outcome.reply.seconds = time.monotonic() - began
             return outcome
         finally:
@@ -72,7 +72,7 @@ class RemoteModel:
         gateway = self.gateway
         try:
             response = await gateway.pool.handle_async_request(request)
-            body = response.read()
+            body = read_whole(response)
         except CutShort as error:
             if error.status != 200:
                 return Failure("transient", f"HTTP {error.status}: {error}")
@@ -81,15 +81,17 @@ class RemoteModel:
                 answer = Answer(answer.usage, answer.served, error=str(error), cut=True)
             return answer
         except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
-            return Failure("unreachable", str(error))
+            return Failure("unavailable", str(error))
         except httpx.RequestError as error:
-            return Failure("transient" if gateway.heard else "unreachable", str(error))
+            return Failure("transient", str(error))
         gateway.limiter.observe(response.headers, time.monotonic())
         if response.status_code == 200:
             if body[:64].lstrip().startswith(b"<"):
-                return Failure("unreachable", "HTTP 200: the reply is a web page")
+                return Failure("unavailable", "HTTP 200: the reply is a web page")
+            if len(body) > LONG_REPLY_BYTES:
+                return await anyio.to_thread.run_sync(self.route.dialect.read, body)
             return self.route.dialect.read(body)
-        gateway.heard = True
+        gateway.heard |= is_json(body)
         failure = failures.from_status(response.status_code, body, response.headers.get("x-should-retry"))
         failure.retry_after = hints.retry_after(response.headers)
         return failure
@@ -107,8 +109,7 @@ class RemoteModel:
         else:
             self.route.cost(spend)
             tokens = dialect.counted(spend)
-            self._recent_tokens = self._recent_tokens * 0.95 + tokens
-            self._recent_bytes = self._recent_bytes * 0.95 + call.size
+            self._estimates[call.first].learn(call.size, tokens)
         call.caller.charge(spend, answer.usage, answer.served)
         return tokens
 
@@ -129,8 +130,9 @@ class RemoteChat:
         model = self._model
         if model.route.price_pending:
             await model.load_price()
+        first = not self._history
         self._append(model.route.dialect.entries(news, self._call_ids))
-        answer = await Call(model, self._caller, (model.opening, self._prefix, self._history, CLOSING)).make()
+        answer = await Call(model, self._caller, (model.opening, self._prefix, self._history, CLOSING), first).make()
         self._append(answer.echo)
         self._call_ids = answer.call_ids
         assert answer.reply

@@ -26,9 +26,10 @@ class Call:
     _first_refused_at = 0.0
     _successes_seen = 0
 
-    def __init__(self, model: "RemoteModel", caller: Caller, body: tuple[bytes, ...]) -> None:
+    def __init__(self, model: "RemoteModel", caller: Caller, body: tuple[bytes, ...], first: bool) -> None:
         self.caller = caller
         self.body = body
+        self.first = first  # in its conversation
         self.size = sum(map(len, body))
         self._model = model
         self._number = next(model.gateway.call_numbers)
@@ -61,7 +62,7 @@ class Call:
             health.end_turn(self._number)
 
     def _estimate(self) -> float:
-        return self._model.estimate(self.size)
+        return self._model.estimate(self)
 
     def _check(self) -> None:
         if self._model.health.stopped:
@@ -103,7 +104,7 @@ class Call:
     def _throttled(self, failure: Failure, ticket: Ticket) -> float:
         """Refusals are the price of a full quota, so they are bounded by patience rather than counted."""
         model, endpoint = self._model, self._model.route.endpoint
-        model.gateway.limiter.refused(ticket)
+        model.gateway.limiter.refused(ticket, for_tokens="token" in failure.text.lower())
         self._refusals += 1
         now = time.monotonic()
         self._first_refused_at = self._first_refused_at or now
@@ -112,15 +113,17 @@ class Call:
                 self._stop(failure, f"was over its quota for {endpoint.patience:g} s", "Check the quota")
             if self._refusals > endpoint.retries:
                 raise ProviderError(self._describe(failure, f"refused a request {self._refusals} times"))
-        return 0.0 if failure.retry_after else backoff(self._refusals)
+        return backoff(min(self._refusals, 4) if failure.retry_after else self._refusals)
 
     def _failed(self, failure: Failure) -> float:
         model, health, endpoint = self._model, self._model.health, self._model.route.endpoint
         was_down, probed = health.down, health.prober == self._number
+        if not model.gateway.heard:
+            failure.kind = "unavailable"
         health.failed(self._number, failure)
         others_succeed = health.successes > self._successes_seen
         self._successes_seen = health.successes
-        if others_succeed or not (health.down or failure.kind != "transient"):
+        if others_succeed or (failure.kind == "transient" and not health.down):
             self._failures += 1
             if self._failures > endpoint.retries:
                 raise ProviderError(self._describe(failure, f"failed a request {self._failures} times"))
@@ -128,12 +131,17 @@ class Call:
             return backoff(max(self._failures, 1))
         if not was_down:
             model.gateway.recall(model.route.model)
-        if probed and not model.gateway.heard and failure.kind == "unreachable":
-            if health.failing_for > min(FIRST_CONTACT_SECONDS, endpoint.patience):
-                self._stop(failure, f"has never answered at {model.route.address}", "Check base_url and the network")
-        elif probed and health.failing_for > endpoint.patience:
-            self._stop(failure, f"has been failing for {health.failing_for:.0f} s", "Wait until it is back")
+        if probed:
+            self._stop_if_dead(failure)
         return 0.0
+
+    def _stop_if_dead(self, failure: Failure) -> None:
+        route, gateway, seconds = self._model.route, self._model.gateway, self._model.health.failing_for
+        # A call that is still under way may yet bring the first answer.
+        if not gateway.heard and seconds > FIRST_CONTACT_SECONDS and not gateway.pool.busy:
+            self._stop(failure, f"has never answered at {route.address}", "Check base_url and the network")
+        if seconds > route.endpoint.patience:
+            self._stop(failure, f"has been failing for {seconds:.0f} s", "Wait until it is back")
 
     def _stop(self, failure: Failure, what: str, advice: str) -> NoReturn:
         self._model.gateway.stop(self._model.route.model, f"{self._describe(failure, what)} {advice}, then resume.")

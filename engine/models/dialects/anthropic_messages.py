@@ -7,7 +7,16 @@ import msgspec
 from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
-from engine.models.dialects.wire import Count, Json, as_object, decode, echoed_name, encode, without_thoughts
+from engine.models.dialects.wire import (
+    Count,
+    Json,
+    append_text,
+    as_object,
+    decode,
+    echoed_name,
+    encode,
+    without_thoughts,
+)
 from engine.models.protocol import Reply, Stop
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
@@ -102,8 +111,7 @@ class AnthropicMessages(Dialect):
             kind = event.get("type")
             if kind == "content_block_delta":
                 if key := _DELTAS.get(event["delta"]["type"]):
-                    block = blocks[event["index"]]
-                    block[key] = (block.get(key) or "") + event["delta"][key]
+                    append_text(blocks[event["index"]], key, event["delta"][key])
             elif kind == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif kind == "message_start":

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from engine.models.dialects.wire import Json, encode, events
+from engine.models.dialects.wire import Json, encode, events, is_json
 from engine.models.protocol import Reply
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt
@@ -49,7 +49,7 @@ class Dialect(ABC):
     def read(self, body: bytes) -> Answer:
         """Goes by the body, as some servers stream, or fail to, whatever they were asked."""
         try:
-            if body[:64].lstrip().startswith((b"{", b"[")):
+            if is_json(body):
                 return self.answer(body)
             return self.streamed(events(body))
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

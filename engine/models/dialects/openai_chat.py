@@ -7,7 +7,16 @@ import msgspec
 from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
-from engine.models.dialects.wire import Count, Json, decode, echoed_call, encode, inclusive_spend, without_thoughts
+from engine.models.dialects.wire import (
+    Count,
+    Json,
+    append_text,
+    decode,
+    echoed_call,
+    encode,
+    inclusive_spend,
+    without_thoughts,
+)
 from engine.models.protocol import Reply, Stop
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
@@ -168,17 +177,16 @@ def _take_call(call: Json, position: int) -> ToolCall:
 def _extend(whole: Json, delta: Json) -> None:
     """Add a chunk's fragment to the message so far."""
     for key, value in delta.items():
-        held = whole.get(key)
-        if isinstance(value, list):
-            whole[key] = held = held or []
+        if isinstance(value, str) and key not in _SENT_WHOLE:
+            append_text(whole, key, value)
+        elif isinstance(value, list):
+            whole[key] = whole.get(key) or []
             for item in value:
-                _extend_list(held, item)
-        elif not held:
-            whole[key] = held if value is None else value
-        elif isinstance(value, dict):
-            _extend(held, value)
-        elif isinstance(value, str) and key not in _SENT_WHOLE:
-            whole[key] = held + value
+                _extend_list(whole[key], item)
+        elif isinstance(value, dict) and whole.get(key):
+            _extend(whole[key], value)
+        elif value is not None and not whole.get(key):
+            whole[key] = value
 
 
 def _extend_list(items: list[Any], item: Any) -> None:

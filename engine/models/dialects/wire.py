@@ -35,6 +35,17 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
         return decoder.decode(_encode(storable(json.loads(data.decode(errors="replace"), strict=False))))
 
 
+def is_json(body: bytes) -> bool:
+    return body[:64].lstrip().startswith((b"{", b"["))
+
+
+def append_text(whole: Json, key: str, more: str) -> None:
+    """Taken out first, because CPython extends a string in place only while nothing else refers to it."""
+    text = whole.pop(key, None) or ""
+    text += more
+    whole[key] = text
+
+
 def events(body: bytes) -> Iterator[Json]:
     """The data of each server-sent event. Lines are split as bytes, because U+2028 may stand in a JSON string."""
     if b"\r" in body:

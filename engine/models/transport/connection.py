@@ -20,6 +20,18 @@ class CutShort(httpx.RemoteProtocolError):
         self.body = body
 
 
+class _Received(httpx.ByteStream):
+    def __init__(self, data: bytes, encoded: bool) -> None:
+        super().__init__(data)
+        self.plain = None if encoded else data
+
+
+def read_whole(response: httpx.Response) -> bytes:
+    """Like `response.read()`, whose decoders cost a fifth of a call even when there is nothing to decode."""
+    stream = response.stream
+    return stream.plain if isinstance(stream, _Received) and stream.plain is not None else response.read()
+
+
 class Connection(asyncio.Protocol):
     """Carries one exchange at a time, and hands over each reply whole."""
 
@@ -114,6 +126,7 @@ class Connection(asyncio.Protocol):
     def _deliver(self) -> None:
         reply, self._reply = self._reply, None
         if reply and not reply.done():
-            stream = httpx.ByteStream(b"".join(self._body))
+            encoded = b"content-encoding" in [name.lower() for name, _ in self._headers]
+            stream = _Received(b"".join(self._body), encoded)
             reply.set_result(httpx.Response(self._status, headers=self._headers, stream=stream))
         self._status, self._size, self._headers, self._body = 0, 0, [], []

@@ -43,6 +43,10 @@ class Pool(httpx.AsyncBaseTransport):
         self._url: httpx.URL | None = None
         self._target = b""
 
+    @property
+    def busy(self) -> bool:
+        return len(self._open) > len(self._idle)
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         body = request.stream.pieces if isinstance(request.stream, Pieces) else (await request.aread(),)
         connection = self._idle.popitem()[0] if self._idle else await self._connect()
