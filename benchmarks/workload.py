@@ -11,7 +11,7 @@ _TABLES = 20
 _READ = "select * from t{} where id = ?"
 _HOLD = "update t{} set status = 'hold' where id = ? returning *"
 
-POLICY = "Read a record before you change it, and change only what the customer asked for.\n" * 170
+POLICY = "Read a record before you change it, and change only what the customer asked for.\n" * 140
 TOOLS = {f"read_t{n}": _READ.format(n) for n in range(_TABLES)} | {
     f"hold_t{n}": _HOLD.format(n) for n in range(2, 15, 3)
 }
