@@ -182,10 +182,6 @@ class Sale:
     def decline(self, reason: str, why: str) -> None:
         self.create("decline_request", "denials", f"I'm sorry, but {why}.", ticket_id=self.ticket, reason=reason)
 
-    def may_decline(self, reason: str) -> None:
-        """A denial that the policy can be read to ask for, or not."""
-        self.changes.append(Insert("denials", {"ticket_id": self.ticket, "reason": reason}, optional=True))
-
     def escalate(self, team: str) -> None:
         self.team = {"team": team}
         self.calls.append(Call("escalate_ticket", {"ticket_id": self.ticket, "team": team}))
@@ -195,7 +191,7 @@ class Sale:
     def task(self, name: str, ask: str, status: str, *tags: str, **extras: Unpack[Extras]) -> Task:
         """The task, whose ticket must end on `status`. `ask` may hold {order} and {thing}."""
         fields = {"order": self.order, "thing": self.thing, "name": self.name, "email": self.email}
-        refusal = {change.table for change in self.changes if not change.optional} == {"denials"}
+        refusal = {change.table for change in self.changes} == {"denials"}
         facts = [
             f"You are {self.name}, and your email address is {self.email}.",
             *(f'Only when the agent raises the matter, you answer: "{line}"' for line in self.script),
