@@ -83,6 +83,7 @@ class Limiter:
         """End a call, and settle its reservation against the tokens that it really used."""
         self.in_flight -= 1
         self._used_tokens += tokens
+        self._reserved_tokens += tokens - ticket.tokens
         if self._paced:
             self._take(0, tokens - ticket.tokens)
         if self._timer is None or tokens < ticket.tokens:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 HEADROOM = 0.99  # of a stated limit, since requests don't arrive as evenly as they leave
 BURST_SECONDS = 0.25
+CATCH_UP_SECONDS = 1.0  # what is made up when calls were waiting and the event loop came late
 
 
 class Pace:
@@ -38,7 +39,9 @@ class Pace:
             self._level = 0.0
             return 0.0
         rate = self.rate * share
-        self._level = min(self._level + (now - self._filled_at) * rate, rate * BURST_SECONDS)
+        most = rate * (CATCH_UP_SECONDS if self._level < 0 else BURST_SECONDS)
+        filled = min(self._level + (now - self._filled_at) * rate, most)
+        self._level = max(filled, min(self._level, rate * CATCH_UP_SECONDS))
         self._filled_at = now
         return max(0.0, -self._level / rate)
 

@@ -56,15 +56,14 @@ async def test_an_outage_is_waited_out_by_single_probes_without_using_up_retries
     async with served(retries=3) as (provider, model, _):
         await ask(model)
         provider.settings.trouble["*"] = trouble
-        calls = asyncio.ensure_future(outcomes(*(ask(model) for _ in range(5))))
+        calls = [asyncio.ensure_future(ask(model)) for _ in range(5)]
         await until(lambda: provider.stats.total.faults > 40)
         provider.settings.trouble["*"], provider.settings.stall_seconds = "stall", 0.02
         provider.stats.total.peak = 0
         await until(lambda: provider.stats.injected["stall"] > 3)
         assert provider.stats.total.peak == 1
         provider.settings.trouble.clear()
-        results = await calls
-        assert [reply.text for reply in results] == ["Hi"] * 5
+        assert [reply.text for reply in await outcomes(*calls)] == ["Hi"] * 5
 
 
 async def test_an_outage_that_outlasts_patience_stops_that_model_alone():
@@ -189,12 +188,11 @@ async def test_a_provider_may_overrule_its_status():
 
 async def test_winding_down_during_an_outage_withdraws_only_trials_that_have_not_begun():
     async with served(greet, {"trouble": {"*": "outage"}}) as (provider, model, providers):
-        new = asyncio.ensure_future(outcomes(*(ask(model) for _ in range(5))))
+        new = [asyncio.ensure_future(ask(model)) for _ in range(5)]
         begun = asyncio.ensure_future(ask(model, Caller(under_way=True)))
         await until(lambda: provider.stats.total.faults > 10)
         providers.wind_down()
-        errors = await new
-        assert all(isinstance(error, Withdrawn) for error in errors)
+        assert all(isinstance(error, Withdrawn) for error in await outcomes(*new))
         provider.settings.trouble.clear()
         assert (await begun).text == "Hi"
 

@@ -118,7 +118,7 @@ async def test_models_at_one_endpoint_share_its_rate_and_retries_pass_through_it
         other = providers.model(route(provider.url, model="other", rpm=6000))
         began = time.monotonic()
         await outcomes(*(ask(each) for each in [model, other] * 25))
-        assert time.monotonic() - began > (53 - 26) / 100
+        assert time.monotonic() - began > (53 - 27) / 100
         assert providers.loads() == {"e": Load(demand=0, queued=0, retries=3, paused_for=0)}
     assert (provider.stats.total.answered, provider.stats.total.refused) == (50, 0)
 
