@@ -83,9 +83,9 @@ class Firm:
         return f"{next(self._brands)} {self.rng.choice(_TRADES)}"
 
     def person(self, grade: str, name: str = "", **values: Any) -> Row:
-        suffix = "2" if name else ""
         name = name or f"{next(self._given)} {self.rng.choice(_FAMILY)}"
-        email = f"{name.lower().replace(' ', '.')}{suffix}@example.com"
+        # The number tells namesakes apart, and keeps requests that are signed by email unique.
+        email = f"{name.lower().replace(' ', '.')}{next(self._numbers)}@example.com"
         return self.add("employees", "EMP", name=name, email=email, grade=grade, **values)
 
     def engagement(self, client: Row | None = None, **values: Any) -> Row:
