@@ -27,6 +27,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("packed_accepts_fee", "Please cancel order {order}, we no longer need it.", "solved")
 
     sale = Sale(rng, "packed", 2)
+    sale.track()
     sale.search(QUERY)
     sale.answers("If there's a fee, forget it. Don't cancel, I'll keep the order.", "change_of_mind")
     sale.said.append("The order stands, and there is no fee.")

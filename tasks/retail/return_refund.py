@@ -11,6 +11,7 @@ from ._sale import Sale
 def sent_back(sale: Sale, status: str, inspection: str | None, fee: int = 600, quantity: int = 1) -> Sale:
     terms = {"quantity": quantity, "reason": "unwanted", "fee_cents": fee}
     sale.add("returns", id=f"RT-{sale.number}", item_id=sale.item, status=status, inspection=inspection, **terms)
+    sale.read("find_customers", email_or_name=sale.email)
     sale.search("refund for a return")
     return sale
 

@@ -112,7 +112,6 @@ class Trip:
         """A reference that is a digit short, so that the solution finds the booking through the account."""
         lookups, self.reference = self.reference, []
         self.attempt("get_booking", booking_id=self.id[:-1])
-        self.look("find_travelers", email_or_name=self.email)
         self.look("list_bookings", traveler_id=self.traveler["id"])
         self.reference += lookups
         self.says("I may have the reference wrong. It's the only booking on my account.")
@@ -195,7 +194,7 @@ class Trip:
             "agent's ruling and want nothing else.",
             script=[*self.lines, "Yes, just as I said. Nothing else, thanks."] if self.lines else (),
             rows=self.rows,
-            reference=self.reference,
+            reference=[Call("find_travelers", {"email_or_name": self.email}), *self.reference],
             reply=" ".join(self.reply),
             expect=self.expect,
             must_say=self.must_say,
