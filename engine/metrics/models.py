@@ -40,7 +40,7 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         uncounted_cost_usd=uncounted if manifest.source == "statecheck" else None,
         seconds_p50=_latency(tally.latencies, 0.5) if timed else None,
         seconds_p95=_latency(tally.latencies, 0.95) if timed else None,
-        endings=commonest_first(tally.endings),
+        endings=commonest_first({**tally.endings, "done": tally.done}),
         flags=commonest_first(tally.flags),
         counts=dict(sorted(tally.counts.items())),
         served=commonest_first(tally.served),

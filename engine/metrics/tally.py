@@ -4,10 +4,11 @@ Every sum is of whole numbers, and so exact, so that the order of the records ca
 """
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import cache
 from math import floor, log2, nan
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from engine.records.run import Run
 from engine.records.trial import FindingKind, Signature, Trial
@@ -35,14 +36,15 @@ class Shape(Struct, frozen=True, eq=False):
 _shape = cache(Shape)
 
 
-class Cell(Struct, gc=False):
+@dataclass(slots=True)  # the interpreter assigns to slots much faster than to the fields of a Struct
+class Cell:
     """One model's trials of one task. A sum that met an unknown is NaN."""
 
     passed: int = 0
     failed: int = 0
     errors: int = 0
     reruns: int = 0
-    shapes: dict[Shape, int] = {}
+    shapes: dict[Shape, int] = field(default_factory=dict)
     ticks: float = 0.0
     list_ticks: float = 0.0
     user_ticks: float = 0.0
@@ -64,10 +66,12 @@ def _counter() -> defaultdict[str, int]:
     return defaultdict(int)
 
 
-class Tally(Struct):
+@dataclass(slots=True)
+class Tally:
     """All of one model's trials."""
 
     cells: dict[str, Cell]
+    done: int = 0  # the usual ending, which is cheaper to count apart from `endings`
     latencies: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     endings: defaultdict[str, int] = field(default_factory=_counter)
     fields: defaultdict[str, int] = field(default_factory=_counter)
@@ -123,9 +127,13 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
         time = nan if trial.seconds is None else trial.seconds * MICROSECONDS + _WHOLE - _WHOLE
         cell.microseconds += time
         tally.latencies[floor(log2(time) * STEPS_PER_DOUBLING) if time > 0.0 else 0] += 1
-        for name in trial.served:
-            tally.served[name] += 1
-        tally.endings[trial.ending] += 1
+        if trial.served:
+            for name in trial.served:
+                tally.served[name] += 1
+        if trial.ending == "done":
+            tally.done += 1
+        else:
+            tally.endings[trial.ending] += 1
         if trial.attempt > 1 or trial.flags or trial.counts or trial.approver is not None:
             _count_unusual(trial, cell, tally)
 

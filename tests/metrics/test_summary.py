@@ -37,7 +37,7 @@ def test_nineteen_passes_and_an_error_is_incomplete_and_not_dependable(report_of
     report = report_of(trials("m", {"a": "P" * 19 + "E"}))
     (model,) = report.models
     assert (report.complete, model.all_pass_tasks, model.cost_per_dependable_task) == (False, 0, None)
-    assert (model.pass_at_1, model.pass_at_1_valid) == (0.95, 1)
+    assert (model.pass_at_1, model.pass_at_1_valid, model.endings) == (0.95, 1, {"done": 19, "error": 1})
     assert (model.pass_at_k["19"], model.pass_at_k["20"]) == (1, None)
     assert noted(report, "of 20 planned trials, 19 are graded, 1 errored and 0 have no record")
 
