@@ -25,6 +25,7 @@ CASES = (
     Case("financed_to_1000", 500, 1000, financed=True, tags="boundary"),
     Case("financed_to_2000", 500, 2000, "lender_requirement", financed=True, tags="boundary"),
     Case("lowered_in_weather_hold", 1000, 250, "weather_hold", hold=True),
+    Case("lowered_with_a_claim_open", 2000, 500, "open_claim"),
     Case("two_reduced_in_weather_hold", 250, None, hold=True, tags="multi_request"),
     Case("upgrade_model_year_2012", None, 500, year=2012, tags="boundary"),
     Case("upgrade_model_year_2011", None, 500, "underwriting", year=2011, tags="boundary"),
@@ -43,7 +44,11 @@ def tasks(rng: Random) -> Iterator[Task]:
         other = scene.car()
         car = scene.car({"year": case.year}, financed=case.financed, **terms(case.has))
         ask = rng.choice(ASKS).format(car=car.name, terms=describe(case.wants))
+        if case.outcome == "open_claim":
+            scene.claim(car, deductible_cents=200_000)
         scene.search("change coverage or deductible")
+        if case.outcome != "identity_not_verified":
+            scene.read("list_claims")
         if case.outcome == "changed":
             set_coverage(scene, car, case.wants)
         elif case.outcome == "underwriting":

@@ -52,6 +52,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         for kind, percent in case.held.items():
             scene.add("discounts", "DSC", policy_id=scene.policy, kind=kind, percent=percent)
         scene.search("discounts")
+        if "{who}" in case.ask:
+            scene.read("lookup_license", license=license)
         if isinstance(case.outcome, str):
             scene.deny(case.outcome)
         else:
