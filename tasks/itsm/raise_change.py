@@ -59,7 +59,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             row |= {"rollback_plan": Match(contains=[snapshot])} if case.outcome == "normal" else {}
             window: Row = {"day": day(case.days), "start_hour": hour, "hours": hours}
             ticket.call("raise_change", Insert("changes", row), **values, **window, summary=work, rollback_plan=plan)
-            ticket.reply.append(f"CHG-9001 is booked for {stamp(start)} UTC. It is {case.outcome}, and pending.")
+            ticket.reply.append(f"CHG-9001 ({case.outcome}) is booked for {stamp(start)} UTC, pending approval.")
         else:
             ticket.turn_away(case.outcome, "that change")
         message = rng.choice(MESSAGES).format(
