@@ -103,6 +103,23 @@ async def test_a_connection_that_the_server_dropped_while_idle_costs_no_reply(fa
     assert len(server.writers) == 2
 
 
+async def test_a_server_that_never_honours_keep_alive_soon_gets_a_new_connection_for_each_call():
+    answered = set()
+
+    async def once(writer):
+        if writer in answered:
+            writer.close()
+        else:
+            answered.add(writer)
+            writer.write(OK)
+
+    async with Canned(once) as server, Providers() as providers:
+        model = providers.model(route(server.url))
+        for _ in range(10):
+            await ask(model)
+        assert providers.loads()["e"].retries == pool.STALE_TRIES
+
+
 async def test_idle_connections_are_closed(monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.01)
     async with Canned(OK) as server, Providers() as providers:

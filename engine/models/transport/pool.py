@@ -14,6 +14,7 @@ from engine.models.transport.network import Network, port
 CONNECT_SECONDS = 10.0
 IDLE_SECONDS = 30.0  # below the time after which gateways drop a connection without a word
 ADDRESS_SECONDS = 60.0
+STALE_TRIES = 3
 
 
 class Pieces(httpx.AsyncByteStream):
@@ -40,6 +41,8 @@ class Pool(httpx.AsyncBaseTransport):
         self._addresses_expire = 0.0
         self._lookup_error: OSError | None = None
         self._lookup = anyio.Lock(fast_acquire=True)
+        self._reuse_works = False
+        self._stale = 0
         self._url: httpx.URL | None = None
         self._target = b""
 
@@ -49,13 +52,17 @@ class Pool(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         body = request.stream.pieces if isinstance(request.stream, Pieces) else (await request.aread(),)
-        connection = self._idle.popitem()[0] if self._idle else await self._connect()
+        reused = bool(self._idle)
+        connection = self._idle.popitem()[0] if reused else await self._connect()
         try:
             response = await connection.exchange((self._head(request, sum(map(len, body))), *body))
-        except BaseException:
+        except BaseException as error:
+            self._stale += reused and isinstance(error, httpx.NetworkError)
             connection.close()
             raise
-        if connection.reusable:
+        self._reuse_works |= reused
+        # llama.cpp promises to keep a connection, and closes it after each stream.
+        if connection.reusable and (self._reuse_works or self._stale < STALE_TRIES):
             self._idle[connection] = None
         else:
             connection.close()
