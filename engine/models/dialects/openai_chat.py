@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
 from engine.models.dialects.wire import (
+    NO_DETAILS,
     Count,
+    Details,
     Json,
     append_text,
     decode,
@@ -50,23 +52,16 @@ class _Completion(Struct, gc=False):
     error: Any = None
 
 
-class _Details(Struct, gc=False):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
 class _Usage(Struct, gc=False):
     prompt_tokens: Count
     completion_tokens: Count | None = None
     total_tokens: Count | None = None
     prompt_cache_hit_tokens: Count | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: Details | None = None
+    completion_tokens_details: Details | None = None
 
 
 _COMPLETION = msgspec.json.Decoder(_Completion)
-_NO_DETAILS = _Details()
 
 
 class OpenAIChat(Dialect):
@@ -117,10 +112,10 @@ class OpenAIChat(Dialect):
     def spend(self, usage: Json) -> Spend:
         counts = msgspec.convert(usage, _Usage, strict=False)
         prompt, completion = counts.prompt_tokens, counts.completion_tokens or 0
-        cache = counts.prompt_tokens_details or _NO_DETAILS
+        cache = counts.prompt_tokens_details or NO_DETAILS
         # xAI and Gemini count reasoning in the total alone.
         output = max(completion, (counts.total_tokens or 0) - prompt)
-        reasoning = (counts.completion_tokens_details or _NO_DETAILS).reasoning_tokens or output - completion
+        reasoning = (counts.completion_tokens_details or NO_DETAILS).reasoning_tokens or output - completion
         cached = cache.cached_tokens or counts.prompt_cache_hit_tokens or 0
         return inclusive_spend(prompt, cached, cache.cache_write_tokens or 0, output, reasoning)
 

@@ -7,7 +7,16 @@ import msgspec
 from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
-from engine.models.dialects.wire import Count, Json, decode, echoed_call, inclusive_spend, without_thoughts
+from engine.models.dialects.wire import (
+    NO_DETAILS,
+    Count,
+    Details,
+    Json,
+    decode,
+    echoed_call,
+    inclusive_spend,
+    without_thoughts,
+)
 from engine.models.protocol import Reply, Stop
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
@@ -29,22 +38,15 @@ class _Response(Struct, gc=False):
     error: Any = None
 
 
-class _Details(Struct, gc=False):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
 class _Usage(Struct, gc=False):
     input_tokens: Count
     output_tokens: Count
     total_tokens: Count | None = None
-    input_tokens_details: _Details | None = None
-    output_tokens_details: _Details | None = None
+    input_tokens_details: Details | None = None
+    output_tokens_details: Details | None = None
 
 
 _RESPONSE = msgspec.json.Decoder(_Response)
-_NO_DETAILS = _Details()
 
 
 class OpenAIResponses(Dialect):
@@ -102,9 +104,9 @@ class OpenAIResponses(Dialect):
 
     def spend(self, usage: Json) -> Spend:
         counts = msgspec.convert(usage, _Usage, strict=False)
-        prompt, cache = counts.input_tokens, counts.input_tokens_details or _NO_DETAILS
+        prompt, cache = counts.input_tokens, counts.input_tokens_details or NO_DETAILS
         output = max(counts.output_tokens, (counts.total_tokens or 0) - prompt)
-        reasoning = (counts.output_tokens_details or _NO_DETAILS).reasoning_tokens or output - counts.output_tokens
+        reasoning = (counts.output_tokens_details or NO_DETAILS).reasoning_tokens or output - counts.output_tokens
         return inclusive_spend(prompt, cache.cached_tokens or 0, cache.cache_write_tokens or 0, output, reasoning)
 
 

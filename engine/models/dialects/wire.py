@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from engine.records.spend import Spend
 from engine.records.values import storable
@@ -18,6 +18,17 @@ T = TypeVar("T")
 _encode = msgspec.json.Encoder().encode
 _OBJECT = msgspec.json.Decoder(Json)
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class Details(Struct, gc=False):
+    """How OpenAI's two APIs break a count of tokens down."""
+
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+
+
+NO_DETAILS = Details()
 
 
 def encode(value: Any) -> bytes:
