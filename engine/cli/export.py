@@ -1,0 +1,78 @@
+"""`export`: a run's failures, or its trials as training data."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from engine.cli import DONE
+from engine.errors import InputError, suggest
+from engine.records.run import Run
+from engine.records.trial import Trial
+from engine.scheduler.progress import say
+from engine.synthesis.failures import write_failures
+from engine.synthesis.training import HELD_OUT, held_out_path, write_training
+
+_LISTED_CAUSES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN")
+    parser.add_argument("--format", required=True, choices=("failures", "sft", "preference"))
+    parser.add_argument("--output", required=True, type=Path, metavar="FILE")
+    parser.add_argument("--model", action="append", metavar="NAME", help="only this model's trials; may be repeated")
+    parser.add_argument("--silent", action="store_true", help="of the failures, only the silent ones")
+    parser.add_argument("--include-simulated", action="store_true", help="let simulated models into training data")
+    parser.add_argument(
+        "--held-out",
+        type=float,
+        default=HELD_OUT,
+        metavar="SHARE",
+        help=f"the share of families whose training data goes to a second file (default: {HELD_OUT})",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    source = Run(args.run)
+    known = [name for name, pin in source.manifest.models.items() if pin.active]
+    for name in set(args.model or ()).difference(known):
+        raise InputError(f'{args.run} has no model "{name}". {suggest(name, known)}')
+    if not 0 <= args.held_out < 1:
+        raise InputError("--held-out is a share of the families: at least 0, and under 1.")
+    if args.silent and args.format == "sft":
+        raise InputError("--silent selects among failures, and sft holds only passes. Leave it out.")
+    if _is_record(args.output.resolve(), args.run.resolve()):
+        raise InputError(f"{args.output} is among the run's own records. Choose another output.")
+    trials = (
+        trial
+        for trial in source.trials()
+        if trial.model in (args.model or known) and (trial.status != "fail" or trial.silent or not args.silent)
+    )
+    (_failures if args.format == "failures" else _training)(source, trials, args)
+    if source.damage:
+        say(f"{len(source.damage):,} damaged records in {args.run}, the first at {min(source.damage)}.")
+    return DONE
+
+
+def _is_record(path: Path, run: Path) -> bool:
+    return path == run / "manifest.json" or (path.parent.parent == run and path.parent.is_dir())
+
+
+def _failures(source: Run, trials: Iterable[Trial], args: argparse.Namespace) -> None:
+    logged = write_failures(source, trials, args.output)
+    say(f"Wrote {logged.causes.total():,} failures, of {len(logged.causes):,} causes, to {args.output}.")
+    for cause, count in logged.causes.most_common(_LISTED_CAUSES):
+        say(f"{count:>7,}  {cause}")
+    if logged.unexplained:
+        say(f"{logged.unexplained:,} have no `expected`: the run's campaign is missing, or its checks have changed.")
+
+
+def _training(source: Run, trials: Iterable[Trial], args: argparse.Namespace) -> None:
+    written = write_training(
+        source, trials, args.format, args.output, held_out=args.held_out, simulated=args.include_simulated
+    )
+    say(f"Wrote {written.train:,} lines to {args.output}.")
+    if written.held_out:
+        families = ", ".join(sorted(written.held_out_families))
+        say(f"Wrote {written.held_out:,} lines to {held_out_path(args.output)}, from the held-out {families}.")
+    for reason, count in written.left_out.most_common():
+        say(f"Left out {count:,} trials, because {reason}.")

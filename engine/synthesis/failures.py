@@ -1,0 +1,93 @@
+"""The failure log: each failure with what was expected, what happened and why, grouped by cause."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.campaign.campaign import read_settings
+from engine.campaign.selection import select
+from engine.errors import InputError
+from engine.grading.effects import net
+from engine.records.run import DamagedRecord, Run
+from engine.records.trial import Detail, Finding, Trial
+from engine.suites.task_file import task_data
+from engine.synthesis.output import json_lines
+
+LOG_FORMAT = 1
+_CHECKS = ("expect", "ignore", "invariants", "payloads", "must_say", "must_not_say", "rubrics")
+
+
+@dataclass(frozen=True)
+class Logged:
+    causes: Counter[str]
+    unexplained: int  # lines whose `expected` is null
+
+
+def mistakes(findings: Iterable[Finding]) -> list[str]:
+    """Such as `wrong tickets.status`: where a trial went wrong, with no row and no value."""
+    return sorted({f"{f.kind} {f.table}{f'.{f.field}' * bool(f.field)}".strip() for f in findings})
+
+
+def write_failures(run: Run, trials: Iterable[Trial], path: Path) -> Logged:
+    """The commonest cause comes first. Full records are read twice, so that they are never all in memory."""
+    groups: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.status == "fail":
+            detail = _detail(run, trial)
+            groups[_cause(trial, detail.findings if detail else ())].append(trial)
+    expected = _expectations(run, {trial.task for group in groups.values() for trial in group})
+    causes = Counter({cause: len(groups[cause]) for cause in sorted(groups)})
+    with json_lines(path) as write:
+        for cause, _ in causes.most_common():
+            for trial in sorted(groups[cause], key=lambda trial: (trial.task, trial.model, trial.repeat)):
+                write(_line(run, trial, cause, expected.get(trial.task)))
+    return Logged(causes, sum(trial.task not in expected for group in groups.values() for trial in group))
+
+
+def _cause(trial: Trial, findings: Sequence[Finding]) -> str:
+    return ": ".join(filter(None, (trial.signature, ", ".join(mistakes(findings))))) or "unknown"
+
+
+def _detail(run: Run, trial: Trial) -> Detail | None:
+    try:
+        return run.detail(trial) if trial.detail else None
+    except DamagedRecord:
+        return None
+
+
+def _expectations(run: Run, tasks: set[str]) -> dict[str, dict[str, Any]]:
+    """A run keeps only a hash of each task's checks, so they come from its campaign, where that still matches."""
+    if not (tasks and run.manifest.campaign):
+        return {}
+    path = run.path / run.manifest.campaign
+    try:
+        cases = select(read_settings(path).suites, path, lint=False)
+    except InputError:
+        return {}
+    return {
+        name: {key: value for key, value in task_data(cases[name].task).items() if key in _CHECKS}
+        for name in tasks & cases.keys()
+        if cases[name].checks_digest == run.manifest.tasks[name].checks
+    }
+
+
+def _line(run: Run, trial: Trial, cause: str, expected: dict[str, Any] | None) -> dict[str, Any]:
+    detail = _detail(run, trial)
+    return {
+        "format": LOG_FORMAT,
+        "cause": cause,
+        "model": trial.model,
+        "simulated": run.manifest.models[trial.model].simulated,
+        "task": trial.task,
+        "family": trial.family,
+        "repeat": trial.repeat,
+        "signature": trial.signature,
+        "silent": trial.silent,
+        "ending": trial.ending,
+        "expected": expected,
+        "effects": detail and net(detail.effects),
+        "findings": detail and detail.findings,
+        "transcript": detail and detail.messages,
+    }
