@@ -7,8 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from engine.api import assert_dependable, run, run_async
     from engine.errors import InputError, ProviderError, ToolError
     from engine.grading.expectation import Delete, Insert, Invariant, Match, Payload, Update
+    from engine.metrics.figures import Report
     from engine.records.transcript import Row
     from engine.sandbox.database import Database
     from engine.sandbox.tool import tool
@@ -27,17 +29,23 @@ __all__ = [
     "Match",
     "Payload",
     "ProviderError",
+    "Report",
     "Row",
     "Task",
     "ToolError",
     "Update",
+    "assert_dependable",
+    "run",
+    "run_async",
     "tool",
 ]
 
 # Looked up on first use, so that the command line starts quickly.
 _HOMES = {
+    "api": ("assert_dependable", "run", "run_async"),
     "errors": ("InputError", "ProviderError", "ToolError"),
     "grading.expectation": ("Delete", "Insert", "Invariant", "Match", "Payload", "Update"),
+    "metrics.figures": ("Report",),
     "records.transcript": ("Row",),
     "sandbox.database": ("Database",),
     "sandbox.tool": ("tool",),

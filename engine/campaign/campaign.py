@@ -1,5 +1,6 @@
 """A campaign file, loaded and checked."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,11 @@ from typing import Any
 from engine.campaign.code import load_function
 from engine.campaign.entry import Entry, load_entry, route_of
 from engine.campaign.selection import select
-from engine.campaign.settings import Played, Settings
+from engine.campaign.settings import Played, Settings, read_settings
 from engine.errors import InputError
-from engine.files.documents import convert, read_toml
 from engine.models.route import Route
 from engine.records.manifest import TaskPin
+from engine.records.run import Run
 from engine.records.spend import Role
 from engine.suites.suite import Case
 
@@ -50,10 +51,6 @@ class Campaign:
             )
 
 
-def read_settings(path: Path) -> Settings:
-    return convert(read_toml(path), Settings, str(path))
-
-
 def load_campaign(path: Path, settings: Settings | None = None, *, needs_models: bool = True) -> Campaign:
     """Reads no key and calls no model. The quick checks come first, and the suites last."""
     settings, folder = settings or read_settings(path), path.parent
@@ -78,6 +75,16 @@ def load_campaign(path: Path, settings: Settings | None = None, *, needs_models:
     if not all(entry.simulation for entry in entries.values()):
         campaign.require_roles()
     return campaign
+
+
+def campaign_of(run: Run, path: Path | None = None) -> Campaign:
+    """The campaign that made a run, as it stands now."""
+    if run.manifest.source != "statecheck":
+        raise InputError(f"{run.path} was imported from {run.manifest.source}, so it has no campaign to go back to.")
+    path = path or Path(os.path.relpath(run.path.resolve() / run.manifest.campaign))
+    if not path.is_file():
+        raise InputError(f"The campaign of {run.path} is not at {path}. Say where it is with --campaign.")
+    return load_campaign(path, needs_models=False)
 
 
 def _roles(settings: Settings, path: Path) -> Iterator[tuple[Role, Route]]:

@@ -46,14 +46,18 @@ def function_digest(function: Callable[..., Any], where: str) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """A hash of a Python file, and of the files in or below its folder that it imports, directly or not."""
+    return digest(sorted(sources(path).values()))
+
+
+def sources(path: Path) -> dict[Path, str]:
+    """A Python file, and the files in or below its folder that it imports, directly or not."""
     texts: dict[Path, str] = {}
     waiting = [path]
     while waiting:
         if (file := waiting.pop()) not in texts:
             texts[file] = read_text(file)
             waiting += _imported(texts[file], {path.parent, file.parent})
-    return digest(sorted(texts.values()))
+    return texts
 
 
 def _imported(source: str, folders: set[Path]) -> list[Path]:

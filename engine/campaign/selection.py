@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from engine.campaign.settings import SuiteSettings
+from engine.campaign.settings import SuiteSettings, read_settings
 from engine.errors import InputError, suggest
 from engine.records.run import Run
 from engine.suites.folder import bundled_folder, load_folder
@@ -23,6 +23,14 @@ def select(suites: Sequence[SuiteSettings], campaign: Path, *, lint: bool = True
             if lint:
                 case.lint()
     return cases
+
+
+def one_case(campaign: Path, task: str) -> Case:
+    """Not yet linted."""
+    cases = select(read_settings(campaign).suites, campaign, lint=False)
+    if task not in cases:
+        raise InputError(f'{campaign} has no task "{task}". {suggest(task, cases)}')
+    return cases[task]
 
 
 def suite_folder(settings: SuiteSettings, beside: Path) -> Path:

@@ -1,9 +1,11 @@
 """The campaign file's keys."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from engine.files.documents import convert, read_toml
 from engine.models.settings import Endpoint, Price
 from engine.models.simulated_profiles import Simulation
 from engine.trial.faults import Faults
@@ -94,3 +96,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     approver: ApproverSettings | None = None
     limits: LimitSettings = field(default_factory=LimitSettings)
     faults: Faults = field(default_factory=Faults)
+
+
+def read_settings(path: Path) -> Settings:
+    return convert(read_toml(path), Settings, str(path))

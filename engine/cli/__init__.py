@@ -1,6 +1,7 @@
 """The command line. Each verb is a module with `add_arguments(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,9 @@ _RUN = "Run a campaign, or resume it, then print its report."
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for a terminal that can't show some model's words
     try:
         return _dispatch(words or ["--help"])
     except InputError as error:

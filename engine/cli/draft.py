@@ -5,10 +5,9 @@ from typing import Any
 import anyio
 import tomli_w
 
-from engine.campaign.campaign import read_settings
-from engine.campaign.selection import select
+from engine.campaign.selection import one_case
 from engine.cli import DONE
-from engine.errors import InputError, suggest
+from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
 from engine.records.log import replace_file
@@ -29,9 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cases = select(read_settings(args.campaign).suites, args.campaign, lint=False)
-    if (case := cases.get(args.task)) is None:
-        raise InputError(f'{args.campaign} has no task "{args.task}". {suggest(args.task, cases)}')
+    case = one_case(args.campaign, args.task)
     case.lint(drafting=True)
     try:
         outcome = anyio.run(play, case, case.task.reference, case.task.reply)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import orjson
 
-from engine.campaign.campaign import read_settings
 from engine.campaign.selection import select
+from engine.campaign.settings import read_settings
 from engine.cli import DONE
 from engine.files.terminal import printable
 from engine.records.values import storable

@@ -91,6 +91,7 @@ class Expectation(Struct, frozen=True, kw_only=True):
     schema: Schema
     changes: Sequence[Change] = ()
     ignore: frozenset[str] = frozenset()  # `table`, `table.column` or `*.column`
+    exact: bool = False  # a field that must not change may not even be respelled, reordered or rounded
     invariants: Sequence[Invariant] = ()
     payloads: Sequence[Payload] = ()
     must_say: Sequence[str | Sequence[str]] = ()  # an inner list holds alternatives

@@ -1,6 +1,7 @@
 """The one comparison of effects with an expectation. Its findings are both the verdict and the explanation."""
 
 from collections.abc import Iterator, Sequence
+from operator import eq
 from typing import Any
 
 from engine.grading.effects import blame, net
@@ -28,6 +29,7 @@ def ignored(ignore: frozenset[str], table: str, column: str) -> bool:
 class _Comparison:
     def __init__(self, expectation: Expectation, effects: Sequence[Effect]) -> None:
         self.schema, self.ignore, self.changes = expectation.schema, expectation.ignore, expectation.changes
+        self.unchanged = eq if expectation.exact else same
         self.journal = effects
         self.effects = net(effects)
         self.candidates = [
@@ -99,7 +101,7 @@ class _Comparison:
         faults = [name for name, want in values.items() if not holds(row.get(name, effect.key.get(name)), want, ids)]
         resting = effect.was if isinstance(change, Update) else table.defaults
         for name in effect.was if isinstance(change, Update) else row:
-            if name in values or name in table.generated or same(row.get(name), resting.get(name)):
+            if name in values or name in table.generated or self.unchanged(row.get(name), resting.get(name)):
                 continue
             if not ignored(self.ignore, change.table, name):
                 faults.append(name)
@@ -139,7 +141,7 @@ class _Comparison:
     def _extra(self, effect: Effect) -> Iterator[Finding]:
         if effect.op == "update":
             for column, was in effect.was.items():
-                if not ignored(self.ignore, effect.table, column) and not same(effect.row.get(column), was):
+                if not ignored(self.ignore, effect.table, column) and not self.unchanged(effect.row.get(column), was):
                     yield self._changed(effect, column)
         else:
             text = f"was added: {show(effect.row)}" if effect.op == "insert" else "was deleted"

@@ -29,7 +29,7 @@ def grade(
     if expectation.payloads or findings:
         names = {call.number: call.name for message in messages for call in message.calls}
         for payload in expectation.payloads:
-            findings += _payload_findings(payload, effects, names)
+            findings += payload_findings(payload, effects, names)
         for finding in findings:
             finding.tool = names.get(finding.call, "")
     if expectation.must_say or expectation.must_not_say:
@@ -42,7 +42,7 @@ def grade(
     return Verdict(findings, is_silent(messages, ending, tools), signature(findings, messages, ending, tools))
 
 
-def _payload_findings(payload: Payload, effects: Sequence[Effect], names: Mapping[int, str]) -> Iterator[Finding]:
+def payload_findings(payload: Payload, effects: Sequence[Effect], names: Mapping[int, str]) -> Iterator[Finding]:
     written = [e for e in effects if e.table == payload.table and names.get(e.call) == payload.tool]
     if not written:
         text = f"was never written by {payload.tool} ({payload.name})"

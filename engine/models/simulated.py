@@ -131,7 +131,7 @@ class SimulatedChat:
 
 @lru_cache(maxsize=4096)
 def _routes(case: Case) -> Routes:
-    return Routes(case.task, case.backend.tools)
+    return Routes(case.task, case.backend)
 
 
 @lru_cache(maxsize=256)

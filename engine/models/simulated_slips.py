@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from engine.grading.expectation import Delete, Insert
+from engine.grading.expectation import Delete, Insert, Update
 from engine.models.simulated_profiles import Slip
-from engine.records.transcript import ToolCall, ToolSpec
+from engine.records.transcript import ToolCall
+from engine.sandbox.protocol import Backend
 from engine.suites.task import Call, Task
 
 
@@ -24,12 +25,21 @@ class Step(Struct, frozen=True):
 class Routes:
     """A task's right route, and the wrong ones near it."""
 
-    def __init__(self, task: Task, tools: Mapping[str, ToolSpec]) -> None:
+    def __init__(self, task: Task, backend: Backend) -> None:
+        tools = backend.tools
         self.right = [Step(c.as_written(), tools[c.tool].writes and not c.fails, c.fails) for c in task.reference]
         self.writes = [n for n, step in enumerate(self.right) if step.writes]
         changes = [change for change in task.expect if not isinstance(change, Delete)]
         checked = [value for change in changes for value in change.values.values()]
         added = [value for change in changes if isinstance(change, Insert) for value in change.values.values()]
+        # Writing the value that a field already holds would be a skipped write, not a wrong one.
+        resting = [
+            row.get(column)
+            for change in changes
+            if isinstance(change, Update)
+            for row in (backend.schema[change.table].defaults, *task.rows.get(change.table, ()))
+            for column in change.values
+        ]
         wrong = [
             (
                 n,
@@ -38,12 +48,13 @@ class Routes:
             )
             for n in self.writes
             for call in (task.reference[n],)
-            for value, arguments in _near_misses(call.arguments, tools[call.tool].parameters)
+            for value, other, arguments in _near_misses(call.arguments, tools[call.tool].parameters)
+            if other not in resting
         ]
         # A slip in a value that nothing checks, or a write that is harmless twice, would be no mistake.
         self._wrong = [(n, step) for n, value, step in wrong if value in checked] or [(n, step) for n, _, step in wrong]
-        adding = [n for n in self.writes if sum(v in added for v in task.reference[n].arguments.values()) > 1]
-        self._repeatable = adding or self.writes
+        adding = {n: sum(value in added for value in task.reference[n].arguments.values()) for n in self.writes}
+        self._repeatable = [n for n, count in adding.items() if count == max(adding.values())]
 
     def slipping(self, slip: Slip, random: Random) -> tuple[Slip, list[Step]]:
         """A route with this slip, or with the nearest that the task allows."""
@@ -64,14 +75,14 @@ class Routes:
         return slip, steps
 
 
-def _near_misses(arguments: dict[str, Any], schema: Mapping[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Each value that could be mistaken, with the arguments as they would then be."""
+def _near_misses(arguments: dict[str, Any], schema: Mapping[str, Any]) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+    """Each value that could be mistaken, what for, and the arguments as they would then be."""
     for name, value in arguments.items():
         described = schema.get("properties", {}).get(name, {})
         if isinstance(value, dict):
-            yield from ((inner, arguments | {name: other}) for inner, other in _near_misses(value, described))
+            yield from ((a, b, arguments | {name: inner}) for a, b, inner in _near_misses(value, described))
         else:
-            yield from ((value, arguments | {name: other}) for other in _neighbours(value, described))
+            yield from ((value, other, arguments | {name: other}) for other in _neighbours(value, described))
 
 
 def _neighbours(value: Any, schema: Mapping[str, Any]) -> Sequence[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 Row = dict[str, Any]
 """A row of a table: column name to value."""
@@ -62,9 +62,17 @@ class Effect(Struct, omit_defaults=True, gc=False):
     table: str
     op: Literal["insert", "update", "delete"]
     key: Row
-    row: Row  # the whole row afterwards; for a delete, the row that was removed
+    row: Row  # the whole row afterwards; for a delete, the row that was removed. A null column may be left out
     was: Row = {}  # update: the former value of each column that changed
     call: int = 0  # 0 where only the states before and after are known
+
+    def __str__(self) -> str:
+        changes = ", ".join(f"{name}: {_json(was)} → {_json(self.row.get(name))}" for name, was in self.was.items())
+        return f"{self.op} {self.table}[{', '.join(map(str, self.key.values()))}] {changes or _json(self.row)}"
+
+
+def _json(value: object) -> str:
+    return json.encode(value).decode()
 
 
 def without_reasoning(text: str) -> str:

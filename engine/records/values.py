@@ -17,8 +17,10 @@ def clean(text: str) -> str:
 def storable(value: Any) -> Any:
     """The value as plain JSON. BLOBs become `{"$blob": hex}`, and NaN and infinities `{"$float": name}`."""
     kind = type(value)
-    if kind is int or kind is bool or value is None:
+    if kind is bool or value is None:
         return value
+    if kind is int:
+        return value if -(1 << 63) <= value < 1 << 64 else str(value)
     if kind is str:
         return clean(value)
     if isinstance(value, float):

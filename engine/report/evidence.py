@@ -153,20 +153,11 @@ def _transcript(detail: Detail) -> list[Line]:
 def _lines(message: Message, effects: list[Effect]) -> Iterator[Line]:
     if message.role == "tool":
         yield Line("error" if message.error else "result", _clip(message.text), message.call)
-        yield from (Line("effect", _clip(_change(each)), each.call) for each in effects if each.call == message.call)
+        yield from (Line("effect", _clip(str(each)), each.call) for each in effects if each.call == message.call)
     elif message.text:
         yield Line("agent" if message.role == "assistant" else message.role, _clip(message.text))
     for call in message.calls:
         yield Line("call", _clip(f"{call.name} {call.arguments}"), call.number)
-
-
-def _change(effect: Effect) -> str:
-    changes = ", ".join(f"{name}: {_json(was)} → {_json(effect.row.get(name))}" for name, was in effect.was.items())
-    return f"{effect.op} {effect.table}[{', '.join(map(str, effect.key.values()))}] {changes or _json(effect.row)}"
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def _clip(text: str) -> str:

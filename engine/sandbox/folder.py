@@ -29,9 +29,8 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     functions = tools_of(import_file(folder / "tools.py", code))
     if not functions:
         raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
-    documents = {path.stem: read_text(path) for path in sorted((folder / "documents").glob("[!.]*.md"))}
-    if documents:
-        functions.setdefault("search_documents", _search_tool(documents))
+    documents = read_documents(folder)
+    functions = search_tools(documents) | functions
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
     system = FrozenSystem(settings.now)
     pages, layouts, data = build(folder, image, system, settings.seed)
@@ -79,7 +78,13 @@ def _id_prefixes(layouts: Mapping[str, Layout], chosen: Mapping[str, str], folde
     return prefixes | dict(chosen)
 
 
-def _search_tool(documents: Mapping[str, str]) -> Tool:
+def read_documents(folder: Path) -> dict[str, str]:
+    return {path.stem: read_text(path) for path in sorted((folder / "documents").glob("[!.]*.md"))}
+
+
+def search_tools(documents: Mapping[str, str]) -> dict[str, Tool]:
+    if not documents:
+        return {}
     index = KeywordIndex(documents)
 
     @tool
@@ -87,4 +92,4 @@ def _search_tool(documents: Mapping[str, str]) -> Tool:
         """Search the policy documents by keyword. Gives the best matches in full."""
         return [{"document": name, "text": documents[name]} for name, score in index.rank(query)[:limit] if score]
 
-    return derive(search_documents)
+    return {"search_documents": derive(search_documents)}

@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 
 from engine.errors import InputError, suggest
-from engine.files.seeds import SeedOptions, read_rows
+from engine.files.seeds import SUFFIXES, SeedOptions, read_rows
 from engine.files.text import read_text
 from engine.records.transcript import Row
 from engine.records.values import digest
@@ -18,7 +18,6 @@ from engine.sandbox.pages import Clone, FrozenSystem, Pages
 
 MAX_DATABASE_BYTES = 2 << 30
 MAX_SQL_BYTES = 512 << 20
-_SEED_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 _OUR_PRAGMAS = ("journal_mode", "locking_mode", "temp_store", "foreign_keys", "page_size")
 
 
@@ -64,7 +63,7 @@ def build(
 
 
 def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
-    done = 0
+    running = done = 0  # where the statement under way starts, and where it ends
 
     def authorize(action: int, subject: str | None, *_: Any) -> int:
         is_ours = action == apsw.SQLITE_PRAGMA and (subject or "").lower() in _OUR_PRAGMAS
@@ -75,7 +74,6 @@ def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
         running, done = done, done + len(statement)
         return True
 
-    running = 0
     connection.set_progress_handler(None)
     connection.authorizer, connection.exec_trace = authorize, advance
     try:
@@ -96,7 +94,7 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
     for path in sorted(folder.glob("[!.~]*"), key=lambda path: path.name.casefold()):
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise InputError(f"{path} is a workbook. Save each sheet as CSV, named for its table.")
-        if path.suffix.lower() not in _SEED_SUFFIXES:
+        if path.suffix.lower() not in SUFFIXES:
             continue
         if (table := tables.get(path.stem.casefold())) is None:
             raise InputError(f"{path} is named for no table. {suggest(path.stem, layouts)}")

@@ -128,11 +128,11 @@ class Clone:
         self._random = self._random or Random(self._seed)
         return self._random
 
-    def _random_integer(self) -> int:
+    def _random_integer(self, *_: Any) -> int:
         return self.random.getrandbits(64) - (1 << 63)
 
-    def _random_blob(self, size: Any) -> bytes:
-        return self.random.randbytes(min(max(int(size or 1), 1), MAX_VALUE_BYTES))
+    def _random_blob(self, *size: Any) -> bytes:
+        return self.random.randbytes(min(max(int(size[0] or 1), 1), MAX_VALUE_BYTES))
 
     def close(self) -> None:
         self.connection.close(force=True)

@@ -19,7 +19,7 @@ from engine.files.text import read_text
 from engine.grading.expectation import Invariant, Schema, Table
 from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest, storable
-from engine.sandbox.folder import _search_tool, instructions
+from engine.sandbox.folder import instructions, read_documents, search_tools
 from engine.sandbox.image import MAX_SQL_BYTES
 from engine.sandbox.modules import blamed, code_digest, import_file
 from engine.sandbox.protocol import Backend, Sandbox, ToolResult
@@ -183,7 +183,7 @@ def load_system(folder: Path, settings: BackendSettings) -> Backend:
         functions |= tools_of(import_file(folder / "tools.py", code))
     if not functions:
         raise InputError(f"{folder} has no function marked @tool. Add one for each action, in tools.py or system.py.")
-    documents = {file.stem: read_text(file) for file in sorted((folder / "documents").glob("[!.]*.md"))}
+    documents = read_documents(folder)
     files = (*folder.glob("[!.]*"), *folder.glob("seed/[!.]*"))
     data = {
         str(file.relative_to(folder)): read_text(file, limit=MAX_SQL_BYTES)
@@ -196,7 +196,7 @@ def load_system(folder: Path, settings: BackendSettings) -> Backend:
         path=path,
         hooks=_hooks(module, path),
         functions=functions,
-        local={"search_documents": _search_tool(documents)} if documents else {},
+        local=search_tools(documents),
         instructions=told,
         schema=_schema(module, path),
         ignore=frozenset(settings.ignore),

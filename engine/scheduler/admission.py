@@ -33,12 +33,13 @@ class Admission:
     def overspent(self) -> bool:
         return self.budget is not None and self.spent >= self.budget
 
-    def admit(self) -> Iterator[Job]:
+    def admit(self, limit: int) -> Iterator[Job]:
+        """Jobs in turn from each lane, until `limit` are in flight or none may start."""
         busy = sum(1 for lane in self._turns if lane.waiting and not lane.stopped)
         part = -(-self.concurrency // max(busy, 1))
         reserved = sum(lane.in_flight * _reserve(lane) for lane in self._turns) if self.budget else 0.0
         refusals = 0
-        while refusals < len(self._turns) and self.in_flight < self.concurrency:
+        while refusals < len(self._turns) and self.in_flight < limit:
             lane = self._turns[0]
             self._turns.rotate(-1)
             refusals += 1

@@ -11,10 +11,14 @@ TRIALS_PER_WORKER = 2_000  # fewer would not repay a process's start-up
 _SPARE_FILES = 128
 
 
-def worker_count(campaign: Campaign, trials: int, say: Callable[[str], None]) -> int:
-    settings, entries = campaign.settings, campaign.entries.values()
+def useful_cores(trials: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    wanted = settings.workers or max(1, min(cores, trials // TRIALS_PER_WORKER))
+    return max(1, min(cores, trials // TRIALS_PER_WORKER))
+
+
+def worker_count(campaign: Campaign, cores: int, say: Callable[[str], None]) -> int:
+    settings, entries = campaign.settings, campaign.entries.values()
+    wanted = settings.workers or cores
     ceilings = {
         "the campaign's concurrency": settings.concurrency,
         "an endpoint's connections": min((r.endpoint.connections or wanted for r in campaign.routes()), default=wanted),

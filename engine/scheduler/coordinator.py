@@ -123,7 +123,8 @@ class Coordinator:
             return
         if ready and not self.interrupted:
             batches: dict[_Member, list[Job]] = {}
-            for job in admission.admit():
+            # Workers that are still starting keep their part, so that no one process must hold every connection.
+            for job in admission.admit(math.ceil(admission.concurrency * len(ready) / self._workers)):
                 member = min(ready, key=lambda member: len(member.holding))
                 member.holding.add((job.model, job.task, job.repeat))
                 batches.setdefault(member, []).append(job)
@@ -148,7 +149,7 @@ class Coordinator:
             loads = [member.loads[endpoint] for member in members]
             demand, pause = sum(load.demand + 1 for load in loads), max(load.paused_for for load in loads)
             for share, load in zip(shares, loads, strict=True):
-                share[endpoint] = (load.demand + 1) / demand * len(members) / self._workers, pause
+                share[endpoint] = (load.demand + 1) / demand, pause
         for member, share in zip(members, shares, strict=True):
             self._order(member, Orders(shares=share))
 

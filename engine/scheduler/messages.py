@@ -58,3 +58,7 @@ Host = Callable[[Seat, ObjectReceiveStream[Orders], Callable[[Report], None]], A
 
 By the time it returns or raises, all that the worker recorded is in the run folder, under the seat's log name.
 """
+
+
+def unwritable(error: OSError) -> str:
+    return f"The run can't be written to: {error.strerror}. Put that right, then resume."

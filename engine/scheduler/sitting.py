@@ -4,8 +4,9 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -24,7 +25,7 @@ from engine.records.run import Run, write_manifest
 from engine.scheduler import progress
 from engine.scheduler.admission import Admission
 from engine.scheduler.backlog import lanes_for
-from engine.scheduler.capacity import fit_open_files, worker_count
+from engine.scheduler.capacity import fit_open_files, useful_cores, worker_count
 from engine.scheduler.coordinator import Coordinator
 from engine.scheduler.hosts import in_child_processes, in_this_process
 from engine.scheduler.messages import Host
@@ -36,7 +37,8 @@ Say = Callable[[str], None]
 class Sitting:
     run: Path
     interrupted: bool = False
-    halted: str = ""
+    halted: str = ""  # why the whole run stopped short
+    stopped: Mapping[str, str] = field(default_factory=dict)  # why each model did
 
 
 def run_folder(campaign: Campaign, output: Path | None = None, *, fresh: bool = False) -> Path:
@@ -70,24 +72,24 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
             return Sitting(run)
         if resuming:
             await check_references(campaign, [c for c in campaign.cases.values() if any(x.left[c.id] for x in lanes)])
-        workers = worker_count(campaign, left, say)
-        admission.concurrency = fit_open_files(campaign, workers, say)
-        coordinator = Coordinator(run, admission, _host(campaign, run, lock, workers), workers, say)
-        say(
-            f"Resuming {run}: {kept:,} trials finished, {left:,} to run."
-            if kept
-            else f"Running {left:,} trials into {run}."
-        )
-        start = time.monotonic()
-        async with anyio.create_task_group() as group:
-            if in_terminal:
-                group.start_soon(progress.show_progress, coordinator, manifest.models)
-                await group.start(_heed_signals, coordinator)
-            await coordinator.run()
-            group.cancel_scope.cancel()
+        with _workers(campaign, run, lock, left, say) as (host, count, admission.concurrency):
+            coordinator = Coordinator(run, admission, host, count, say)
+            say(
+                f"Resuming {run}: {kept:,} trials finished, {left:,} to run."
+                if kept
+                else f"Running {left:,} trials into {run}."
+            )
+            start = time.monotonic()
+            async with anyio.create_task_group() as group:
+                if in_terminal:
+                    group.start_soon(progress.show_progress, coordinator, manifest.models)
+                    await group.start(_heed_signals, coordinator)
+                await coordinator.run()
+                group.cancel_scope.cancel()
     finished, seconds = sum(lane.finished_now for lane in lanes), time.monotonic() - start
     say(f"Ran {finished:,} trials in {progress.duration(seconds)} ({finished / seconds:,.0f} a second) into {run}.")
-    return Sitting(run, coordinator.interrupted, coordinator.halted)
+    stopped = {lane.model: lane.stopped for lane in lanes if lane.stopped}
+    return Sitting(run, coordinator.interrupted, coordinator.halted, stopped)
 
 
 def _open(campaign: Campaign, path: Path, manifest: Manifest, say: Say) -> Admission:
@@ -117,8 +119,22 @@ def _open(campaign: Campaign, path: Path, manifest: Manifest, say: Say) -> Admis
     return Admission(lanes, backends, settings.concurrency, settings.budget_usd, sum(t.known_usd for t in totals))
 
 
-def _host(campaign: Campaign, run: Path, lock: int, workers: int) -> Host:
-    return in_this_process(campaign, run) if workers == 1 else in_child_processes(campaign, run, lock)
+@contextmanager
+def _workers(campaign: Campaign, run: Path, lock: int, trials: int, say: Say) -> Iterator[tuple[Host, int, int]]:
+    """Where the workers run, how many there are, and the concurrency that they can hold."""
+    if campaign.settings.ray:
+        from engine.scheduler.cluster import on_ray
+
+        with on_ray(campaign, run) as (host, cores):
+            yield host, worker_count(campaign, cores, say), campaign.settings.concurrency
+    else:
+        count = worker_count(campaign, useful_cores(trials), say)
+        concurrency = fit_open_files(campaign, count, say)
+        yield (
+            in_this_process(campaign, run) if count == 1 else in_child_processes(campaign, run, lock),
+            count,
+            concurrency,
+        )
 
 
 async def _heed_signals(coordinator: Coordinator, task_status: TaskStatus[None]) -> None:

@@ -18,7 +18,7 @@ from engine.campaign.stage import Stage
 from engine.errors import ModelStopped, Withdrawn
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
-from engine.scheduler.messages import Done, Job, Orders, Report
+from engine.scheduler.messages import Done, Job, Orders, Report, unwritable
 
 TICK_SECONDS = 0.2
 _STARTS_PER_TURN = 8  # of the event loop, so that a flood of new trials never holds up those under way
@@ -119,7 +119,7 @@ class _Worker:
             raise self._halt(error) from None
 
     def _halt(self, error: OSError) -> Withdrawn:
-        self._report.halt = f"The run can't be written to: {error.strerror}. Put that right, then resume."
+        self._report.halt = unwritable(error)
         return Withdrawn(self._report.halt)
 
     def _finish(self, done: Done) -> None:

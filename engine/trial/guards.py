@@ -33,6 +33,7 @@ class Guards:
     ) -> None:
         self._names, self._world, self._approve, self._counts = names, world, approve, counts
         self._read_back: str | None = None
+        self._unsettled: dict[tuple[str, str], str] = {}
 
     async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message]) -> ToolResult:
         tool = self._world.backend.tools.get(call.name)
@@ -41,12 +42,18 @@ class Guards:
             if not await self._approve(call, transcript):
                 self._count("declined")
                 return _DECLINED
-        result = await self._world.call(call, key)
-        for _ in range(RETRIES if "retry" in self._names else 0):
+        return await (self._retrying(call, key) if "retry" in self._names else self._world.call(call, key))
+
+    async def _retrying(self, call: ToolCall, key: str | None) -> ToolResult:
+        """Every try has one key, so a write that did land is not redone. So has the agent's own, if these all fail."""
+        key = self._unsettled.pop((call.name, call.arguments), None) or key or f"guard-{call.number}"
+        for tries in range(RETRIES + 1):
+            if tries:
+                self._count("retries")
+            result = await self._world.call(call, key)
             if not (result.error and _RECOVERABLE.search(result.text)):
-                break
-            self._count("retries")
-            result = await self._world.call(call, key)  # the same call and key, so a write that did land is not redone
+                return result
+        self._unsettled[call.name, call.arguments] = key
         return result
 
     async def objection(self) -> Message | None:

@@ -29,7 +29,9 @@ class GoldenCase(Case):
     def expectation(self) -> Expectation:
         ignore = self.backend.ignore
         changes = tuple(_changes(net(self.replay().effects), ignore))
-        return Expectation(schema=self.backend.schema, changes=changes, ignore=ignore, rubrics=self.task.rubrics)
+        return Expectation(
+            schema=self.backend.schema, changes=changes, ignore=ignore, exact=True, rubrics=self.task.rubrics
+        )
 
     @property
     def checks_digest(self) -> str:

@@ -1,0 +1,116 @@
+"""Running campaigns from Python."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import anyio.to_thread
+
+from engine.campaign.campaign import Campaign, load_campaign
+from engine.campaign.entry import function_entry
+from engine.campaign.settings import MAX_REPEATS, EntrySettings, read_settings
+from engine.errors import InputError, suggest
+from engine.metrics.figures import Report
+from engine.metrics.summary import summarize
+from engine.records.run import Run
+from engine.report.account import verdict_text
+from engine.scheduler.loop import run_loop
+from engine.scheduler.sitting import run_folder, sit
+from engine.trial.episode import Agent
+
+_SHOWN_FAILURES = 5
+
+
+async def run_async(
+    campaign: str | PathLike[str],
+    *,
+    agents: Mapping[str, Agent] | None = None,
+    output: str | PathLike[str] | None = None,
+    fresh: bool = False,
+) -> Report:
+    """Run a campaign, or resume it, and return its report. Cancelling leaves the run resumable.
+
+    Args:
+        agents: Async functions of an Episode, by name, to run in place of the campaign's [[models]].
+        output: The run's folder, in place of the campaign's own.
+        fresh: Start a new run beside the old one.
+
+    Raises InputError before anything is spent. A run that stops short gives a report that isn't `complete`.
+    """
+    loaded = await anyio.to_thread.run_sync(_load, Path(campaign), agents)
+    return await _report(loaded, run_folder(loaded, Path(output) if output else None, fresh=fresh))
+
+
+def run(
+    campaign: str | PathLike[str],
+    *,
+    agents: Mapping[str, Agent] | None = None,
+    output: str | PathLike[str] | None = None,
+    fresh: bool = False,
+) -> Report:
+    """`run_async`, for code that isn't async."""
+    return _wait(partial(run_async, campaign, agents=agents, output=output, fresh=fresh))
+
+
+def assert_dependable(
+    campaign: str | PathLike[str], tasks: str = "*", *, agent: Agent | None = None, repeats: int | None = None
+) -> Report:
+    """For a test: run the tasks that match a glob afresh, and fail with the findings unless every trial passes.
+
+    Args:
+        agent: Tested in place of the campaign's [[models]].
+        repeats: In place of the campaign's own.
+    """
+    __tracebackhide__ = True
+    loaded = _load(Path(campaign), agent and {getattr(agent, "__name__", "agent"): agent})
+    if not (cases := {name: case for name, case in loaded.cases.items() if fnmatchcase(name, tasks)}):
+        raise InputError(f'{campaign} has no task that matches "{tasks}". {suggest(tasks, loaded.cases)}')
+    if repeats is not None and not 1 <= repeats <= MAX_REPEATS:
+        raise InputError(f"repeats must be from 1 to {MAX_REPEATS:,}.")
+    loaded.cases, loaded.settings.repeats = cases, repeats or loaded.settings.repeats
+    loaded.settings.workers, loaded.settings.ray = 1, None  # so that the test's patches and breakpoints apply
+    with tempfile.TemporaryDirectory() as folder:
+        report, stored = _wait(partial(_report, loaded, Path(folder))), Run(Path(folder))
+        failures = sorted((t for t in stored.trials() if t.status != "pass"), key=lambda t: (t.repeat, t.task))
+        if report.complete and not failures:
+            return report
+        planned = len(cases) * len(loaded.entries) * loaded.settings.repeats
+        lines = [f"{sum(model.passed for model in report.models)} of {planned} trials passed."]
+        lines += [verdict_text(trial, stored.detail(trial)) for trial in failures[:_SHOWN_FAILURES]]
+    raise AssertionError("\n\n".join(lines + report.notes))
+
+
+def _load(path: Path, agents: Mapping[str, Agent] | None) -> Campaign:
+    settings = read_settings(path)
+    if not agents:
+        return load_campaign(path, settings)
+    settings.models = []
+    campaign = load_campaign(path, settings, needs_models=False)
+    for name, agent in agents.items():
+        campaign.entries[name] = function_entry(EntrySettings(name=name), agent, "", f'The agent "{name}"')
+    campaign.require_roles()
+    return campaign
+
+
+async def _report(campaign: Campaign, folder: Path) -> Report:
+    sitting = await sit(campaign, folder)
+    report = await anyio.to_thread.run_sync(summarize, [Run(sitting.run)])
+    report.notes.extend(f"{model} is stopped: {reason}" for model, reason in sitting.stopped.items())
+    report.notes.extend(filter(None, [sitting.halted]))
+    return report
+
+
+def _wait(work: Callable[[], Awaitable[Report]]) -> Report:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:  # as in a notebook, where a loop is always running
+            return thread.submit(run_loop, work).result()
+    return run_loop(work)

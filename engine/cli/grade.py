@@ -1,0 +1,28 @@
+import argparse
+from pathlib import Path
+
+import anyio
+
+from engine.campaign.selection import one_case
+from engine.cli import DONE, FAILED
+from engine.files.terminal import printable
+from engine.files.text import read_text
+from engine.suites.by_hand import grade_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
+    parser.add_argument("task", help="the task's id")
+    parser.add_argument("--before", type=Path, required=True, metavar="FILE", help="the SQLite database beforehand")
+    parser.add_argument("--after", type=Path, required=True, metavar="FILE", help="and afterwards")
+    parser.add_argument("--reply", type=Path, metavar="FILE", help="what the agent said, if the task checks that")
+
+
+def run(args: argparse.Namespace) -> int:
+    case = one_case(args.campaign, args.task)
+    case.lint()
+    findings = anyio.run(grade_files, case, args.before, args.after, read_text(args.reply) if args.reply else None)
+    lines = [f"{case.id}   {'FAILED' if findings else 'PASSED'}", *(f"  {finding}" for finding in findings)]
+    lines += [f"  Not judged: {rubric}" for rubric in case.expectation.rubrics]
+    print(printable("\n".join(lines)))
+    return FAILED if findings else DONE

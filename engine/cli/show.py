@@ -1,0 +1,52 @@
+import argparse
+from typing import get_args
+
+from engine.cli import DONE
+from engine.cli.picking import add_trial_arguments, picked
+from engine.errors import InputError
+from engine.records.run import Run
+from engine.records.trial import Signature, Trial
+from engine.report.account import transcript_text, verdict_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_trial_arguments(parser)
+    parser.add_argument("--silent", action="store_true", help="list only silent failures")
+    parser.add_argument("--signature", choices=get_args(Signature), help="list only failures with this signature")
+    parser.add_argument("--field", metavar="TABLE.COLUMN", help="list only failures with a wrong value there")
+    parser.add_argument("--limit", type=int, default=20, help="list at most this many (default: 20)")
+    parser.epilog = "When --model, --task and --repeat leave one trial, it is shown whole."
+
+
+def run(args: argparse.Namespace) -> int:
+    stored = Run(args.run)
+    trials = picked(stored, args)
+    if not trials:
+        raise InputError(f"{args.run} holds no such trial. It has {stored.manifest.repeats} repeats, counted from 0.")
+    if len(trials) == 1:
+        print(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
+        return DONE
+    failures = [trial for trial in trials if _wanted(trial, args)]
+    shown = failures[: max(args.limit, 0)]
+    for trial in shown:
+        print(_verdict(stored, trial), end="\n\n")
+    more = f" The first {len(shown):,} are shown: see --limit." * (len(shown) < len(failures))
+    print(f"{len(failures):,} of {len(trials):,} trials did not pass{' in that way' * _filtered(args)}.{more}")
+    return DONE
+
+
+def _filtered(args: argparse.Namespace) -> bool:
+    return bool(args.silent or args.signature or args.field)
+
+
+def _wanted(trial: Trial, args: argparse.Namespace) -> bool:
+    return (
+        trial.status != "pass"
+        and (bool(trial.silent) or not args.silent)
+        and args.signature in (None, trial.signature)
+        and args.field in (None, *trial.fields)
+    )
+
+
+def _verdict(stored: Run, trial: Trial) -> str:
+    return verdict_text(trial, stored.detail(trial), simulated=stored.manifest.models[trial.model].simulated)
