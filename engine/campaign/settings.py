@@ -47,8 +47,24 @@ class EntrySettings(Played, kw_only=True, forbid_unknown_fields=True):
     agent: str | None = None  # "file.py:function" or "package.module:function"
     command: list[str] | None = None
     webhook: str | None = None
+    webhook_token_env: str | None = None  # the variable that holds its bearer token
+    callback: "Callback | None" = None
     connector: "Connector | None" = None
     version: str | None = None  # of an agent whose code can't be read, or reaches beyond its file
+
+    def __post_init__(self) -> None:
+        if self.webhook_token_env and self.webhook is None:
+            raise ValueError("webhook_token_env applies only with a webhook. Remove it.")
+        if self.callback and self.webhook is None and self.command is None:
+            raise ValueError("callback applies only with a command or a webhook. Remove it.")
+
+
+class Callback(Struct, kw_only=True, forbid_unknown_fields=True):
+    """Where the trials' MCP addresses are, for a command or webhook that can't reach this machine's loopback."""
+
+    url: str  # as the agent reaches that port
+    port: Annotated[int, Meta(ge=1, le=65535)]
+    host: str = "127.0.0.1"
 
 
 class Connector(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -57,6 +73,7 @@ class Connector(Struct, kw_only=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=1, le=65535)]
     token_env: str
     host: str = "127.0.0.1"
+    wait_seconds: Positive = 600.0  # for the agent to begin a trial, after which the entry stops
 
 
 class UserSettings(Played, kw_only=True, forbid_unknown_fields=True):

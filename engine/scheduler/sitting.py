@@ -59,6 +59,10 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
     say = progress.say if in_terminal else lambda _: None
     manifest = await anyio.to_thread.run_sync(manifest_for, campaign, run)
     check_access(campaign)
+    if any(entry.over_mcp for entry in campaign.entries.values()):
+        from engine.serve.agents import check
+
+        check(campaign)
     if not (resuming := (run / "manifest.json").exists()):
         if run.is_dir() and any(not path.name.startswith(".") for path in run.iterdir()):
             raise InputError(f"{run} holds files, but no run. Choose an empty or new output folder.")

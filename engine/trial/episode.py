@@ -63,5 +63,10 @@ class Episode:
         self._conversation.tab.caller("agent").charge(spend)
 
 
+def conversation_of(episode: Episode) -> Conversation:
+    """For the engine's own servers. It is not a method, because those are public."""
+    return episode._conversation
+
+
 Agent = Callable[[Episode], Awaitable[str | None]]
 """What it returns, if anything, is its last message."""

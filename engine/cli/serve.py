@@ -1,0 +1,68 @@
+import argparse
+import os
+import signal
+import sys
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from engine.campaign.campaign import Campaign, load_campaign, read_settings
+from engine.cli import DONE, INTERRUPTED
+from engine.errors import InputError
+from engine.scheduler.loop import run_loop
+from engine.scheduler.progress import say
+from engine.serve.access import bind, is_loopback, read_token, require_extra, url_of
+
+TOKEN_VARIABLE = "STATECHECK_TOKEN"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
+    parser.add_argument("--port", type=int, required=True, metavar="N", help="0 takes any free one")
+    parser.add_argument("--host", default="127.0.0.1", help=f"any but loopback needs a token in {TOKEN_VARIABLE}")
+    parser.add_argument("--output", type=Path, metavar="RUN", help="default: the campaign's output, with -served added")
+    parser.add_argument("--fresh", action="store_true", help="start a new run beside the old one")
+    parser.add_argument(
+        "--idle-seconds", type=float, default=600.0, metavar="S", help="the silence that ends an episode (default: 600)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    require_extra("serve")
+    if not 0 < args.idle_seconds <= 1e7:
+        raise InputError("--idle-seconds must be more than 0, and at most 10,000,000.")
+    token = None
+    if os.environ.get(TOKEN_VARIABLE) or not is_loopback(args.host):
+        token = read_token(TOKEN_VARIABLE, f"Serving on {args.host or 'every address'}")
+    settings = replace(read_settings(args.campaign), models=[])
+    settings.output = f"{Path(settings.output or f'runs/{args.campaign.stem}')}-served"
+    campaign = load_campaign(args.campaign, settings, needs_models=False)
+
+    from engine.scheduler.sitting import run_folder
+    from engine.serve.server import serving
+
+    output = run_folder(campaign, args.output, fresh=args.fresh)
+    with bind(args.host, args.port, "serve") as listener:
+        server = serving(campaign, output, listener, token, args.idle_seconds)
+        return run_loop(_serve, server, campaign, output, url_of(listener))
+
+
+async def _serve(server: AbstractAsyncContextManager[None], campaign: Campaign, output: Path, url: str) -> int:
+    async with server:
+        if sys.platform == "win32":  # its event loop has no signal handlers
+            _announce(campaign, output, url)
+            await anyio.sleep_forever()
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            _announce(campaign, output, url)
+            return INTERRUPTED if await anext(signals) == signal.SIGINT else DONE
+
+
+def _announce(campaign: Campaign, output: Path, url: str) -> None:
+    say(f"Serving {len(campaign.cases):,} tasks over OpenEnv (/ws) and MCP (/mcp), into {output}. Ctrl-C stops it.")
+    if campaign.settings.user is None:
+        say("There is no [user], so each task's script plays the user.")
+    if "judge" not in campaign.roles and (count := sum(bool(c.task.rubrics) for c in campaign.cases.values())):
+        say(f"No model is the [judge], so the rubrics of {count:,} tasks have no part in their rewards.")
+    print(url, flush=True)

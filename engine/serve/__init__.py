@@ -1,0 +1,1 @@
+"""Episodes for agents outside this process, over MCP and OpenEnv."""

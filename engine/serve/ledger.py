@@ -1,0 +1,101 @@
+"""The run that served episodes are recorded in."""
+
+from collections import Counter, defaultdict
+from heapq import heappop, heappush
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+from msgspec.structs import replace
+
+from engine.campaign.campaign import Campaign
+from engine.campaign.pins import continued, manifest_for
+from engine.campaign.settings import MAX_REPEATS
+from engine.campaign.stage import prompt_for
+from engine.errors import InputError
+from engine.records.log import Log, store_prompt
+from engine.records.manifest import Manifest
+from engine.records.run import Run, write_manifest
+from engine.records.spend import Charge
+from engine.records.trial import Detail, Trial
+
+CLIENT = "client"
+"""The one model of a served run."""
+
+_NOTE = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
+
+
+def pin_run(campaign: Campaign, path: Path) -> Run:
+    """Start the run, or check it against its pins. The caller holds its lock."""
+    manifest = manifest_for(campaign, path)
+    manifest = replace(manifest, repeats=1, stop_at_first_failure=False, notes=[*manifest.notes, _NOTE])
+    if (path / "manifest.json").exists():
+        manifest = _continued(Run(path), manifest)
+    elif any(not file.name.startswith(".") for file in path.iterdir()):
+        raise InputError(f"{path} holds files, but no run. Choose an empty or new output folder.")
+    try:
+        write_manifest(path, manifest)
+        for backend in {case.backend for case in campaign.cases.values()}:
+            store_prompt(path, prompt_for("", backend))
+    except OSError as error:
+        raise InputError(f"{path} can't be written to: {error.strerror}. Put that right, and try again.") from None
+    return Run(path)
+
+
+def _continued(old: Run, new: Manifest) -> Manifest:
+    if _NOTE not in old.manifest.notes:
+        raise InputError(f"{old.path} is a run that was not served. Choose another folder with --output.")
+    tasks = {trial.task for batch in old.history() for trial in batch if trial.status != "error" or trial.gradable}
+    return replace(
+        continued(old.manifest, new, [CLIENT] if tasks else [], tasks, old.path), repeats=old.manifest.repeats
+    )
+
+
+class Ledger:
+    """Numbers each task's episodes as they come. The number of one that got no verdict goes to the next."""
+
+    def __init__(self, run: Run, log: Log) -> None:
+        self._path, self._manifest, self._log = run.path, run.manifest, log
+        self.usd = sum(total.known_usd for total in run.spend().values())
+        self._widening = anyio.Lock(fast_acquire=True)
+        self._next: Counter[str] = Counter()
+        self._free: dict[str, list[tuple[int, int]]] = defaultdict(list)  # heaps of (repeat, attempt)
+        recorded: dict[str, dict[int, int]] = defaultdict(dict)  # each repeat's next attempt, or 0 if it needs none
+        for trial in run.trials():
+            recorded[trial.task][trial.repeat] = trial.attempt + 1 if _void(trial) else 0
+        for task, attempts in recorded.items():
+            self._next[task] = max(attempts) + 1
+            self._free[task] = [(n, attempt) for n in range(self._next[task]) if (attempt := attempts.get(n, 1))]
+
+    def is_full(self, task: str) -> bool:
+        return self._next[task] >= MAX_REPEATS and not self._free[task]
+
+    def take(self, task: str) -> tuple[int, int]:
+        """A repeat and an attempt."""
+        if self._free[task]:
+            return heappop(self._free[task])
+        self._next[task] += 1
+        return self._next[task] - 1, 1
+
+    def give_back(self, task: str, repeat: int, attempt: int) -> None:
+        heappush(self._free[task], (repeat, attempt))
+
+    def charge(self, charge: Charge) -> None:
+        self.usd += charge.spend.usd or 0.0
+        self._log.charge(charge)
+
+    async def record(self, trial: Trial, detail: Detail) -> None:
+        with anyio.CancelScope(shield=True):
+            async with self._widening:
+                if trial.repeat >= self._manifest.repeats:  # first, since a report reads no repeat beyond it
+                    wider = replace(self._manifest, repeats=trial.repeat + 1)
+                    await anyio.to_thread.run_sync(write_manifest, self._path, wider)
+                    self._manifest = wider
+        self._log.trial(trial, detail)
+        if _void(trial):
+            self.give_back(trial.task, trial.repeat, trial.attempt + 1)
+
+
+def _void(trial: Trial) -> bool:
+    """An error in grading alone keeps its number, because its conversation can be graded again."""
+    return trial.status == "error" and not trial.gradable
