@@ -64,7 +64,7 @@ def main() -> int:
 
 
 def _arguments() -> argparse.Namespace:
-    lines = (f"  {name + '*' * (name in DEFAULT):<18}{_summary(name)}" for name in PARTS)
+    lines = (f"  {name + '*' * (name in DEFAULT):<18}{PARTS[name].__doc__}" for name in PARTS)
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
@@ -88,10 +88,6 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _summary(name: str) -> str:
-    return PARTS[name].__doc__ or "The cost of `report`, against a bare decode of the same records"
-
-
 def _existing(path: str) -> Path:
     if not Path(path).exists():
         raise argparse.ArgumentTypeError(f"{path} does not exist")
@@ -100,7 +96,7 @@ def _existing(path: str) -> Path:
 
 def _run(name: str, bench: Bench) -> Outcome:
     outcome, started = Outcome(name, []), time.monotonic()
-    print(f"{name}: {_summary(name)}", file=sys.stderr)
+    print(f"{name}: {PARTS[name].__doc__}", file=sys.stderr)
     try:
         for figure in PARTS[name](bench):
             outcome.figures.append(figure)

@@ -48,10 +48,13 @@ def stall(bench: Bench) -> Iterator[Figure]:
 
 
 def _eleven_finish(bench: Bench, *, stalled: bool) -> float:
-    """The twelfth stalls after its first trial, so that it has been given its share of the trials in flight."""
-    trials, folder = bench.scaled(200, REPEATS), bench.folder()
+    """The twelfth stalls after its first trial, so that it has been given its share of the trials in flight.
+
+    Trials of one length finish in waves. There are forty, so that one more or less can't decide the figure.
+    """
+    trials, folder = bench.scaled(400, REPEATS), bench.folder()
     suite = workload.write_suite(folder, trials // REPEATS)
-    with serving(tasks_of(folder, suite), delay=0.3).in_thread() as provider:
+    with serving(tasks_of(folder, suite), delay=0.1).in_thread() as provider:
         twelfth, *eleven = (provider.stats.models[name] for name in TWELVE)
 
         def finished() -> bool:
@@ -59,7 +62,7 @@ def _eleven_finish(bench: Bench, *, stalled: bool) -> float:
                 provider.settings.trouble[TWELVE[0]] = "stall"
             return all(tally.answered >= trials * workload.CALLS for tally in eleven)
 
-        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=240, **over_http(provider.url, TWELVE))
+        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=120, **over_http(provider.url, TWELVE))
         with Job(campaign.command) as job:
             job.wait(until=finished, seconds=600)
             job.expect(finished())

@@ -17,7 +17,7 @@ from engine.records.run import Run, Slot
 from engine.records.trial import Trial
 
 _MODELS, _TASKS, _IN_FLIGHT = TWELVE[:2], 10, 8
-_MAY_DIFFER = {"uncounted_cost_usd", "reruns", "notes", "seconds", "seconds_p50", "seconds_p95"}
+_MAY_DIFFER = {"uncounted_cost_usd", "reruns", "seconds", "seconds_p50", "seconds_p95"}
 
 
 def soak(bench: Bench) -> Iterator[Figure]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.campaigns import REPEATS, TWELVE, Campaign, Json, over_http, tasks_of
+from benchmarks.campaigns import REPEATS, TWELVE, Campaign, Json, over_http, size_of, tasks_of
 from benchmarks.figures import Bench, Figure, Skipped
 from benchmarks.parts.scale import whole_campaign
 from benchmarks.processes import Marginal
@@ -30,6 +30,8 @@ def sample(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"engine, {len(ids)} ThinkingBox tasks: CPU per trial", ours.cpu_ms, "ms")
         yield Figure("engine, ThinkingBox: CPU to start", ours.start_up.cpu, "s")
         yield Figure("engine, ThinkingBox: stored per trial", size, "B", at_most=_TB_STORED_BYTES / 3)
+        for kind in ("details", "results", "spend", "trials"):
+            yield Figure(f"  of which in {kind}/", size_of(campaign.run_folder / kind) / trials, "B")
         if bench.tb:
             yield from _beside_tb(TbInfer(bench.tb, Path(suite["path"]), folder, provider.url), ids, ours, size)
 
