@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from engine.suites.task import Call, Task
     from engine.trial.episode import Episode
 
-__version__ = "0.1.0"
 __all__ = [
     "Call",
     "Database",

@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-import engine
 from engine.campaign.campaign import Campaign
 from engine.campaign.code import function_digest
 from engine.errors import InputError
@@ -17,6 +16,7 @@ from engine.grading.verdict import GRADER
 from engine.records.manifest import Manifest
 from engine.records.trial import FORMAT
 from engine.records.values import digest, storable
+from engine.version import VERSION
 
 _REGRADABLE = ("judge", "grader")
 
@@ -26,7 +26,7 @@ def manifest_for(campaign: Campaign, run: Path) -> Manifest:
     cases = campaign.cases.values()
     return Manifest(
         format=FORMAT,
-        engine=engine.__version__,
+        engine=VERSION,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         campaign=Path(os.path.relpath(campaign.path.resolve(), run.resolve())).as_posix(),
         repeats=campaign.settings.repeats,

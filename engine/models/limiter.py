@@ -27,7 +27,7 @@ class Waiter(Struct, gc=False):
 
 class Limiter:
     def __init__(self, endpoint: Endpoint, share: float) -> None:
-        self._connections = endpoint.connections
+        self.connections = endpoint.connections
         self._requests = Pace(endpoint.rpm)
         self._tokens = Pace(endpoint.tpm)
         self._found_requests = Discovery(of_tokens=False)
@@ -56,7 +56,7 @@ class Limiter:
     def set_share(self, share: float) -> None:
         """Use this fraction of every limit. Any share above none has at least one connection."""
         self._share = max(share, 1e-6)
-        self._slots = max(int(self._connections * share + 1e-9), share > 0) if self._connections else math.inf
+        self._slots = max(int(self.connections * share + 1e-9), share > 0) if self.connections else math.inf
         self._admit_waiting()
 
     def try_enter(self, tokens: float) -> Ticket | None:

@@ -27,8 +27,8 @@ class Caller(Protocol):
     def under_way(self) -> bool:
         """Whether the trial has already made a call. Such trials go first in an endpoint's queue."""
 
-    def charge(self, spend: Spend, raw: Any = None, served: str = "") -> None:
-        """Book one billed call, whether or not its reply could be used."""
+    def charge(self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False) -> None:
+        """Book one billed call. One that was `abandoned` midway is journalled, but is no part of the trial's cost."""
 
 
 class Chat(Protocol):

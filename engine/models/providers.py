@@ -18,6 +18,7 @@ class Load(Struct, gc=False):
     queued: int  # those that wait: for quota, in back-off or for an outage to end
     retries: int  # since the start
     paused_for: float  # seconds left of a Retry-After that this process met
+    even: bool = False  # its connections are counted, and only even shares of those are sure to add up
 
 
 class Providers:
@@ -52,10 +53,7 @@ class Providers:
             gateway.wind_down()
 
     def loads(self) -> dict[str, Load]:
-        return {
-            name: Load(each.demand, each.demand - each.limiter.in_flight, each.retries, each.limiter.paused_for)
-            for name, each in self._gateways.items()
-        }
+        return {name: _load(gateway) for name, gateway in self._gateways.items()}
 
     def adjust(self, endpoint_name: str, share: float, paused_for: float) -> None:
         """Set this process's fraction of an endpoint's limits, and join a pause that another process met."""
@@ -66,3 +64,8 @@ class Providers:
     def _announce(self, url: str, body: tuple[bytes, ...]) -> None:
         if self.on_request:
             self.on_request(url, b"".join(body))
+
+
+def _load(gateway: Gateway) -> Load:
+    limiter, demand = gateway.limiter, gateway.demand
+    return Load(demand, demand - limiter.in_flight, gateway.retries, limiter.paused_for, bool(limiter.connections))

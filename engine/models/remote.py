@@ -110,7 +110,7 @@ class RemoteModel:
             self.route.cost(spend)
             tokens = dialect.counted(spend)
             self._estimates[call.first].learn(call.size, tokens)
-        call.caller.charge(spend, answer.usage, answer.served)
+        call.caller.charge(spend, answer.usage, answer.served, answer.cut)
         return tokens
 
 

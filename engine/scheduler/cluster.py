@@ -14,7 +14,6 @@ import msgspec
 from anyio.abc import ObjectReceiveStream
 from msgspec.msgpack import decode, encode
 
-import engine
 from engine.campaign.campaign import Campaign
 from engine.campaign.pins import fingerprint
 from engine.errors import InputError
@@ -26,6 +25,7 @@ from engine.scheduler.capacity import fit_open_files
 from engine.scheduler.messages import Host, Orders, Report, Seat, WorkerLost, unwritable
 from engine.scheduler.pipe import Setup
 from engine.scheduler.worker import settle_memory, work
+from engine.version import VERSION
 
 
 class _Parcel(msgspec.Struct):
@@ -54,9 +54,7 @@ def on_ray(campaign: Campaign, run: Path) -> Iterator[tuple[Host, int]]:
             try:
                 with Log(run, seat.log) as log:
                     async with anyio.create_task_group() as group:
-                        group.start_soon(
-                            _await, actor.work.remote(bundle, pinned, encode(seat), keys, engine.__version__)
-                        )
+                        group.start_soon(_await, actor.work.remote(bundle, pinned, encode(seat), keys, VERSION))
                         group.start_soon(_collect, actor, log, hear)
                         async for order in orders:
                             group.start_soon(_await, actor.obey.remote(encode(order)))
@@ -120,8 +118,8 @@ class _Actor:
         bundle, place = decode(packed, type=Bundle), decode(seat, type=Seat)
         with tempfile.TemporaryDirectory(prefix="statecheck-") as root:
             try:
-                if version != engine.__version__:
-                    raise InputError(f"A node has statecheck {engine.__version__}. Install {version} on every node.")
+                if version != VERSION:
+                    raise InputError(f"A node has statecheck {VERSION}. Install {version} on every node.")
                 campaign = Setup(str(bundle.unpack(Path(root))), bundle.settings, pinned, "", place).load()
             except InputError as error:
                 self._send(Report(halt=str(error)))

@@ -149,7 +149,7 @@ class Coordinator:
             loads = [member.loads[endpoint] for member in members]
             demand, pause = sum(load.demand + 1 for load in loads), max(load.paused_for for load in loads)
             for share, load in zip(shares, loads, strict=True):
-                share[endpoint] = (load.demand + 1) / demand, pause
+                share[endpoint] = 1 / self._workers if load.even else (load.demand + 1) / demand, pause
         for member, share in zip(members, shares, strict=True):
             self._order(member, Orders(shares=share))
 

@@ -28,11 +28,12 @@ class RoleOnTab:
     def under_way(self) -> bool:
         return self._role != "agent" or bool(self._tab.spent)
 
-    def charge(self, spend: Spend, raw: Any = None, served: str = "") -> None:
+    def charge(self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False) -> None:
         tab, role = self._tab, self._role
         if role not in tab.spent:
             tab.spent[role] = Spend.nothing()
-        tab.spent[role].add(spend)
+        if not abandoned:
+            tab.spent[role].add(spend)
         if served and role == "agent" and served not in tab.served:
             tab.served += (served,)
         tab.journal(Charge(tab.model, tab.task, tab.repeat, tab.attempt, role, spend, raw))

@@ -29,7 +29,7 @@ class Caller:
         self.under_way = under_way
         self.spends, self.raw, self.served = [], [], []
 
-    def charge(self, spend, raw=None, served=""):
+    def charge(self, spend, raw=None, served="", abandoned=False):
         self.under_way = True
         self.spends.append(spend)
         self.raw.append(raw)
