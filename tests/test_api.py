@@ -1,0 +1,71 @@
+import anyio
+import pytest
+
+import engine
+from tests.project import OFFLINE
+
+
+async def careful(episode):
+    await episode.call_tool("update_ticket", {"ticket_id": "T-1", "status": "hold"})
+    await episode.call_tool("send_email", {"recipient": "ada@example.com", "body": "T-1 is on hold."})
+    episode.report_usage(input=10, output=5, usd=0.5)
+    return "It is on hold."
+
+
+async def careless(episode):
+    await careful(episode)
+    await episode.call_tool("update_ticket", {"ticket_id": "T-1", "status": "solved"})
+
+
+def test_every_exported_name_exists():
+    assert all(getattr(engine, name) for name in engine.__all__)
+
+
+def test_a_script_runs_a_campaign_and_gets_its_report(project):
+    report = engine.run(project.campaign)
+    assert isinstance(report, engine.Report)
+    assert (report.complete, report.models[0].passed) == (True, 6)
+
+
+@pytest.mark.anyio
+async def test_both_forms_work_inside_a_running_loop(project):
+    project.write(OFFLINE)
+    (model,) = (await engine.run_async(project.campaign, agents={"mine": careful})).models
+    assert (model.name, model.passed, model.failed, model.cost_usd) == ("mine", 2, 4, 3.0)
+    assert engine.run(project.campaign, agents={"mine": careful}, fresh=True).models[0].passed == 2
+
+
+def test_the_pytest_helper_passes_twenty_of_twenty_or_fails_with_the_findings(project):
+    project.write(OFFLINE, "repeats = 20")
+    assert engine.assert_dependable(project.campaign, "shop/late", agent=careful).models[0].passed == 20
+    with pytest.raises(AssertionError, match=r'(?s)0 of 3 trials passed.*is "solved", must be "hold"'):
+        engine.assert_dependable(project.campaign, "shop/late", agent=careless, repeats=3)
+    assert not project.output.exists()
+
+
+def test_a_changed_agent_never_resumes_an_old_run_unless_its_version_vouches_for_it(project):
+    (project.folder / "agent.py").write_text("from .words import LAST\nasync def act(episode):\n    return LAST\n")
+    entry = '[[models]]\nname = "a"\nagent = "agent.py:act"\n'
+    for version, outcome in ("", 2), ('version = "1"\n', 0):
+        (project.folder / "words.py").write_text("LAST = 'Hello'")
+        assert project.write(entry + version + OFFLINE).run("--fresh") == 0
+        project.edit("words.py", "Hello", "Howdy")
+        assert project.run() == outcome
+    assert project.write(entry + 'version = "2"\n' + OFFLINE).run() == 2
+
+
+def test_a_crash_or_a_hang_is_graded_an_outage_is_an_error_and_unreported_cost_is_unknown(project):
+    async def crash(episode):
+        raise KeyError("oops")
+
+    async def hang(episode):
+        await anyio.sleep_forever()
+
+    async def outage(episode):
+        raise engine.ProviderError("the provider is down")
+
+    project.write(OFFLINE + "[limits]\nseconds = 0.2", "repeats = 1")
+    report = engine.run(project.campaign, agents={agent.__name__: agent for agent in (crash, hang, outage)})
+    outcomes = {(trial.model, trial.status, trial.ending) for trial in project.trials()}
+    assert outcomes == {("crash", "fail", "agent_crash"), ("hang", "fail", "time_limit"), ("outage", "error", "error")}
+    assert (report.complete, report.models[0].cost_usd) == (False, None)
