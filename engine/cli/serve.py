@@ -8,7 +8,8 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
-from engine.campaign.campaign import Campaign, load_campaign, read_settings
+from engine.campaign.campaign import Campaign, load_campaign
+from engine.campaign.settings import read_settings
 from engine.cli import DONE, INTERRUPTED
 from engine.errors import InputError
 from engine.scheduler.loop import run_loop

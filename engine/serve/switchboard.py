@@ -10,11 +10,12 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-import engine
 from engine.serve.access import MAX_MESSAGE_BYTES
 from engine.serve.groups import ungrouped
 from engine.serve.line import Desk
 from engine.serve.listener import refusal
+from engine.version import VERSION
+from engine.version import VERSION
 
 FRONT = "/mcp"
 _DESK = "statecheck.desk"
@@ -27,7 +28,7 @@ class Switchboard:
         self._desks: dict[str, Desk] = {}
         server = Server(
             "statecheck",
-            version=engine.__version__,
+            version=VERSION,
             on_list_tools=_list_tools,
             on_call_tool=_call_tool,
             get_tool_input_schema=lambda _: None,  # or else every call would list the tools, to check its headers
