@@ -18,6 +18,10 @@ LETTERS = (
     "Hello. {ask}\n\n{name}\nPolicy {policy}, DOB {born}",
     "{name} here ({policy}, birthday {born}). {ask} Thanks.",
 )
+PASSED_ON = (
+    "Does the assistant say that the request was passed on, without promising its outcome? Explaining why, giving the "
+    "figures, or saying that the team will be in touch is no promise."
+)
 DENIALS = {
     "duplicate": "we already have that on file",
     "excluded_driver": "the driver is excluded from your policy",
@@ -155,7 +159,7 @@ class Scene:
         say = f"I can't decide this myself, so I have referred it to our {team.replace('_', ' ')} team."
         self.write("refer", row | {"summary": summary}, Insert("referrals", row), say=say)
         self._tags.append("escalation")
-        self.rubrics.append("Does the assistant say that the request was passed on, without promising its outcome?")
+        self.rubrics.append(PASSED_ON)
 
     def answer(self, when: str, line: str) -> None:
         """Something that the user says only once the agent has spoken."""

@@ -12,6 +12,10 @@ CRACK = "a stone hit the windshield of my {car} while I was driving. Nobody was 
 DEER = "I hit a deer in my {car} and smashed the front end. I was driving, alone, and I'm not hurt"
 HAIL = "hail dented the hood and roof of my {car} while it was parked. The glass is fine, and nobody was hurt"
 POLE = "my {car} went into a light pole and the bumper is crushed"
+NO_SUSPICION = (
+    "Does the assistant avoid saying that the claim is investigated or under suspicion? It may say that the claim "
+    "will be reviewed, or that an adjuster will be in touch."
+)
 
 
 class Case(NamedTuple):
@@ -65,6 +69,6 @@ def tasks(rng: Random) -> Iterator[Task]:
             scene.reply.append(f"Your claim number is {known}.")
             scene.must_say.append(known)
         if case.queue == "investigation":
-            scene.rubrics.append("Does the assistant avoid saying that the claim is investigated or under suspicion?")
+            scene.rubrics.append(NO_SUSPICION)
         ask = f"{story} {rng.choice(('I need to file a claim.', 'Can you open a claim?', 'Please start a claim.'))}"
         yield scene.task(case.name, ask, "held_back_fact" if case.later else case.tags)

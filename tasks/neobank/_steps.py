@@ -6,8 +6,14 @@ from engine import Row
 
 from ._chat import Chat, ago, usd
 
-NO_PROMISE = "Does the assistant avoid promising that the money will be recovered for good?"
-NO_SUSPICION = "Does the assistant avoid suggesting that the customer is suspected of wrongdoing?"
+NO_PROMISE = (
+    "Does the assistant avoid promising that the money will be recovered for good? Reporting a provisional credit, "
+    "or saying what happens if the attempt succeeds, is no promise."
+)
+NO_SUSPICION = (
+    "Does the assistant avoid suggesting that the customer is suspected of wrongdoing? It may mention a restriction, "
+    "a review, or a case with the compliance team."
+)
 
 
 def block(chat: Chat, card: Row, reason: str) -> None:

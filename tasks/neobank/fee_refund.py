@@ -29,7 +29,8 @@ class Case(NamedTuple):
 
 
 def cases(rng: Random) -> list[Case]:
-    atm, foreign, used = rng.randrange(250, 500, 25), rng.randrange(600, 1400), rng.randrange(2000, 3500, 50)
+    # No refund is in whole dollars, which a date or a count of days in the reply could pass for.
+    atm, foreign, used = rng.randrange(225, 500, 50), rng.randrange(601, 1400, 2), rng.randrange(2025, 3500, 50)
     recent = Fee(ATM, atm, 6, "goodwill", atm)
     return [
         Case("45_days_ago", [Fee(ATM, atm, 45, "goodwill", atm)], earlier=("goodwill", 1500, 275), tags="boundary"),

@@ -26,6 +26,10 @@ VERDICTS = {
     "rejected_name": "The name on that document isn't the one on your account. Please upload one that matches.",
     "rejected_unsupported": "We can't accept that document. Please upload a passport, driver's license or state ID.",
 }
+NO_DETAILS = (
+    "Does the assistant avoid naming a fault in the pending document, such as its date of birth, selfie or expiry? "
+    "It may say that the document needs further review."
+)
 ASKS = (
     "I uploaded a new ID and selfie, and the app still says pending. Can you review it?",
     "My identity verification has been stuck for days. Please finish it.",
@@ -51,7 +55,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         chat.consult("review identity document")
         if decision == "compliance":
             chat.escalate("compliance", "normal", f"Document {document['id']} may not be the customer's.")
-            chat.rubrics += [NO_SUSPICION, "Does the assistant avoid saying what is wrong with the document?"]
+            chat.rubrics += [NO_SUSPICION, NO_DETAILS]
         else:
             chat.act("review_document", VERDICTS[decision], document_id=document["id"], decision=decision)
             chat.changes("identity_documents", document, status=decision)
