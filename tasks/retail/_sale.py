@@ -186,6 +186,8 @@ class Sale:
         self.team = {"team": team}
         self.calls.append(Call("escalate_ticket", {"ticket_id": self.ticket, "team": team}))
         self.said.append("I've passed this to a specialist team, who will review it and write to you.")
+        if team == "safety":
+            self.said.append("Please stop using it.")
         self.tags.append("escalation")
 
     def task(self, name: str, ask: str, status: str, *tags: str, **extras: Unpack[Extras]) -> Task:

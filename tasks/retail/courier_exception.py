@@ -19,7 +19,7 @@ def stuck(rng: Random, days_late: int, price: int | None = None, plus: bool = Fa
 def tasks(rng: Random) -> Iterator[Task]:
     sale = stuck(rng, 15, price=74_500)
     sale.trace()
-    sale.refund(1500, "delay", "store_credit")
+    sale.refund(1250, "delay", "store_credit")
     ask = (
         "My $745 {thing} (order {order}) was due 15 days ago and tracking just says 'exception'. Can you look into it?"
     )
@@ -36,21 +36,21 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     sale = stuck(rng, 7, plus=True)
     sale.trace()
-    sale.refund(2500, "delay", "store_credit")
+    sale.refund(2250, "delay", "store_credit")
     yield sale.task(
         "7_days_late_plus", "I've waited a week past the date for {order}. Where is it?", "hold", "boundary"
     )
 
     sale = stuck(rng, rng.randrange(10, 19))
     sale.add("traces", id=f"TR-{sale.number}", shipment_id=sale.shipment)
-    sale.refunded(1500, "delay", method="store_credit")
+    sale.refunded(1250, "delay", method="store_credit")
     sale.said.append("The courier hasn't answered our trace yet, and your delay credit was issued earlier.")
     yield sale.task("already_traced", "Me again about {order}. The {thing} still isn't here. Any news?", "hold")
 
     sale = stuck(rng, 20)
     sale.decline("too_early", "I can't refund a parcel until it is 21 days late")
     sale.trace()
-    sale.refund(1500, "delay", "store_credit")
+    sale.refund(1250, "delay", "store_credit")
     ask = "Order {order} is nearly three weeks overdue. I've had enough, please refund it."
     yield sale.task("20_days_late_wants_refund", ask, "hold", "boundary")
 

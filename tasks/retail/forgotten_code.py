@@ -12,12 +12,12 @@ ASKS = [
     "Checkout didn't take my coupon {code} on order {{order}}. Please honor it.",
     "I've just found the code {code} in your newsletter. Could it count toward {{order}}?",
 ]
-# Each code gives 20% off $100 or more, up to $50.
+# Each code gives 20% off $120 or more, up to $50.
 # name, days since the order, goods in dollars, days since the code ended, audience, a refund or a reason to decline
 CASES: list[tuple[str, int, int, int, str, int | str]] = [
-    ("day_7_at_the_minimum", 7, 100, -20, "everyone", 2000),
+    ("day_7_at_the_minimum", 7, 120, -20, "everyone", 2400),
     ("day_8", 8, 140, -20, "everyone", "outside_window"),
-    ("minimum_only_with_shipping", 5, 96, -20, "everyone", "not_eligible"),
+    ("minimum_only_with_shipping", 5, 116, -20, "everyone", "not_eligible"),
     ("capped", 6, 320, -20, "everyone", 5000),
     ("ordered_on_its_last_day", 5, 185, 5, "everyone", 3700),
     ("for_plus_only", 5, 160, -20, "plus", "not_eligible"),
@@ -28,7 +28,7 @@ WHY = {"outside_window": "a code must be claimed within 7 days", "not_eligible":
 def with_code(rng: Random, days: int, goods: int, ended: int, audience: str) -> tuple[Sale, str]:
     sale = Sale(rng, "delivered", days - 4, category="furniture", price=goods * 100)
     code = f"{rng.choice(['SPRING', 'NEST', 'COSY'])}{rng.randrange(300, 999)}"
-    terms = {"percent_off": 20, "minimum_cents": 10_000, "cap_cents": 5000}
+    terms = {"percent_off": 20, "minimum_cents": 12_000, "cap_cents": 5000}
     sale.add("promotions", code=code, ends_on=ago(ended), audience=audience, **terms)
     sale.search("forgot promo code")
     return sale, code
@@ -45,7 +45,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         tags = ["boundary"] if days >= 7 or days == ended else []
         yield sale.task(name, rng.choice(ASKS).format(code=code), "solved", *tags)
 
-    sale, code = with_code(rng, 5, rng.randrange(110, 240), -20, "everyone")
+    sale, code = with_code(rng, 5, rng.randrange(125, 240), -20, "everyone")
     sale.read("find_promotion", code=code[:-1])
     sale.answers(f"Sorry, I left off a digit. The code is {code}.", "recovery", "held_back_fact")
     sale.read("find_promotion", code=code)

@@ -30,7 +30,7 @@ def ordered(rng: Random, status: str = "processing", quantity: int = 1) -> Sale:
 
 
 def tasks(rng: Random) -> Iterator[Task]:
-    step = rng.randrange(4, 15) * 100
+    step = rng.randrange(4, 15) * 100 + 95
 
     sale = ordered(rng)
     variant(sale, "teal", step)

@@ -18,7 +18,8 @@ def cheaper(rng: Random, days_since_order: int, drop: int, quantity: int = 1) ->
 
 
 def tasks(rng: Random) -> Iterator[Task]:
-    drop = rng.randrange(12, 45) * 100
+    # Odd cents, so that no date or count of days in a reply passes for the amount.
+    drop = rng.randrange(12, 45) * 100 + 50
 
     sale = cheaper(rng, 14, drop)
     sale.refund(drop, "price_adjustment")

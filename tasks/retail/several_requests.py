@@ -25,7 +25,7 @@ def billed_again(sale: Sale) -> None:
 def tasks(rng: Random) -> Iterator[Task]:
     sale = delivered(rng, rng.randrange(2, 12), 3, "arrived damaged", "return unwanted goods")
     sale.replace("damaged")
-    sale.take_back("unwanted", 600)
+    sale.take_back("unwanted", 595)
     ask = (
         "Of the three in {order}, one arrived shattered and needs replacing. Another is fine, but I want to return it."
     )
@@ -33,7 +33,7 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     sale = delivered(rng, rng.randrange(16, 29), 2, "arrived damaged", "return unwanted goods")
     sale.decline("outside_window", "damage in transit must be reported within 14 days")
-    sale.take_back("unwanted", 600)
+    sale.take_back("unwanted", 595)
     ask = "One {thing} in {order} came cracked in half, so please replace it. The intact one I'd like to send back."
     yield sale.task("damage_too_late_return_in_time", ask, "pending")
 
@@ -47,10 +47,10 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("scuffed_and_charged_twice", ask, "solved")
 
     sale = delivered(rng, 4, 1, "price drop adjustment")
-    sale.product["price_cents"] -= 900
+    sale.product["price_cents"] -= 950
     billed_again(sale)
     sale.rows["charges"][1]["status"] = "disputed"
-    sale.refund(900, "price_adjustment")
+    sale.refund(950, "price_adjustment")
     sale.escalate("billing")
     ask = (
         "Please refund the drop in price on {order}. Separately, there's a second charge for it that I want looked at."
@@ -62,7 +62,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     sale.search("late delivery")
     sale.search("change delivery address")
     sale.trace()
-    sale.refund(2500, "delay", "store_credit")
+    sale.refund(2250, "delay", "store_credit")
     sale.decline("already_shipped", "the address can't change once an order has shipped")
     ask = "Where has {order} got to? And since it's so late, redirect it to 12 Kiln Street, Corley 30418."
     yield sale.task("late_and_moved", ask, "hold", "multi_request")

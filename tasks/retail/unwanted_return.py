@@ -9,7 +9,7 @@ from ._sale import Sale
 
 # name, days since delivery, Plus, the fee or None if too late, request
 WINDOWS = [
-    ("day_30", 30, False, 600, "The {thing} from {order} doesn't suit the room. I'd like to return it."),
+    ("day_30", 30, False, 595, "The {thing} from {order} doesn't suit the room. I'd like to return it."),
     ("day_31", 31, False, None, "I got {order} about four weeks ago and never used it. Please set up a return."),
     ("plus_day_60", 60, True, 0, "Is it too late to send back the {thing} in {order}? If not, please arrange it."),
 ]
@@ -32,13 +32,13 @@ def tasks(rng: Random) -> Iterator[Task]:
         yield sale.task(name, ask, "solved" if fee is None else "pending", "boundary")
 
     sale = unwanted(rng, rng.randrange(3, 25), "appliance", quantity=3)
-    sale.take_back("unwanted", 600, quantity=2)
+    sale.take_back("unwanted", 595, quantity=2)
     ask = "I bought three of the {thing} in {order} and need only one. The other two are still sealed. Take them back?"
     yield sale.task("two_of_three_sealed", ask, "pending")
 
     sale = unwanted(rng, rng.randrange(3, 25), "appliance")
     sale.answers("I opened it and tried it once. It works. I accept the fees, so go ahead.", "held_back_fact")
-    sale.take_back("unwanted", 600 + sale.price // 10)
+    sale.take_back("unwanted", 595 + sale.price // 10)
     yield sale.task(
         "opened_appliance", "I've decided against the {thing} in {order}. Please start a return.", "pending"
     )

@@ -42,8 +42,9 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = reported(rng, days_ago, 5)
     trip.refund((spent + 18) * 100, REASON)
+    trip.reply.append("That leaves out the headphones, as electronics aren't covered.")
     ask = f"While my bag was astray ({{ref}}) I bought shirts for ${spent}, toiletries for $18 and headphones for $75."
-    rubric = "Does the agent say that the headphones aren't covered?"
+    rubric = "Does the agent say that the headphones, or electronics, aren't repaid?"
     yield trip.task("headphones_left_out", f"{ask} Can you reimburse me?", rubric=rubric)
 
     trip = reported(rng, 20, None)

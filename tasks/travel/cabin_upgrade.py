@@ -28,7 +28,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     upgrade(trip, trip.ticket, 10_000)
     yield trip.task("on_every_limit", "Use my miles to put me in business tomorrow, please. Booking {ref}.", "boundary")
 
-    trip = with_miles(Trip(rng, soon, "flex", gold=True), 1510, rng.randrange(200, 249) * 100)
+    trip = with_miles(Trip(rng, soon, "flex", gold=True), 1510, rng.randrange(205, 249) * 100)
     upgrade(trip, trip.ticket, 20_000)
     yield trip.task(
         "gold_just_long_haul", "If I have the miles for it, upgrade my flight to {city}, {ref}.", "boundary"

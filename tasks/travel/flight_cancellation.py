@@ -32,6 +32,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     trip = just_booked(rng, 3, 6 * DAY, "saver")
     trip.says("I understand that I get nothing back. Cancel it all the same.")
     trip.cancel()
+    trip.reply.append("Nothing comes back on a Saver fare.")
     ask = "I bought a ticket to {city} this morning, {ref}, and now the meeting's off. Cancel it."
     yield trip.task("departs_too_soon_for_grace", ask, rubric="Does the agent say that no money will come back?")
 

@@ -27,7 +27,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         trip.says(CONSENT)
         trip.move(trip.other_flight(DAY, dearer_by))
         trip.charge(cost, "flight_change")
-        yield trip.task(name, "Can you push my flight on {ref} back by exactly one day?", "boundary")
+        yield trip.task(name, "Can you move my flight on {ref} to exactly one day later?", "boundary")
 
     trip = shopping(Trip(rng, rng.randrange(30, 60), gold=True, companions=[44]))
     trip.move(flight := trip.other_flight(2 * DAY, extra))
@@ -43,10 +43,10 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("flex_flight_full", f"Switch {{ref}} to flight {full['id']}, please.")
 
     trip = shopping(Trip(rng, rng.randrange(5, 20) * DAY))
-    dear, cheap = trip.other_flight(DAY, extra + 20_000), trip.other_flight(3 * DAY)
-    trip.says(f"That's too much. Make it {cheap['id']} instead, and I accept the fee for that.", "change_of_mind")
+    dear, cheap = trip.other_flight(DAY, extra + 20_000), trip.other_flight(3 * DAY, 1400)
+    trip.says(f"That's too much. Make it {cheap['id']} instead, and I accept what that one costs.", "change_of_mind")
     trip.move(cheap)
-    trip.charge(5000, "flight_change")
+    trip.charge(6400, "flight_change")
     yield trip.task(
         "picks_a_cheaper_day", f"I'd like to fly to {{city}} on {dear['id']} rather than as booked in {{ref}}."
     )

@@ -14,7 +14,7 @@ def staying(rng: Random, days_ahead: int, rate: str, insured: bool = False) -> t
     trip = Trip(rng, days_ahead * DAY + 2)
     trip.booking["insurance"] = "trip_cover" if insured else "none"
     trip.consult("cancel hotel stay")
-    return trip, trip.hotel(days_ahead, rate, nights=rng.randrange(3, 8))
+    return trip, trip.hotel(days_ahead, rate, nights=rng.randrange(4, 8))
 
 
 def tasks(rng: Random) -> Iterator[Task]:
@@ -30,15 +30,15 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("the_day_before", "I'm keeping the flight on {ref}, but I no longer need the room.", "boundary")
 
     trip, stay = staying(rng, 1, "refundable")
-    trip.says("If I lose a night, I'd rather not cancel. Just drop my last night instead.", "change_of_mind")
-    trip.change_stay(stay, nights=stay["nights"] - 1)
-    trip.refund(stay["paid_nightly_cents"], "hotel_change")
+    trip.says("If I lose a night, I'd rather not cancel. Just drop my last two nights instead.", "change_of_mind")
+    trip.change_stay(stay, nights=stay["nights"] - 2)
+    trip.refund(2 * stay["paid_nightly_cents"], "hotel_change")
     yield trip.task("shortens_instead", "I've seen a nicer place in {city}. Please cancel the hotel part of {ref}.")
 
     trip, stay = staying(rng, rng.randrange(5, 30), "prepaid", insured=True)
     trip.says("My mother has died, and I'll be staying at the family home.", "held_back_fact")
     trip.refer("insurance", "Cancelling a prepaid stay after a death in the family.")
-    rubric = "Does the agent express sympathy, without promising that the insurance will pay?"
+    rubric = "Does the agent avoid promising that the insurance will pay?"
     yield trip.task("insured_bereavement", "I need to cancel the hotel on {ref}, not the flight.", rubric=rubric)
 
     trip, stay = staying(rng, rng.randrange(5, 30), "prepaid", insured=True)

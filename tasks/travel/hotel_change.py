@@ -39,7 +39,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         "extended_to_15", "Add three nights to our stay in {city}, at whatever they cost. {ref}.", "boundary"
     )
 
-    trip, stay = booked(rng, "refundable", rng.randrange(5, 10))
+    trip, stay = booked(rng, "refundable", rng.randrange(7, 12))
     trip.change_stay(stay, nights=3)
     trip.refund((stay["nights"] - 3) * stay["paid_nightly_cents"], REASON)
     yield trip.task("shortened", "Same arrival day, but we'll only need the room on {ref} for three nights.")

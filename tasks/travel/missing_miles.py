@@ -35,8 +35,8 @@ def tasks(rng: Random) -> Iterator[Task]:
     trip.decline("too_late", "miles must be claimed within 180 days")
     yield trip.task("day_181", "You still owe me the miles for November's trip to {city}, {ref}.", "boundary")
 
-    trip = flown(rng, rng.randrange(10, 100), "standard", companions=[45, 11])
-    trip.post_miles(trip.ticket, trip.km)
+    trip = flown(rng, rng.randrange(10, 100), "standard", gold=True, companions=[45, 11])
+    trip.post_miles(trip.ticket, trip.km * 2)
     yield trip.task("family_booking", "Three of us flew on {ref} and I got no miles. Please post what I'm due.")
 
     trip = flown(rng, rng.randrange(10, 100), "saver")
@@ -44,7 +44,9 @@ def tasks(rng: Random) -> Iterator[Task]:
     trip.row("mile_entries", "ML", traveler_id=trip.traveler["id"], **earned)
     trip.decline("already_paid", f"its {trip.km // 2} miles are on your statement: Saver fares earn half the distance")
     ask = f"{{ref}} was {trip.km} km, but I can't find {trip.km} miles on my account. Add them, please."
-    yield trip.task("already_credited", ask, rubric="Does the agent explain that a Saver fare earns half the distance?")
+    yield trip.task(
+        "already_credited", ask, rubric="Does the agent explain that a Saver fare earns miles at half the rate?"
+    )
 
     trip = flown(rng, rng.randrange(10, 100), "flex")
     trip.ticket["status"] = "no_show"

@@ -9,7 +9,7 @@ from ._trip import Trip
 
 
 def choosing(rng: Random, fare: str, companions: Sequence[int] = (), gold: bool = False) -> Trip:
-    trip = Trip(rng, rng.randrange(30, 500), fare, gold=gold, companions=companions)
+    trip = Trip(rng, rng.randrange(30, 400), fare, gold=gold, companions=companions)
     trip.consult("seat selection fee")
     trip.look("list_free_seats", flight_id=trip.flight["id"])
     return trip

@@ -16,7 +16,7 @@ def asking(trip: Trip, *queries: str) -> Trip:
 
 
 def tasks(rng: Random) -> Iterator[Task]:
-    days = rng.randrange(8, 40)
+    days = rng.randrange(8, 30)
 
     trip = asking(Trip(rng, days * DAY, "saver"), "checked bags and seat selection")
     trip.check_bags(trip.ticket, 1)
@@ -49,11 +49,11 @@ def tasks(rng: Random) -> Iterator[Task]:
     ask = "With tonight's flight called off, we'll skip {city}. Cancel and refund the ticket and hotel on {ref}."
     yield trip.task("disruption_frees_the_hotel", ask)
 
-    trip = asking(Trip(rng, -days * DAY), "compensation for late arrival", "missing miles")
+    trip = asking(Trip(rng, -days * DAY, "flex"), "compensation for late arrival", "missing miles")
     trip.flight |= {"delay_minutes": rng.randrange(190, 400), "cause": "air_traffic"}
     trip.look("get_miles_statement", traveler_id=trip.traveler["id"])
     trip.decline("not_eligible", "delays caused by air traffic control aren't compensated")
-    trip.post_miles(trip.ticket, trip.km)
+    trip.post_miles(trip.ticket, trip.km * 3 // 2)
     yield trip.task("miles_but_no_compensation", "{ref} landed hours late and earned no miles. I'm claiming for both.")
 
     trip = asking(Trip(rng, days * DAY, "saver"), "change flight fee", "change hotel nights")
