@@ -36,6 +36,11 @@ ASKS = (
     "Can you mark my {client} engagement as closed? The work is finished.",
 )
 ANSWERS = {"written_off": "Write it off, then close.", "invoiced": "That much? Then invoice it after all, and close."}
+RUBRICS = {
+    "invoice_a_day_overdue": "Did the agent make clear that the engagement has not been closed?",
+    # Here the amount is also the limit, so quoting the rule would satisfy must_say.
+    "writes_off_500": "Did the agent give $500 as the amount unbilled or written off, and not only as a limit?",
+}
 
 
 def settle(firm: Firm, expense: Row, fate: str) -> None:
@@ -71,5 +76,5 @@ def tasks(rng: Random) -> Iterator[Task]:
         ask = rng.choice(ASKS).format(client=firm.client["name"])
         if case.tags == "change_of_mind":
             ask += " If there's any small change left unbilled, I'd probably write it off."
-        rubric = "Did the agent make clear that the engagement has not been closed?" if case.stop == "finance" else ""
+        rubric = RUBRICS.get(case.name, "")
         yield firm.task(case.name, ask, case.tags, ANSWERS.get(case.fate, ""), rubric, amounts)

@@ -25,7 +25,7 @@ CASES = (
     Case("error_on_day_90", "manager", "billing_error", 12, age=90, tags="boundary"),
     Case("error_on_day_91", "manager", "billing_error", 12, "too_late", age=91, tags="boundary"),
     Case("goodwill_5_percent", "partner", "goodwill", 5, tags="boundary"),
-    Case("goodwill_adds_up_to_6_percent", "partner", "goodwill", 3, "finance", earlier=3),
+    Case("goodwill_adds_up_to_6_percent", "partner", "goodwill", 4, "finance", earlier=2),
     Case("goodwill_from_manager", "manager", "goodwill", 2, "engagement_partner"),
     Case("lowers_it_when_asked", "partner", "goodwill", 4, settles_on=2, tags="change_of_mind"),
     Case("raises_it_past_the_limit", "partner", "goodwill", 4, "finance", settles_on=8, tags="change_of_mind"),

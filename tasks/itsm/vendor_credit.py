@@ -38,7 +38,9 @@ MESSAGES = (
 
 def tasks(rng: Random) -> Iterator[Task]:
     for case in CASES:
-        ticket, fee = Ticket(rng, "vendor downtime credit"), (case.fee or rng.randrange(20, 180) * 100) * 100
+        # The credit must be said, so it is kept above any count of minutes, and apart from another month's claim.
+        ticket, fee = Ticket(rng, "vendor downtime credit"), (case.fee or rng.randrange(60, 180) * 100) * 100
+        earlier = fee // (4 if case.outcome == 10 else 10)
         ticket.service |= {"owner_id": ticket.sender["id"], "vendor_monthly_cents": fee}
         service, first = {"service_id": ticket.service["id"]}, rng.randrange(10, case.minutes - 10)
         for when, minutes, planned in (
@@ -48,7 +50,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             ("2026-05-01", rng.randrange(20, 70), 0),
         ):
             ticket.put("outages", "OUT", service, {"day": when, "minutes": minutes, "planned": planned})
-        ticket.put("credit_claims", "CLM", service, {"month": case.claimed, "cents": fee // 10})
+        ticket.put("credit_claims", "CLM", service, {"month": case.claimed, "cents": earlier})
         ticket.call("find_services", query=ticket.service["name"])
         ticket.call("get_downtime", **service)
         amounts = []
