@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.campaign.campaign import read_settings
 from engine.campaign.selection import select
+from engine.campaign.settings import read_settings
 from engine.errors import InputError
 from engine.grading.effects import net
 from engine.records.run import DamagedRecord, Run

@@ -1,0 +1,67 @@
+"""The difficulty band: the target passes at most 1 of 3 trials, and the teacher at least 2."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from engine.campaign.campaign import Campaign
+from engine.records.run import Run
+from engine.scheduler.sitting import sit
+from engine.suites.suite import Case
+from engine.synthesis.candidates import Interrupted, Rejected, Stopped
+
+TRIALS, _TARGET_AT_MOST, _TEACHER_AT_LEAST = 3, 1, 2
+
+
+def narrowed(campaign: Campaign, models: Sequence[str], cases: Sequence[Case]) -> Campaign:
+    """The campaign on other tasks. Those are in no file yet, so one process runs them all."""
+    return replace(
+        campaign,
+        settings=structs.replace(campaign.settings, repeats=TRIALS, stop_at_first_failure=False, workers=1, ray=None),
+        entries={name: campaign.entries[name] for name in models},
+        cases={case.id: case for case in cases},
+    )
+
+
+class Band:
+    """Every batch is a sitting at the same run, which so keeps one budget and knows what is already paid for."""
+
+    def __init__(self, campaign: Campaign, run: Path, target: str, teacher: str, *, in_terminal: bool) -> None:
+        self._campaign, self._run, self._in_terminal = campaign, run, in_terminal
+        self._target, self._teacher = target, teacher
+        graded = {(t.model, t.task, t.repeat) for batch in Run(run).history() for t in batch if t.status != "error"}
+        self._graded_before = Counter(slot[:2] for slot in graded)
+
+    async def rejections(self, cases: Sequence[Case]) -> dict[str, Rejected]:
+        """The teacher, which is usually the dearer, meets only what the target fails."""
+        rejected = {}
+        for model in self._target, self._teacher:
+            left = [case for case in cases if case.id not in rejected]
+            for task, (passed, errors) in (await self._tally(model, left) if left else {}).items():
+                score = f"{model} passed {passed} of {TRIALS}."
+                if model == self._target and passed > _TARGET_AT_MOST:
+                    rejected[task] = Rejected("too_easy", score)
+                elif errors:
+                    rejected[task] = Rejected("errors", errors[0])
+                elif model == self._teacher and passed < _TEACHER_AT_LEAST:
+                    rejected[task] = Rejected("too_hard", score)
+        return rejected
+
+    async def _tally(self, model: str, cases: Sequence[Case]) -> dict[str, tuple[int, list[str]]]:
+        has_work = any(self._graded_before[model, case.id] < TRIALS for case in cases)
+        campaign = narrowed(self._campaign, [model], cases)
+        sitting = await sit(campaign, self._run, in_terminal=self._in_terminal and has_work)
+        if sitting.interrupted:
+            raise Interrupted("Interrupted.")
+        trials = defaultdict(list)
+        for trial in Run(self._run).trials():
+            trials[trial.task].append(trial)
+        if any(len(trials[case.id]) < TRIALS for case in cases):
+            raise Stopped(sitting.halted or f"{model} is stopped: {sitting.stopped.get(model, 'trials are missing.')}")
+        return {
+            task: (sum(trial.status == "pass" for trial in group), [trial.error for trial in group if trial.error])
+            for task, group in trials.items()
+        }

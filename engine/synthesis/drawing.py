@@ -1,0 +1,54 @@
+"""New tasks with no model: the cases of Python families, drawn again on fresh seeds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import msgspec
+
+from engine.errors import InputError
+from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.suites.suite import Case
+from engine.suites.task import Family
+from engine.suites.task_file import task_data
+from engine.synthesis.candidates import Candidate, Source
+from engine.synthesis.cards import Card, traits_of
+
+
+def sources(cards: Sequence[Card], cases: Sequence[Case], salt: str) -> list[Source]:
+    sources = []
+    for case in (case for case in cases if case.source.endswith(".py")):
+        domain = case.backend.name
+        traits = traits_of(case.task, domain)
+        if card := next((card for card in cards if card.trait in traits and domain in card.domains), None):
+            sources.append(Source(card, case, case.family, f"{case.task.name}_{salt}".lstrip("_")))
+    if not sources:
+        raise InputError(
+            "The tasks with gaps are fixed files, and only a family in Python can be drawn again. "
+            "Name a model to write new ones, with --writer."
+        )
+    return sources
+
+
+class Drawer:
+    repairs = 0  # the next seed costs nothing
+
+    def __init__(self) -> None:
+        self._families: dict[str, Family] = {}
+
+    async def make(self, candidates: Sequence[Candidate]) -> None:
+        for candidate in candidates:
+            like = candidate.source.like
+            family = self._family(like.source)
+            try:
+                tasks = list(family(Random(candidate.id)))
+                # A family may draw its names too.
+                task = max(tasks, key=lambda task: (task.name == like.task.name, task.tags == like.task.tags))
+            except Exception as error:
+                raise blamed(Path(like.source), error) from None
+            candidate.text = msgspec.json.encode(task_data(task)).decode()
+
+    def _family(self, source: str) -> Family:
+        if source not in self._families:
+            self._families[source] = import_file(Path(source), code_digest(Path(source).parent)).tasks
+        return self._families[source]

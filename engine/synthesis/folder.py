@@ -1,0 +1,77 @@
+"""The folder that a round writes: an ordinary suite, with its cards, rejections and funnel beside it."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from engine.errors import InputError
+from engine.records.log import replace_file
+from engine.suites.task_file import TASK_FORMAT, task_data
+from engine.synthesis.candidates import Candidate, backend_folder
+from engine.synthesis.cards import Card
+from engine.synthesis.funnel import FUNNEL_FORMAT
+from engine.synthesis.output import json_lines
+
+_CAMPAIGN = """\
+# Enough for `statecheck validate`. To run your own models, name this folder in their campaign's [[suites]].
+repeats = 1
+
+[[suites]]
+path = "."
+
+[[models]]
+name = "sim-reference"
+simulated = "perfect"
+"""
+
+
+class _Cards(msgspec.Struct):
+    format: int
+    round: str  # a hash of all that the round's tasks and results depend on
+
+
+def check_folder(folder: Path, pin: str) -> None:
+    """It must be new, or be this same round's."""
+    try:
+        found = msgspec.json.decode((folder / "cards.json").read_bytes(), type=_Cards)
+    except (OSError, msgspec.DecodeError):
+        if folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise InputError(f"{folder} holds files that synth did not write. Choose a new output folder.") from None
+        return
+    if found != _Cards(FUNNEL_FORMAT, pin):
+        raise InputError(f"{folder} was made from other models, tasks, results or flags. Choose a new folder.")
+
+
+def write_cards(folder: Path, cards: Sequence[Card], pin: str) -> None:
+    write_json(folder / "cards.json", {"format": FUNNEL_FORMAT, "round": pin, "cards": cards})
+
+
+def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Candidate]) -> None:
+    """A drawn task stays in its family, so that a split by family keeps it with its kin."""
+    files: dict[Path, list[dict[str, Any]]] = defaultdict(list)
+    for case in (candidate.case for candidate in kept if candidate.case):
+        files[folder / "tasks" / f"{case.family}.json"].append(task_data(case.task))
+    for original in {backend_folder(candidate.source.like) for candidate in kept}:
+        if not (copy := folder / "backends" / original.name).exists():
+            draft = copy.with_name(f".{copy.name}")
+            shutil.copytree(original, draft, ignore=shutil.ignore_patterns(".*", "__pycache__"), dirs_exist_ok=True)
+            draft.rename(copy)
+    for stale in set(folder.glob("tasks/*/*.json")) - files.keys():
+        stale.unlink()
+    for path, tasks in files.items():
+        write_json(path, {"format": TASK_FORMAT, "tasks": tasks})
+    if kept and not (folder / "campaign.toml").exists():
+        replace_file(folder / "campaign.toml", _CAMPAIGN.encode())
+    with json_lines(folder / "rejected.jsonl") as write:
+        for candidate in rejected:
+            assert candidate.rejection
+            gate, reason = candidate.rejection.gate, str(candidate.rejection)
+            write({"id": candidate.id, "gate": gate, "reason": reason, "text": candidate.text})
+
+
+def write_json(path: Path, content: Any) -> None:
+    replace_file(path, msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
