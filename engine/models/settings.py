@@ -51,8 +51,9 @@ class Price(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
         read = self.input if self.cached_input is None else self.cached_input
         write = self.input if self.cache_write is None else self.cache_write
         uncached = spend.input * self.input + (spend.output + spend.reasoning) * self.output
-        spend.usd = (uncached + spend.cached_input * read + spend.cache_write * write) / 1e6
-        spend.list_usd = (uncached + (spend.cached_input + spend.cache_write) * self.input) / 1e6
+        # To a trillionth of a dollar, which drops only binary noise, and keeps the journal's lines short.
+        spend.usd = round((uncached + spend.cached_input * read + spend.cache_write * write) * 1e6) / 1e12
+        spend.list_usd = round((uncached + (spend.cached_input + spend.cache_write) * self.input) * 1e6) / 1e12
 
 
 class ModelSettings(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -100,7 +100,10 @@ async def test_a_runaway_statement_and_a_huge_result_are_cut_short(tmp_path, mon
 
 
 async def test_a_blocking_tool_runs_off_the_loop(tmp_path):
-    tools = "import threading\nfrom engine import tool\n@tool(blocking=True)\ndef where(db):\n 'Say.'\n db.insert('t', n=1)\n return threading.get_ident()"
+    tools = (
+        "import threading\nfrom engine import tool\n@tool(blocking=True)\ndef where(db):\n"
+        " 'Say.'\n db.insert('t', n=1)\n return threading.get_ident()"
+    )
     sandbox = await opened(tmp_path, "create table t (n)", tools=tools)
     assert await call(sandbox, "where", 1) != threading.get_ident()
     assert len(sandbox.effects) == 1
