@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from engine.errors import InputError
 from engine.files.documents import parse_json
+from engine.records.values import storable
 from engine.suites.reference import solve
 from engine.suites.suite import Case
 from engine.suites.task import Task
@@ -40,7 +41,7 @@ async def validated(candidate: Candidate) -> Case:
 def _read(candidate: Candidate) -> Task:
     if len(candidate.text) > MAX_TASK_CHARS:
         raise InputError(f"it is longer than {MAX_TASK_CHARS:,} characters.")
-    task = task_from(parse_json(candidate.text, Path("task")), "task")
+    task = task_from(storable(parse_json(candidate.text, Path("task"))), "task")
     for key, most in _MOST.items():
         if len(getattr(task, key)) > most:
             raise InputError(f"{key} has more than {most} entries.")

@@ -16,3 +16,7 @@ def suite_tasks(folder):
 
 def funnel(folder):
     return json.loads((folder / "funnel.json").read_text())
+
+
+def journal(folder):
+    return [line for path in sorted(folder.glob("run/spend/*.jsonl")) for line in read_lines(path)]

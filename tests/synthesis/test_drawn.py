@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.project import simulated
-from tests.synthesis.reading import funnel, read_lines, suite_tasks
+from tests.synthesis.reading import funnel, journal, read_lines, suite_tasks
 
 RETAIL = '[[suites]]\nkind = "bundled"\ninclude = ["retail/*"]\n'
 
@@ -19,10 +19,6 @@ def diagnose(project, weakness, profile='"perfect"', top="", **suite):
 def synth(project, *flags, name="new"):
     words = "--target", "pupil", "--teacher", "tutor", "--output", project.folder / name
     return project.cli("synth", project.output, *words, *flags)
-
-
-def journal(folder):
-    return [line for path in sorted(folder.glob("run/spend/*.jsonl")) for line in read_lines(path)]
 
 
 def test_new_tasks_exercise_a_planted_weakness_and_follow_it_when_it_moves(project):

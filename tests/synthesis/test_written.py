@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.provider import Answer, Provider, idle, reference
 from tests.project import OFFLINE, served
-from tests.synthesis.reading import funnel, read_lines, suite_tasks
+from tests.synthesis.reading import funnel, journal, read_lines, suite_tasks
 
 
 def refund(cents, thing, **changes):
@@ -165,4 +165,4 @@ def test_a_model_that_is_locked_out_stops_the_round_and_rejects_nothing(cast, mo
     assert cast.rejected() == {}
     cast.provider.settings.trouble.clear()
     assert cast.synth(2) == 0
-    assert len(cast.asked) == 2
+    assert [line["role"] for line in journal(cast.folder)].count("writer") == 2
