@@ -57,6 +57,7 @@ class Ledger:
     def __init__(self, run: Run, log: Log) -> None:
         self._path, self._manifest, self._log = run.path, run.manifest, log
         self.usd = sum(total.known_usd for total in run.spend().values())
+        self._repeats = run.manifest.repeats  # ahead of the manifest, so that one write serves all who wait
         self._widening = anyio.Lock(fast_acquire=True)
         self._next: Counter[str] = Counter()
         self._free: dict[str, list[tuple[int, int]]] = defaultdict(list)  # heaps of (repeat, attempt)
@@ -85,15 +86,20 @@ class Ledger:
         self._log.charge(charge)
 
     async def record(self, trial: Trial, detail: Detail) -> None:
-        with anyio.CancelScope(shield=True):
-            async with self._widening:
-                if trial.repeat >= self._manifest.repeats:  # first, since a report reads no repeat beyond it
-                    wider = replace(self._manifest, repeats=trial.repeat + 1)
-                    await anyio.to_thread.run_sync(write_manifest, self._path, wider)
-                    self._manifest = wider
+        if trial.repeat >= self._manifest.repeats:  # first, since a report reads no repeat beyond it
+            await self._widen(trial.repeat + 1)
         self._log.trial(trial, detail)
         if _void(trial):
             self.give_back(trial.task, trial.repeat, trial.attempt + 1)
+
+    async def _widen(self, repeats: int) -> None:
+        self._repeats = max(self._repeats, repeats)
+        with anyio.CancelScope(shield=True):
+            async with self._widening:
+                if repeats > self._manifest.repeats:
+                    wider = replace(self._manifest, repeats=self._repeats)
+                    await anyio.to_thread.run_sync(write_manifest, self._path, wider)
+                    self._manifest = wider
 
 
 def _void(trial: Trial) -> bool:

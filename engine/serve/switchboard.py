@@ -15,7 +15,6 @@ from engine.serve.groups import ungrouped
 from engine.serve.line import Desk
 from engine.serve.listener import refusal
 from engine.version import VERSION
-from engine.version import VERSION
 
 FRONT = "/mcp"
 _DESK = "statecheck.desk"

@@ -117,10 +117,8 @@ class Venue:
             trial, detail = await self._stage.trial(CLIENT, case.id, repeat, attempt)
             await self._ledger.record(trial, detail)
             session.trial, session.error = None if trial.status == "error" else trial, trial.error
-        except (Interruption, OSError) as error:
-            session.error = (
-                f"The run can't be written to: {error.strerror}." if isinstance(error, OSError) else str(error)
-            )
+        except Exception as error:  # such as a full disk, which must not take the other episodes with it
+            session.error = str(error) if isinstance(error, Interruption) else f"It could not be recorded: {error!r}"
             self._ledger.give_back(case.id, repeat, attempt)
         finally:
             self._open[case.backend.name] -= 1
