@@ -1,0 +1,39 @@
+"""What a release stored must open in every later one. Never edit a sample: add one for a new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from engine.records.run import Run
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "sample")
+
+
+def test_a_format_1_run_opens_whole(project, sample):
+    assert project.cli("report", sample / "run", "--json") == 0
+    models = {m["name"]: (m["passed"], m["failed"], m["cost_usd"]) for m in json.loads(project.out)["models"]}
+    assert models == {"guarded": (5, 1, pytest.approx(0.0584238)), "wrong": (2, 4, pytest.approx(0.0465284))}
+    run = Run(sample / "run")
+    details = [run.detail(trial) for batch in run.history() for trial in batch]
+    assert (len(details), run.damage) == (14, set())
+    assert any("is.stored.apart" in message.text for detail in details for message in detail.messages)
+    assert [tool.name for tool in run.prompt(details[0].prompt).tools][:2] == ["get_order", "refund"]
+
+
+def test_its_tasks_still_validate_and_its_pins_still_hold_so_it_resumes(project, sample):
+    assert project.cli("validate", sample / "campaign.toml") == 0
+    assert project.cli("regrade", sample / "run", "--verify") == 0
+    assert project.cli(sample / "campaign.toml") == 0
+    assert "Nothing left" in project.err
+
+
+def test_a_later_format_is_refused_by_name(project, sample):
+    manifest = sample / "run" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2', 1))
+    assert project.cli("report", sample / "run") == 2
+    assert "Upgrade" in project.err
