@@ -1,0 +1,1 @@
+"""Reading the results of other harnesses into a run."""

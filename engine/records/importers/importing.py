@@ -1,0 +1,150 @@
+"""From a results file to a run, which appears whole or not at all."""
+
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from engine.errors import InputError
+from engine.records.importers.foreign import ForeignTrial, Harness, unmetered
+from engine.records.importers.rows import read_rows
+from engine.records.importers.tau_bench import TAU_BENCH
+from engine.records.importers.thinkingbox import THINKINGBOX
+from engine.records.log import Log
+from engine.records.manifest import Manifest, ModelPin, TaskPin
+from engine.records.run import write_manifest
+from engine.records.trial import FORMAT, Detail, Trial
+from engine.records.values import storable
+from engine.version import VERSION
+
+_HARNESSES = (THINKINGBOX, TAU_BENCH)
+
+_Lines = dict[int, int]
+"""The line of each of a task's repeats."""
+
+
+def import_run(path: Path, output: Path, *, model: str) -> Manifest:
+    """`model` names the agent, which neither source does."""
+    source = ""
+    tasks: dict[str, TaskPin] = {}
+    lines: dict[str, _Lines] = defaultdict(dict)
+    with _drafted(output) as draft:
+        with Log(draft) as log:
+            for line, harness, foreign in _trials(path):
+                source, repeat = harness.name, _number(foreign, lines[foreign.task], line, path)
+                if foreign.task not in tasks or not tasks[foreign.task].world:  # an error can leave a pin blank
+                    tasks[foreign.task] = foreign.pin
+                log.trial(*_records(foreign, model, repeat))
+        if not tasks:
+            raise InputError(f"{path} holds no trials. Name the results file of `tb infer` or of tau-bench.")
+        repeats = 1 + max(map(max, lines.values()))
+        manifest = Manifest(
+            format=FORMAT,
+            engine=VERSION,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            source=source,
+            repeats=repeats,
+            models={model: ModelPin(settings={"model": model})},
+            tasks=tasks,
+            notes=list(_unevenness(lines, repeats)),
+        )
+        write_manifest(draft, manifest)
+    return manifest
+
+
+@contextmanager
+def _drafted(output: Path) -> Iterator[Path]:
+    """A folder beside the output, which takes its name once all is well."""
+    target = output.resolve()
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise InputError(f"{output} already exists, and an import never overwrites. Choose a new output folder.")
+        draft = target.with_name(f".import-{secrets.token_hex(4)}")
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"{output} can't be written to: {error.strerror}. Choose another output folder.") from None
+
+
+def _trials(path: Path) -> Iterator[tuple[int, Harness, ForeignTrial]]:
+    harness = None
+    for line, row in read_rows(path):
+        where = f"{path}, line {line}"
+        harness = harness or _detect(row, where)
+        try:
+            trial = harness.read(storable(row), f"{where} (a {harness.name} trial)")
+        except RecursionError:
+            raise InputError(f"{where} is nested too deeply. Flatten or delete that trial.") from None
+        yield line, harness, trial
+
+
+def _detect(row: Any, where: str) -> Harness:
+    for harness in _HARNESSES:
+        if isinstance(row, dict) and harness.keys <= row.keys():
+            return harness
+    known = "; ".join(f"one of {harness.name} has {', '.join(sorted(harness.keys))}" for harness in _HARNESSES)
+    raise InputError(f"{where} is not a trial in a known format: {known}.")
+
+
+def _number(trial: ForeignTrial, taken: _Lines, line: int, path: Path) -> int:
+    repeat = len(taken) if trial.repeat is None else trial.repeat
+    if repeat in taken:
+        raise InputError(
+            f'{path}, line {line}: repeat {repeat} of the task "{trial.task}" is also on line {taken[repeat]}. '
+            "Keep one, or import each run's results on their own."
+        )
+    taken[repeat] = line
+    return repeat
+
+
+def _records(foreign: ForeignTrial, model: str, repeat: int) -> tuple[Trial, Detail]:
+    key: dict[str, Any] = {"model": model, "task": foreign.task, "repeat": repeat, "attempt": 1, "revision": 0}
+    failed, errored, messages = foreign.status == "fail", foreign.status == "error", foreign.messages
+    trial = Trial(
+        format=FORMAT,
+        **key,
+        status=foreign.status,
+        domain=foreign.pin.domain,
+        family=foreign.pin.family,
+        ending="error" if errored else foreign.ending,
+        silent=None if failed else False,
+        signature=None,
+        kinds=None if failed else (),
+        turns=sum(message.role == "user" for message in messages) if messages else None,
+        tool_calls=sum(len(message.calls) for message in messages) if messages else None,
+        seconds=foreign.seconds,
+        finished=None,
+        grader=0,
+        agent=foreign.agent,
+        user=unmetered(),
+        judge=foreign.judge,
+        error=(foreign.error.strip().partition("\n")[0][:300] or "error") if errored else "",
+    )
+    detail = Detail(
+        format=FORMAT,
+        **key,
+        prompt="",
+        messages=messages,
+        effects=[],
+        findings=foreign.findings,
+        traceback=foreign.traceback or foreign.error,
+    )
+    return trial, detail
+
+
+def _unevenness(lines: dict[str, _Lines], repeats: int) -> Iterator[str]:
+    if short := sum(len(taken) < repeats for taken in lines.values()):
+        yield (
+            f"The source has fewer than {repeats:,} trials for {short:,} of its {len(lines):,} tasks. "
+            "Those can't be dependable, and pass@k and pass^k stop at the fewest that a task has."
+        )

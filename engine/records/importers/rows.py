@@ -1,0 +1,135 @@
+"""The rows of a results file, one in memory at a time: its lines, or the items of its one list."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, TextIO
+
+from engine.errors import InputError
+
+MAX_ROW_CHARS = 64_000_000
+_CHUNK = 1 << 20
+_SPACE = re.compile(r"\s*")
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+# The standard library's decoder, because Python harnesses write NaN and lone surrogates, which the others refuse.
+_decoder = json.JSONDecoder()
+
+Rows = Iterator[tuple[int, Any]]
+"""Each row, with the number of the line on which it starts."""
+
+
+def read_rows(path: Path) -> Rows:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Name the results file of `tb infer` or of tau-bench.")
+    try:
+        with path.open(encoding=_encoding(path), errors="surrogateescape", newline="\n") as file:
+            is_list = file.read(_CHUNK).lstrip().startswith("[")
+            file.seek(0)
+            yield from _items(_Window(file, path)) if is_list else _lines(file, path)
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is damaged: its UTF-16 text is broken or cut short. Copy it again.") from None
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def _lines(file: TextIO, path: Path) -> Rows:
+    for number in count(1):
+        if not (line := file.readline(MAX_ROW_CHARS + 1)):
+            return
+        if len(line) > MAX_ROW_CHARS:
+            raise _too_long(path, number)
+        if text := line.lstrip("\ufeff").strip():  # files that were joined keep their marks
+            _require_utf8(text, path, number)
+            try:
+                row = _decoder.decode(text)
+            except (ValueError, RecursionError) as error:
+                raise _damaged(path, number, error) from None
+            yield number, row
+
+
+class _Window:
+    """The part of a file that has been read, but not yet used."""
+
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self.path, self.line = path, 1
+        self._file, self._text, self._at = file, "", 0
+
+    def take(self, symbol: str) -> bool:
+        """Step over the symbol, if it is next."""
+        if found := self.peek() == symbol:
+            self._advance(self._at + 1)
+        return found
+
+    def peek(self) -> str:
+        """The next character that isn't white space, or nothing at the end."""
+        while True:
+            if space := _SPACE.match(self._text, self._at):
+                self._advance(space.end())
+            if self._at < len(self._text) or not self._extend():
+                return self._text[self._at : self._at + 1]
+
+    def row(self) -> tuple[int, Any]:
+        self.peek()
+        while True:
+            try:
+                row, end = _decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # The row may only go on past the window, unless the fault is on a line that is already whole.
+                if "\n" in self._text[error.pos :] or not self._extend():
+                    line = self.line + self._text.count("\n", self._at, error.pos)
+                    raise _damaged(self.path, line, error) from None
+            except (ValueError, RecursionError) as error:
+                raise _damaged(self.path, self.line, error) from None
+            else:
+                start = self.line
+                _require_utf8(self._text[self._at : end], self.path, start)
+                self._advance(end)
+                return start, row
+
+    def _advance(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _extend(self) -> bool:
+        if (held := len(self._text) - self._at) >= MAX_ROW_CHARS:
+            raise _too_long(self.path, self.line)
+        if more := self._file.read(min(max(held, _CHUNK), MAX_ROW_CHARS - held)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+
+def _items(window: _Window) -> Rows:
+    window.take("[")
+    if window.peek() != "]":
+        yield window.row()
+        while window.take(","):
+            yield window.row()
+    if not window.take("]") or window.peek():
+        raise InputError(f"{window.path}, line {window.line} is torn or damaged: the list doesn't end as JSON's do.")
+
+
+def _require_utf8(text: str, path: Path, first_line: int) -> None:
+    if not text.isascii() and (found := _BAD_BYTE.search(text)):
+        line = first_line + text.count("\n", 0, found.start())
+        raise InputError(f"{path}, line {line} is not UTF-8 text. If the file is compressed, unpack it first.")
+
+
+def _damaged(path: Path, line: int, error: Exception) -> InputError:
+    if isinstance(error, RecursionError):
+        return InputError(f"{path}, line {line} is nested too deeply. Flatten or delete that trial.")
+    problem = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+    return InputError(
+        f"{path}, line {line} is torn or damaged, or is not JSON ({problem}). Mend or delete that trial, and try again."
+    )
+
+
+def _too_long(path: Path, line: int) -> InputError:
+    return InputError(f"{path}, line {line}: a trial is over the limit of {MAX_ROW_CHARS:,} characters. Delete it.")
