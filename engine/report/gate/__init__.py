@@ -1,0 +1,1 @@
+"""A CI verdict on a run."""

@@ -1,0 +1,82 @@
+"""No regression against a baseline run, by the paired test."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from engine.metrics.figures import ModelReport
+from engine.metrics.paired import compare
+from engine.metrics.pins import differences, some
+from engine.records.manifest import Manifest
+from engine.report.gate import soundness
+from engine.report.gate.check import Check, holds
+from engine.report.gate.survey import Survey
+from engine.report.numbers import points
+
+_NAME = "against the baseline"
+
+
+def regression(survey: Survey, model: ModelReport, baseline: Survey, margin: float, excused: Collection[str]) -> Check:
+    """A fall fails when it is larger than the margin, and its interval doesn't put it down to chance."""
+    old, new = baseline.run.manifest, survey.run.manifest
+    if (before := _counterpart(model, baseline)) is None:
+        return _refusal(f'it has no model "{model.name}"')
+    if obstacle := _obstacle(baseline, before, new, model):
+        return _refusal(obstacle)
+    alike = {task: each for task, each in model.per_task.items() if task not in excused and _same(old, new, task)}
+    paired = compare(before, replace(model, per_task=alike), survey.report.tasks)
+    if len(excused) == model.tasks:
+        return Check("regression", _NAME, "skip", "Every task is a known failure.")
+    if not paired.tasks:
+        return _refusal("the two have no finished task with the same world and checks")
+    if (difference := paired.pass_at_1 or paired.all_pass_share) is None:
+        return _refusal("the repeats differ, and stopping at first failures leaves no pass@1")
+    low, high = difference.interval or (None, None)
+    fell = round(difference.change, 12) < -margin and (high is None or high < 0)
+    figure = "pass@1" if paired.pass_at_1 else f"The {model.repeats}/{model.repeats} share"
+    sentences = [
+        f"{figure} changed by {points(difference)} points on {paired.tasks:,} of {model.tasks:,} tasks,",
+        f"and the margin is {margin * 100:g}.",
+    ]
+    if low is None:
+        sentences.append("One family gives no interval, so the margin alone decides.")
+    elif not fell and low < -margin:
+        sentences.append("A larger fall is not shown, but neither is it ruled out.")
+    if pins := differences(old, before.name, new, model.name):
+        sentences.append(f"What differs in the pins: {'; '.join(pins)}.")
+    losses = {task: loss for task in alike if (loss := _rate(before, task) - _rate(model, task)) > 0}
+    evidence = survey.evidence(model.name, sorted(losses, key=lambda task: -losses[task])) if fell else ""
+    return Check("regression", _NAME, holds(not fell), " ".join(sentences), evidence)
+
+
+def _counterpart(model: ModelReport, baseline: Survey) -> ModelReport | None:
+    """The model of the same name, or else the baseline's only one."""
+    models = baseline.report.models
+    return next((each for each in models if each.name == model.name or len(models) == 1), None)
+
+
+def _obstacle(baseline: Survey, before: ModelReport, new: Manifest, model: ModelReport) -> str:
+    """The agent may differ, since that is what is tested. What it meets and what grades it may not."""
+    old = baseline.run.manifest
+    if not before.complete or soundness.undamaged(baseline).result == "fail":
+        return "it is incomplete or damaged, which would flatter this run"
+    if old.source != new.source:
+        return f"it is from {old.source}, and this run is from {new.source}"
+    if before.simulated != model.simulated:
+        return "only one of the two models is simulated"
+    keys = sorted((old.settings.keys() | new.settings.keys()) - {"seed"})
+    unlike = [key for key in keys if old.settings.get(key) != new.settings.get(key)]
+    return f"the two differ in their settings for {some(unlike, 9)}" if unlike else ""
+
+
+def _same(old: Manifest, new: Manifest, task: str) -> bool:
+    was, now = old.tasks.get(task), new.tasks[task]
+    return was is not None and was.active and (was.world, was.checks) == (now.world, now.checks)
+
+
+def _rate(model: ModelReport, task: str) -> float:
+    return model.per_task[task].passed / model.repeats
+
+
+def _refusal(reason: str) -> Check:
+    return Check("regression", _NAME, "fail", f"The baseline can't be compared: {reason}. Renew the baseline.")

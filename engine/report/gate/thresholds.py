@@ -1,0 +1,86 @@
+"""Every task n/n, unless a workflow sets thresholds or a failure is known."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from engine.metrics.figures import ModelReport
+from engine.report.gate.check import Check, holds
+from engine.report.gate.rules import KnownFailure, Rules, Workflow, matching
+from engine.report.gate.survey import Survey
+from engine.report.numbers import percent
+
+
+def known_failures(rules: Rules, model: ModelReport) -> dict[str, KnownFailure]:
+    """The entry that lasts longest for each of the model's listed tasks, expired or not."""
+    return {
+        task: known
+        for known in sorted(rules.known_failures, key=lambda known: known.expires)
+        if known.model in (None, model.name)
+        for task in matching(known.tasks, model.per_task)
+    }
+
+
+def thresholds(survey: Survey, model: ModelReport, rules: Rules, today: date) -> Iterator[Check]:
+    known = known_failures(rules, model)
+    excused = {task for task, entry in known.items() if today <= entry.expires}
+    covered: set[str] = set()
+    for name, workflow in rules.workflows.items():
+        if workflow.has_thresholds:
+            tasks = matching(workflow.tasks, model.per_task)
+            covered.update(tasks)
+            yield _workflow(survey, model, name, workflow, [task for task in tasks if task not in excused])
+    for task in model.per_task:
+        if task in excused:
+            yield _excused(model, task, known[task])
+        elif task not in covered:
+            yield _task(survey, model, task, known)
+
+
+def expired(rules: Rules, today: date) -> Iterator[str]:
+    for known in rules.known_failures:
+        if known.expires < today:
+            yield f"The known failure of {', '.join(known.tasks)} expired on {known.expires}, and excuses nothing."
+
+
+def _score(model: ModelReport, task: str) -> str:
+    outcomes = model.per_task[task]
+    if model.stop_at_first_failure and outcomes.failed:
+        return f"{outcomes.passed:,} of {outcomes.trials:,} passed, and its repeats stopped at the first failure"
+    gaps = {"errored": outcomes.errors, "not run": model.repeats - outcomes.trials}
+    rest = "".join(f", {count:,} {what}" for what, count in gaps.items() if count)
+    return f"{outcomes.passed:,} of {model.repeats:,} passed{rest}"
+
+
+def _task(survey: Survey, model: ModelReport, task: str, known: Mapping[str, KnownFailure]) -> Check:
+    if model.per_task[task].passed == model.repeats:
+        return Check("task", task, "pass", f"{_score(model, task)}.")
+    lapsed = f" It was a known failure until {known[task].expires}." if task in known else ""
+    return Check("task", task, "fail", f"{_score(model, task)}.{lapsed}", survey.evidence(model.name, [task]))
+
+
+def _excused(model: ModelReport, task: str, known: KnownFailure) -> Check:
+    mended = ", so it may no longer need listing" * (model.per_task[task].passed == model.repeats)
+    message = f"{_score(model, task)}{mended}. A known failure until {known.expires}: {known.reason}"
+    return Check("task", task, "skip", message)
+
+
+def _workflow(survey: Survey, model: ModelReport, name: str, workflow: Workflow, tasks: list[str]) -> Check:
+    if not tasks:
+        return Check("workflow", name, "skip", "Every task of it is a known failure.")
+    n, passes = model.repeats, {task: model.per_task[task].passed for task in tasks}
+    results: list[tuple[bool, str]] = []
+    if (least := workflow.min_all_pass_share) is not None:
+        dependable = sum(count == n for count in passes.values())
+        results.append(_at_least(f"tasks are {n}/{n}", dependable, len(tasks), least))
+    if workflow.min_pass_at_1 is not None and model.stop_at_first_failure:
+        results.append((False, "pass@1 is unknown, as tasks stopped at their first failure: use min_all_pass_share."))
+    elif (least := workflow.min_pass_at_1) is not None:
+        results.append(_at_least("trials passed", sum(passes.values()), n * len(tasks), least))
+    met = all(met for met, _ in results)
+    evidence = "" if met else survey.evidence(model.name, sorted(tasks, key=passes.__getitem__))
+    return Check("workflow", name, holds(met), " ".join(text for _, text in results), evidence)
+
+
+def _at_least(what: str, count: int, total: int, least: float) -> tuple[bool, str]:
+    share = count / total
+    return share >= least, f"{count:,} of {total:,} {what} ({percent(share)}; the least is {least * 100:g}%)."
