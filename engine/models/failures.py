@@ -21,7 +21,8 @@ Kind = Literal[
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)|billing_(not_active|error)"
-    r'|exceeded_current_quota|reached your specified|credit balance is too low|"code": "?1113\b'
+    r"|exceeded_current_quota|reached your specified|credit balance is too low|key limit exceeded"
+    r'|"code": "?1113\b'
 )
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api[ _]key[ _](not valid|invalid|expired)|valid api key")
 _NO_MODEL = re.compile(r"model_not_found|deploymentnotfound|not a valid model|model not exist|(unknown|invalid) model")
@@ -29,7 +30,7 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|exceeded model token limit|exceed_context_size"
     r"|prompt is too long|exceeds? (the )?(available )?context|input token count.*exceeds|maximum model length"
 )
-_FILTERED = re.compile(r"content_filter|_policy_violation|invalid_prompt|(cyber|bio)_policy|moderation")
+_FILTERED = re.compile(r"content[_ ]filter|_policy_violation|invalid_prompt|(cyber|bio)_policy|moderation")
 _THROTTLED = re.compile(r"rate_limit|slow_down|in_flight_budget")
 _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=://)[^/\s@]+(?=@)")
 
@@ -39,6 +40,7 @@ class Failure(Struct, gc=False):
     text: str
     advice: str = ""
     retry_after: float | None = None
+    presumed: bool = False  # fatal by its status alone, which a firewall or a router also gives to single requests
 
 
 def from_status(status: int, body: bytes, should_retry: str | None) -> Failure:
@@ -76,9 +78,12 @@ def one_line(text: str, secrets: Iterable[str]) -> str:
 def _classify(status: int, error: Any, label: str) -> Failure:
     message = error.get("message") or error.get("error") or error if isinstance(error, dict) else error
     text = f"{label}: {message}" if message else label
+    metadata = error.get("metadata") if isinstance(error, dict) else None
+    if isinstance(metadata, dict) and metadata.get("raw"):
+        text += f": {metadata['raw']}"  # what OpenRouter's own provider said
     clues = json.dumps(error)[:8192].lower()
     if advice := _remedy(status, clues):
-        return Failure("fatal", text, advice)
+        return Failure("fatal", text, advice, presumed=status in (403, 404) and not _remedy(400, clues))
     return Failure(_kind(status, clues), text)
 
 

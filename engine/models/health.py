@@ -11,6 +11,8 @@ from engine.models.protocol import Caller
 OUTAGE_STREAK = 4
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 8.0
+DOUBT_SECONDS = 30.0
+FEW_CALLERS = 16
 
 
 def backoff(failures: int) -> float:
@@ -26,10 +28,14 @@ class Health:
     def __init__(self) -> None:
         self.successes = 0
         self.rejections = 0
+        self.in_flight = 0
+        self.last_answered: tuple[bytes, ...] = ()  # a request's body
+        self.false_alarms = 0  # outages that ended when that request was replayed
         self.down = False
         self.stopped = ""  # why no call can succeed
         self.streak = 0
         self._failing_since = 0.0
+        self._doubted_at = 0.0
         self._first_to_fail = 0
         self._probes = 0
         self.prober: int | None = None
@@ -39,6 +45,15 @@ class Health:
     @property
     def failing_for(self) -> float:
         return time.monotonic() - self._failing_since if self.streak else 0.0
+
+    def doubt_outage(self) -> bool:
+        """Whether it is time for a replay. A few requests that always fail look like an outage until one is made."""
+        now = time.monotonic()
+        due = now - max(self._failing_since, self._doubted_at) > DOUBT_SECONDS
+        if not (due and self.last_answered and len(self._waiting) < FEW_CALLERS):
+            return False
+        self._doubted_at = now
+        return True
 
     def succeeded(self) -> None:
         self.successes += 1

@@ -21,6 +21,8 @@ from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt
 
 LONG_REPLY_BYTES = 1 << 20  # thousands of events, whose reading would hold up the loop
+BILLED_AFTER_SECONDS = 5.0  # a connection that is lost sooner was more likely stale than worked on
+MOST_PAUSES = 10
 
 
 class RemoteModel:
@@ -50,11 +52,12 @@ class RemoteModel:
     async def attempt(self, call: Call, ticket: Ticket) -> Answer | Failure:
         """Send the request once, book what it cost, and hand the ticket back."""
         gateway, tokens = self.gateway, ticket.tokens
+        self.health.in_flight += 1
         try:
             gateway.on_request(self.route.address, call.body)
             request = httpx.Request("POST", self.route.url, headers=self._headers, stream=Pieces(*call.body))
             began = time.monotonic()
-            outcome = await self._exchange(request)
+            outcome = await self._exchange(request, call, began)
             if isinstance(outcome, Failure):
                 return outcome  # its reservation stands, as providers count failed requests too
             if outcome.reply or outcome.usage or outcome.cut:
@@ -66,9 +69,10 @@ class RemoteModel:
             outcome.reply.seconds = time.monotonic() - began
             return outcome
         finally:
+            self.health.in_flight -= 1
             gateway.limiter.leave(ticket, tokens)
 
-    async def _exchange(self, request: httpx.Request) -> Answer | Failure:
+    async def _exchange(self, request: httpx.Request, call: Call, began: float) -> Answer | Failure:
         gateway = self.gateway
         try:
             response = await gateway.pool.handle_async_request(request)
@@ -80,10 +84,13 @@ class RemoteModel:
             if answer.reply is None or answer.usage is None:
                 answer = Answer(answer.usage, answer.served, error=str(error), cut=True)
             return answer
-        except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
+        except (httpx.ConnectError, httpx.ProxyError, httpx.ConnectTimeout) as error:
             return Failure("unavailable", str(error))
         except httpx.RequestError as error:
-            return Failure("transient", str(error))
+            timed_out = isinstance(error, httpx.ReadTimeout)
+            if timed_out or time.monotonic() - began > BILLED_AFTER_SECONDS:
+                self._book(Answer(cut=True), call)
+            return Failure("unavailable" if timed_out else "transient", str(error))
         gateway.limiter.observe(response.headers, time.monotonic())
         if response.status_code == 200:
             if body[:64].lstrip().startswith(b"<"):
@@ -110,7 +117,7 @@ class RemoteModel:
             self.route.cost(spend)
             tokens = dialect.counted(spend)
             self._estimates[call.first].learn(call.size, tokens)
-        call.caller.charge(spend, answer.usage, answer.served, answer.cut)
+        call.caller.charge(spend, answer.usage, answer.served, answer.cut or call.replay)
         return tokens
 
 
@@ -132,13 +139,26 @@ class RemoteChat:
             await model.load_price()
         first = not self._history
         self._append(model.route.dialect.entries(news, self._call_ids))
-        answer = await Call(model, self._caller, (model.opening, self._prefix, self._history, CLOSING), first).make()
-        self._append(answer.echo)
-        self._call_ids = answer.call_ids
-        assert answer.reply
-        return answer.reply
+        earlier: list[Reply] = []
+        while True:
+            body = (model.opening, self._prefix, self._history, CLOSING)
+            answer = await Call(model, self._caller, body, first).make()
+            self._append(answer.echo)
+            self._call_ids = answer.call_ids
+            assert answer.reply
+            if not answer.paused or answer.call_ids:
+                return _joined(earlier, answer.reply) if earlier else answer.reply
+            earlier.append(answer.reply)
+            if len(earlier) == MOST_PAUSES:
+                return _joined(earlier, Reply("", stop="length"))
 
     def _append(self, entries: Sequence[object]) -> None:
         if entries:
             comma = b"," if self._history or not self._prefix.endswith(b"[") else b""
             self._history = b"".join((self._history, comma, encode(entries)[1:-1]))
+
+
+def _joined(earlier: list[Reply], last: Reply) -> Reply:
+    """The parts of a turn that was paused, as one reply."""
+    parts = [*earlier, last]
+    return Reply("".join(part.text for part in parts), last.calls, last.stop, sum(part.seconds for part in parts))

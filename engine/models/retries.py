@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 from engine.errors import ModelStopped, ProviderError, Withdrawn
 from engine.models.dialects.dialect import Answer
 from engine.models.failures import Failure, one_line
-from engine.models.health import backoff
+from engine.models.health import OUTAGE_STREAK, backoff
 from engine.models.pace import Ticket
 from engine.models.protocol import Caller, Reply
 
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from engine.models.remote import RemoteModel
 
 FIRST_CONTACT_SECONDS = 3.0  # the patience for an address at which nothing has ever answered
+FIRST_SUCCESS_SECONDS = 10.0  # and for a model that has given only errors, none of which says that it is busy
 HOPELESS_REJECTIONS = 25
 USUAL_RETRY_AFTER = 120.0  # a wait of up to this is taken however small the patience
 
 
 class Call:
+    replay = False  # of a request that was answered before, so its cost is no part of this trial's
+    _false_alarms_seen: int | None = None  # when it first failed
     _failures = 0  # those that count against the endpoint's `retries`
     _refusals = 0
     _first_refused_at = 0.0
@@ -44,8 +47,12 @@ class Call:
                 self._check()
                 ticket = None if health.down else gateway.limiter.try_enter(self._estimate())
                 ticket = ticket or await self._wait()
+                if health.down and health.doubt_outage():
+                    await self._replay(ticket)
+                    continue
                 outcome = await model.attempt(self, ticket)
                 if isinstance(outcome, Answer):
+                    health.last_answered = self.body
                     health.succeeded()
                     return outcome
                 if outcome.kind == "context_overflow" or outcome.kind == "content_filter":
@@ -80,8 +87,19 @@ class Call:
                 return ticket
             self._check()
 
+    async def _replay(self, ticket: Ticket) -> None:
+        """Learn whether the model is down, by a request that is known to be good."""
+        health = self._model.health
+        call = Call(self._model, self.caller, health.last_answered, first=False)
+        call.replay = True
+        if isinstance(await self._model.attempt(call, ticket), Answer):
+            health.false_alarms += 1
+            health.succeeded()
+
     def _recover(self, failure: Failure, ticket: Ticket) -> float:
         """Give the seconds to rest before the next attempt, or raise if there is to be none."""
+        if failure.presumed and self._model.health.successes:
+            failure.kind = "transient"
         if failure.kind == "fatal":
             self._stop(failure, "can't be used", failure.advice)
         if failure.kind == "rejected":
@@ -116,17 +134,21 @@ class Call:
         return backoff(min(self._refusals, 4) if failure.retry_after else self._refusals)
 
     def _failed(self, failure: Failure) -> float:
-        model, health, endpoint = self._model, self._model.health, self._model.route.endpoint
+        model, health = self._model, self._model.health
         was_down, probed = health.down, health.prober == self._number
+        if self._false_alarms_seen is None:
+            self._false_alarms_seen = health.false_alarms
+        elif health.false_alarms > self._false_alarms_seen and not was_down:
+            return self._use_retry(failure)  # it failed both before and after a good request was answered
         if not model.gateway.heard:
             failure.kind = "unavailable"
         health.failed(self._number, failure)
+        if failure.kind == "transient" and not health.successes:
+            self._stop_if_broken(failure)
         others_succeed = health.successes > self._successes_seen
         self._successes_seen = health.successes
         if others_succeed or (failure.kind == "transient" and not health.down):
-            self._failures += 1
-            if self._failures > endpoint.retries:
-                raise ProviderError(self._describe(failure, f"failed a request {self._failures} times"))
+            self._use_retry(failure)
         if not health.down:
             return backoff(max(self._failures, 1))
         if not was_down:
@@ -134,6 +156,17 @@ class Call:
         if probed:
             self._stop_if_dead(failure)
         return 0.0
+
+    def _use_retry(self, failure: Failure) -> float:
+        self._failures += 1
+        if self._failures > self._model.route.endpoint.retries:
+            raise ProviderError(self._describe(failure, f"failed a request {self._failures} times"))
+        return backoff(self._failures)
+
+    def _stop_if_broken(self, failure: Failure) -> None:
+        health = self._model.health
+        if health.streak >= OUTAGE_STREAK and health.failing_for > FIRST_SUCCESS_SECONDS and not health.in_flight:
+            self._stop(failure, "has failed every call", "Check the server and the model's params")
 
     def _stop_if_dead(self, failure: Failure) -> None:
         route, gateway, seconds = self._model.route, self._model.gateway, self._model.health.failing_for

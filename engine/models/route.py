@@ -77,7 +77,8 @@ class Route:
     def secrets(self) -> list[str]:
         """What must not be repeated, should a provider's error quote it."""
         variables = filter(None, [self.endpoint.api_key_env, *self.endpoint.headers_env.values()])
-        maybe = [*self.endpoint.headers.values(), *self.url.params.values()]
+        as_sent = [field.partition("=")[2] for field in self.url.query.decode().split("&")]
+        maybe = [*self.endpoint.headers.values(), *self.url.params.values(), *as_sent]
         values = [*map(self._secret, variables), *self.network.secrets, *(text for text in maybe if len(text) > 11)]
         return [*values, *(value.split()[-1] for value in values if value.strip())]
 

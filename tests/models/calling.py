@@ -27,13 +27,14 @@ every_api = pytest.mark.parametrize("api", APIS)
 class Caller:
     def __init__(self, under_way=False):
         self.under_way = under_way
-        self.spends, self.raw, self.served = [], [], []
+        self.spends, self.raw, self.served, self.abandoned = [], [], [], []
 
     def charge(self, spend, raw=None, served="", abandoned=False):
         self.under_way = True
         self.spends.append(spend)
         self.raw.append(raw)
         self.served.append(served)
+        self.abandoned.append(abandoned)
 
 
 def route(url="http://127.0.0.1:1/v1", *, model="m", params=None, price=None, name="e", **endpoint):

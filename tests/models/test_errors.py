@@ -168,6 +168,7 @@ async def test_endless_refusals_and_a_wait_of_hours_stop_the_model():
         (400, '{"object": "error", "message": "This model\'s maximum context length is 8"}', "context_overflow"),
         (400, '{"error": {"code": "cyber_policy"}}', "content_filter"),
         (403, '{"error": {"message": "This model requires moderation. Flagged."}}', "content_filter"),
+        (400, '{"error": {"message": "Output blocked by content filtering policy"}}', "content_filter"),
         (403, "Forbidden", "fatal"),
         (308, "", "fatal"),
         (408, "", "transient"),

@@ -55,6 +55,7 @@ def test_the_pin_holds_what_shapes_behaviour_and_nothing_else():
         ({"url": None}, "has no base_url"),
         ({"url": "localhost:8000"}, "not an http"),
         ({"url": "http://h:99999"}, "not an http"),
+        ({"url": "http://a..b/"}, "not an http"),
         ({"url": "http://a b/"}, "not an http"),
         ({"url": "http://me:secret@h/"}, "holds credentials"),
         ({"preset": "opnai"}, 'Did you mean "openai"'),

@@ -75,12 +75,13 @@ async def tunnelling_proxy(target, tls=None):
             dribbled(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(BODY), BODY)),
             1,
         ),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\na: b\r\n\r\n" % (len(BODY), BODY), 1),
         (dribbled(b"HTTP/1.0 200 OK\r\n\r\n" + BODY, close=True), 2),
         (http(BODY, headers="Connection: close\r\n"), 2),
         (b"HTTP/1.1 103 Early Hints\r\nlink: x\r\n\r\n" + OK, 1),
         (http(gzip.compress(BODY), headers="Content-Encoding: gzip\r\n"), 1),
     ],
-    ids=["length", "chunked", "until-close", "close", "interim", "gzip"],
+    ids=["length", "chunked", "trailer", "until-close", "close", "interim", "gzip"],
 )
 async def test_every_framing_is_read_and_a_connection_is_reused_where_it_can_be(reply, connections):
     async with Canned(reply) as server, Providers() as providers:
@@ -141,10 +142,34 @@ async def test_a_handshake_that_hangs_times_out(monkeypatch):
             await ask_once(server.url.replace("http", "https"), price=FREE)
 
 
-async def test_an_endless_reply_is_given_up(monkeypatch):
+@pytest.mark.parametrize("zipped", [False, True])
+async def test_an_endless_reply_is_given_up(monkeypatch, zipped):
     monkeypatch.setattr(connection, "MAX_REPLY_BYTES", 1000)
-    async with Canned(http(completion({"content": "x" * 2000})), OK) as server:
+    body = json.dumps(completion({"content": "x" * 2000})).encode()
+    reply = http(gzip.compress(body), headers="content-encoding: gzip\r\n") if zipped else http(body)
+    async with Canned(reply, OK) as server:
         assert (await ask_once(server.url)).text == "Hi"
+
+
+async def test_a_stream_that_only_ever_pings_is_given_up(monkeypatch):
+    monkeypatch.setattr(pool, "LONGEST_CALL_SECONDS", 0.1)
+
+    async def ping(writer):
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        while not writer.is_closing():
+            writer.write(b": working\n\n")
+            await anyio.sleep(0.005)
+
+    async with Canned(ping, OK) as server:
+        with anyio.fail_after(10):
+            assert (await ask_once(server.url, timeout=0.3)).text == "Hi"
+
+
+async def test_a_redirect_is_not_followed_with_the_key():
+    async with Canned(OK) as elsewhere, Canned(http(b"", 307, f"location: {elsewhere.url}\r\n")) as server:
+        with pytest.raises(ModelStopped, match=r"307.*base_url"):
+            await ask_once(server.url)
+    assert not elsewhere.heads
 
 
 async def test_the_pool_carries_any_httpx_request():

@@ -25,6 +25,7 @@ _STOPS: dict[str | None, Stop] = {
     "end_turn": "complete",
     "tool_use": "complete",
     "stop_sequence": "complete",
+    "pause_turn": "complete",
     "max_tokens": "length",
     "refusal": "refusal",
     "model_context_window_exceeded": "context_overflow",
@@ -150,6 +151,7 @@ def _answer(message: _Message) -> Answer:
     elif stop is None or message.content is None:
         answer.error = f"the reply finished with {message.stop_reason!r} and no usable content"
     else:
+        answer.paused = message.stop_reason == "pause_turn"
         _take(answer, message.content, stop)
     return answer
 
@@ -166,10 +168,12 @@ def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
                 continue
             calls.append(_take_call(block))
             ids.append(block["id"])
+        elif "partial_json" in block:  # a call to one of the server's own tools
+            block["input"] = as_object(block.pop("partial_json")) or {}
         blocks.append(block)
     answer.reply = Reply(without_thoughts("".join(texts)), tuple(calls), stop)
     answer.call_ids = ids
-    if texts or calls:
+    if texts or calls or (blocks and answer.paused):
         answer.echo = ({"role": "assistant", "content": blocks},)
 
 

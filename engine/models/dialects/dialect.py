@@ -25,6 +25,7 @@ class Answer(Struct, gc=False):
     call_ids: Sequence[str] = ()
     error: Any = None  # the provider's error object, or our own words for what is wrong
     cut: bool = False  # it broke off, so its usage is at best a lower bound
+    paused: bool = False  # the model goes on once the echo is sent back
 
 
 class Dialect(ABC):

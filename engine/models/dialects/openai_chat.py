@@ -13,6 +13,7 @@ from engine.models.dialects.wire import (
     Details,
     Json,
     append_text,
+    as_object,
     decode,
     echoed_call,
     encode,
@@ -23,19 +24,20 @@ from engine.models.protocol import Reply, Stop
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
-_STOPS: dict[str | None, Stop] = {
+_STOPS: dict[str, Stop] = {
     "stop": "complete",
     "eos": "complete",
     "tool_calls": "complete",
     "function_call": "complete",
     "length": "length",
     "content_filter": "content_filter",
+    "function_call_filter": "complete",  # Gemini withholds a malformed call, which leaves an empty reply
     "sensitive": "content_filter",
     "model_length": "context_overflow",
     "model_context_window_exceeded": "context_overflow",
 }
 _NOT_ECHOED = ("annotations", "tool_calls")
-_SENT_WHOLE = ("role", "id", "type", "name", "format")  # some servers repeat these in every chunk
+_SENT_WHOLE = ("role", "id", "type", "name", "format", "data")  # some servers repeat these in every chunk
 
 
 class _Choice(Struct, gc=False):
@@ -124,12 +126,13 @@ def _answer(completion: _Completion) -> Answer:
     model, provider = completion.model or "", completion.provider
     answer = Answer(completion.usage, f"{model} via {provider}" if provider and isinstance(provider, str) else model)
     choice = completion.choices[0] if completion.choices else _Choice()
-    stop = _STOPS.get(choice.finish_reason)
+    reason = (choice.finish_reason or "").partition(":")[0]  # Gemini adds its own, as in "content_filter: SAFETY"
+    stop = _STOPS.get(reason)
     if error := completion.error or choice.error:
         answer.error = error
     elif stop is None:
         answer.error = f"the reply finished with {choice.finish_reason!r}" if choice.message else "the reply is empty"
-    elif choice.message is None and stop == "complete":
+    elif choice.message is None and stop == "complete" and reason != "function_call_filter":
         answer.error = "the reply has no message"
     else:
         _take(answer, choice.message or {}, stop)
@@ -185,10 +188,20 @@ def _extend(whole: Json, delta: Json) -> None:
 
 
 def _extend_list(items: list[Any], item: Any) -> None:
-    """Fragments join by index. Some servers give every call the same index or none, so a new id starts a new one."""
+    """Fragments join by index, though some servers give everything the same index or none."""
     if isinstance(item, dict) and ("index" in item or "function" in item):
         held = next((held for held in reversed(items) if held.get("index") == item.get("index")), None)
-        if held and not any(item.get(key) and held.get(key) and item[key] != held[key] for key in ("id", "type")):
+        if held and not _is_another(held, item):
             _extend(held, item)
             return
     items.append(item)
+
+
+def _is_another(held: Json, item: Json) -> bool:
+    """Calls that lack ids are told apart by their arguments, and encrypted reasoning by its data."""
+    if any(item.get(key) and held.get(key) and item[key] != held[key] for key in ("id", "type", "data")):
+        return True
+    function = item.get("function")
+    if not function or item.get("id") or not (function.get("name") and function.get("arguments")):
+        return False
+    return as_object(held.get("function", {}).get("arguments") or "") is not None

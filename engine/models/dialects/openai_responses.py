@@ -24,6 +24,8 @@ from engine.records.transcript import Message, Prompt, ToolCall
 _STOPS: dict[tuple[str | None, str | None], Stop] = {
     ("completed", None): "complete",
     ("incomplete", "max_output_tokens"): "length",
+    ("incomplete", "max_messages"): "length",
+    ("incomplete", "reasoning_deadline_exceeded"): "length",
     ("incomplete", "content_filter"): "content_filter",
 }
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

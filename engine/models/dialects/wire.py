@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _encode = msgspec.json.Encoder().encode
 _OBJECT = msgspec.json.Decoder(Json)
+_JSON_START = re.compile(rb"\s*[{\[]")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -47,7 +48,8 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
 
 
 def is_json(body: bytes) -> bool:
-    return body[:64].lstrip().startswith((b"{", b"["))
+    """OpenRouter and DeepSeek send blank lines for as long as the model works."""
+    return _JSON_START.match(body) is not None
 
 
 def append_text(whole: Json, key: str, more: str) -> None:

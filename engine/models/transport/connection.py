@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import cast
 
 import httptools
 import httpx
 
 MAX_REPLY_BYTES = 128 << 20
+_PIECE_BYTES = 1 << 14
 
 
 class CutShort(httpx.RemoteProtocolError):
@@ -23,13 +24,26 @@ class CutShort(httpx.RemoteProtocolError):
 class _Received(httpx.ByteStream):
     def __init__(self, data: bytes, encoded: bool) -> None:
         super().__init__(data)
-        self.plain = None if encoded else data
+        self.data = data
+        self.encoded = encoded
+
+    def __iter__(self) -> Iterator[bytes]:
+        """In pieces, so that one that unpacks to a thousand times its size can be given up in time."""
+        for start in range(0, len(self.data), _PIECE_BYTES):
+            yield self.data[start : start + _PIECE_BYTES]
 
 
 def read_whole(response: httpx.Response) -> bytes:
     """Like `response.read()`, whose decoders cost a fifth of a call even when there is nothing to decode."""
     stream = response.stream
-    return stream.plain if isinstance(stream, _Received) and stream.plain is not None else response.read()
+    if isinstance(stream, _Received) and not stream.encoded:
+        return stream.data
+    body = bytearray()
+    for piece in response.iter_bytes():
+        body += piece
+        if len(body) > MAX_REPLY_BYTES:
+            raise httpx.DecodingError(f"the reply unpacks to more than {MAX_REPLY_BYTES >> 20} MiB")
+    return bytes(body)
 
 
 class Connection(asyncio.Protocol):
@@ -39,7 +53,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, on_lost: Callable[["Connection"], None]) -> None:
         self.reusable = True
-        self.active_at = time.monotonic()
+        self.sent_at = self.active_at = time.monotonic()
         self._on_lost = on_lost
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[httpx.Response] | None = None
@@ -57,7 +71,7 @@ class Connection(asyncio.Protocol):
         if self.transport.is_closing():
             raise httpx.WriteError("the connection was closed")
         self._reply = reply = asyncio.get_running_loop().create_future()
-        self.active_at = time.monotonic()
+        self.sent_at = self.active_at = time.monotonic()
         self.transport.writelines(request)
         return reply
 

@@ -44,6 +44,7 @@ def web_url(text: str, what: str) -> httpx.URL:
     """The message leaves the text out, as it may hold credentials."""
     try:
         url = httpx.URL(text)
+        url.raw_host.decode().encode("idna")  # as a look-up would, which fails on an empty or overlong label
         if url.scheme in ("http", "https") and url.host and b"%" not in url.raw_host and 0 < port(url) < 65536:
             return url
     except (httpx.InvalidURL, UnicodeError):

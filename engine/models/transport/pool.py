@@ -13,6 +13,7 @@ from engine.models.transport.network import Network, port
 
 CONNECT_SECONDS = 10.0
 IDLE_SECONDS = 30.0  # below the time after which gateways drop a connection without a word
+LONGEST_CALL_SECONDS = 3600.0  # a gateway goes on pinging even when the model behind it is stuck
 ADDRESS_SECONDS = 60.0
 STALE_TRIES = 3
 
@@ -94,7 +95,7 @@ class Pool(httpx.AsyncBaseTransport):
         except TimeoutError:
             raise httpx.ConnectTimeout(f"can't connect to {hop.netloc.decode()}: timed out") from None
         except OSError as error:
-            raise httpx.ConnectError(f"can't connect to {hop.netloc.decode()}: {error or 'reset'}") from None
+            raise httpx.ConnectError(f"can't connect to {hop.netloc.decode()}: {str(error) or 'reset'}") from None
         self._open.add(connection)
         if self._sweeper is None:
             self._sweep()
@@ -165,9 +166,12 @@ class Pool(httpx.AsyncBaseTransport):
         # Judged as of when the sweep was due: if the loop was held up, replies may be waiting unread.
         now = time.monotonic()
         then = now if due is None else min(now, due)
+        longest = max(self._timeout, LONGEST_CALL_SECONDS)
         for connection in list(self._open):
             if then - connection.active_at > (self._timeout if connection.busy else IDLE_SECONDS):
                 connection.close(httpx.ReadTimeout(f"nothing came for {self._timeout:g} s"))
+            elif connection.busy and then - connection.sent_at > longest:
+                connection.close(httpx.ReadTimeout(f"it had not ended after {longest:g} s"))
         interval = min(1.0, self._timeout / 4)
         self._sweeper = asyncio.get_running_loop().call_later(interval, self._sweep, now + interval)
 
