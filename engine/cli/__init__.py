@@ -11,6 +11,7 @@ from engine.errors import InputError, suggest
 from engine.files.terminal import printable
 
 DONE, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+_PIPE_CLOSED = 141  # as a shell reports it. Never 0, since the output that was lost may have told of a failure
 
 VERBS = {
     "tasks": "List a campaign's tasks",
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # piped into `head`, say
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return DONE
+        return _PIPE_CLOSED
 
 
 def _dispatch(words: list[str]) -> int:

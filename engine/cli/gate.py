@@ -69,5 +69,5 @@ def _narrowed(manifest: Manifest, model: str | None) -> Manifest:
 def _print(text: str) -> None:
     try:
         print(text, flush=True)
-    except BrokenPipeError:  # other commands exit 0 on this, which here would be a pass
+    except BrokenPipeError:  # the verdict matters more than its explanation
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
