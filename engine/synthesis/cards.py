@@ -19,7 +19,7 @@ _FALSE_ALARMS = 0.05
 _LISTED = 5
 
 
-class Trait(NamedTuple):
+class Trait(Struct, frozen=True, order=True):
     kind: Literal["tag", "tool", "backend"]
     name: str
 

@@ -33,6 +33,7 @@ class Funnel(Struct, kw_only=True):
     cards: dict[str, Coverage]
     cost_usd: dict[str, float | None]  # by role
     transcripts: int = 0
+    left_out: dict[str, int] = {}  # the teacher's passes that are not among the transcripts, by reason
     stopped: str = ""
 
     def lines(self) -> Iterator[str]:
@@ -40,6 +41,7 @@ class Funnel(Struct, kw_only=True):
         yield from (f"{-count:>7,}  {gate}" for gate, count in self.rejected.items() if count)
         yield f"{self.kept:>7,}  kept, of which {self.variants:,} are variants and {self.repaired:,} were repaired"
         yield f"\nScenarios: {self.scenarios:,}. Families: {self.families:,}. Transcripts: {self.transcripts:,}."
+        yield from (f"  {count:,} passes are left out, because {reason}." for reason, count in self.left_out.items())
         yield f"Gaps on a card: {sum(card.gaps for card in self.cards.values()):,} of {self.gaps:,}."
         for name, card in self.cards.items():
             yield f"  {name}: gaps {card.gaps:,}, made {card.made:,}, kept {card.kept:,}"

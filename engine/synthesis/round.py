@@ -114,7 +114,7 @@ class Round:
             name = "teacher-simulated.jsonl" if request.teacher in funnel.simulated else "teacher.jsonl"
             passes = (trial for trial in run.trials() if trial.model == request.teacher)
             written = write_training(run, passes, "sft", request.folder / name, simulated=True)
-            funnel.transcripts = written.train + written.held_out
+            funnel.transcripts, funnel.left_out = written.train + written.held_out, dict(written.left_out)
         write_json(request.folder / "funnel.json", funnel)
         return funnel
 

@@ -61,7 +61,7 @@ def test_cards_hold_no_task_content(project):
     diagnose(project, "refund")
     assert synth(project, "--count", 1) == 0
     (card,) = json.loads((project.folder / "new/cards.json").read_text())["cards"]
-    assert (card["trait"], card["gaps"], card["teacher_pass"]) == (["tag", "refund"], 2, 1.0)
+    assert (card["trait"], card["gaps"], card["teacher_pass"]) == ({"kind": "tag", "name": "refund"}, 2, 1.0)
     assert card["mistakes"] and card["tools"] == ["refund", "update_ticket"]
     assert not re.search(r"mugs|[OT]-\d|example\.com|damaged|solved|one_of|\d00\b", json.dumps(card))
 
