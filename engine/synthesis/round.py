@@ -68,7 +68,7 @@ class Round:
         check_folder(request.folder, self._pin)
 
     async def run(self, *, in_terminal: bool = False) -> tuple[Funnel, Stopped | None]:
-        """However it ends, the folder holds what has been kept."""
+        """A round that is stopped still writes what it has kept."""
         request, stop = self._request, None
         say = progress.say if in_terminal else lambda _: None
         with locked(request.folder):

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from engine.records.run import Run, write_manifest
 from tests.project import OFFLINE, SUITE, served, simulated
 from tests.synthesis.reading import read_lines
 
+TB_RESULTS = Path(__file__).parents[3] / "shared/thinkingbox/tb-infer-sample.jsonl"
 SLIPPING = '{ profile = "perfect", mastery = 0, slip_rate = 0.6 }'
 WEAK_AT_EMAIL = '{ profile = "perfect", weakness = "send_email" }'
 
@@ -161,3 +163,12 @@ def test_bad_flags_are_refused(mixed, flags, complaint):
     flags = [flag.format(run=mixed.output) for flag in flags]
     assert mixed.cli("export", mixed.output, "--format", "sft", "--output", mixed.folder / "out", *flags) == 2
     assert complaint in mixed.err
+
+
+@pytest.mark.skipif(not TB_RESULTS.exists(), reason="needs a sample of `tb infer` results")
+def test_imported_thinkingbox_results_are_for_evaluation_only_too(project):
+    assert project.cli("import", TB_RESULTS, "--output", project.output) == 0
+    for words in ("export", "--format", "sft"), ("synth", "--target", "a", "--teacher", "b"):
+        assert project.cli(*words, project.output, "--output", project.folder / "out") == 2
+        assert "evaluation only" in project.err
+    assert len(export(project, "failures")) == sum(trial.status == "fail" for trial in project.trials()) > 0

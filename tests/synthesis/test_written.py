@@ -2,11 +2,14 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from benchmarks.provider import Answer, Provider, idle, reference
-from tests.project import OFFLINE, served
+from tests.project import OFFLINE, served, wait_for
 from tests.synthesis.reading import funnel, journal, read_lines, suite_tasks
 
 
@@ -51,10 +54,13 @@ class Cast:
             self.known.append(task)
         return Answer(f"Here it is:\n```json\n{json.dumps(task)}\n```")
 
-    def synth(self, count, variants=0):
+    def words(self, count, variants=0):
         models = "--target", "pupil", "--teacher", "tutor", "--writer", "author"
         sizes = "--count", count, "--variants", variants
-        return self.project.cli("synth", self.project.output, *models, *sizes, "--output", self.folder)
+        return [str(word) for word in ("synth", self.project.output, *models, *sizes, "--output", self.folder)]
+
+    def synth(self, count, variants=0):
+        return self.project.cli(*self.words(count, variants))
 
     def rejected(self):
         return {int(line["id"].rpartition("_")[2]): line for line in read_lines(self.folder / "rejected.jsonl")}
@@ -166,3 +172,15 @@ def test_a_model_that_is_locked_out_stops_the_round_and_rejects_nothing(cast, mo
     cast.provider.settings.trouble.clear()
     assert cast.synth(2) == 0
     assert [line["role"] for line in journal(cast.folder)].count("writer") == 2
+
+
+def test_ctrl_c_while_the_writer_works_is_resumable(cast):
+    cast.project.edit("campaign.toml", "repeats = 2", "repeats = 2\nconcurrency = 1")
+    cast.provider.settings.upcoming += [None, "stall"]
+    with subprocess.Popen([sys.executable, "-m", "engine", *cast.words(3)], stderr=subprocess.PIPE) as process:
+        wait_for(lambda: not cast.provider.settings.upcoming)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert cast.synth(3) == 0
+    assert [line["role"] for line in journal(cast.folder)].count("writer") == 3
