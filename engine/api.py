@@ -3,13 +3,13 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import anyio.to_thread
+from anyio.from_thread import start_blocking_portal
 
 from engine.campaign.campaign import Campaign, load_campaign
 from engine.campaign.entry import function_entry
@@ -19,7 +19,7 @@ from engine.metrics.figures import Report
 from engine.metrics.summary import summarize
 from engine.records.run import Run
 from engine.report.account import verdict_text
-from engine.scheduler.loop import run_loop
+from engine.scheduler.loop import LOOP_OPTIONS, run_loop, ungrouped
 from engine.scheduler.sitting import run_folder, sit
 from engine.trial.episode import Agent
 
@@ -98,7 +98,8 @@ def _load(path: Path, agents: Mapping[str, Agent] | None) -> Campaign:
 
 
 async def _report(campaign: Campaign, folder: Path) -> Report:
-    sitting = await sit(campaign, folder)
+    with ungrouped():
+        sitting = await sit(campaign, folder)
     report = await anyio.to_thread.run_sync(summarize, [Run(sitting.run)])
     report.notes.extend(f"{model} is stopped: {reason}" for model, reason in sitting.stopped.items())
     report.notes.extend(filter(None, [sitting.halted]))
@@ -111,6 +112,7 @@ def _wait(work: Callable[[], Awaitable[Report]]) -> Report:
     except RuntimeError:
         pass
     else:
-        with ThreadPoolExecutor(1) as thread:  # as in a notebook, where a loop is always running
-            return thread.submit(run_loop, work).result()
+        # As in a notebook, where a loop is always running. An interrupt here cancels the work in that thread.
+        with start_blocking_portal(backend_options=LOOP_OPTIONS) as portal:
+            return portal.call(work)
     return run_loop(work)

@@ -1,3 +1,7 @@
+import asyncio
+import signal
+import threading
+
 import anyio
 import pytest
 
@@ -69,3 +73,38 @@ def test_a_crash_or_a_hang_is_graded_an_outage_is_an_error_and_unreported_cost_i
     outcomes = {(trial.model, trial.status, trial.ending) for trial in project.trials()}
     assert outcomes == {("crash", "fail", "agent_crash"), ("hang", "fail", "time_limit"), ("outage", "error", "error")}
     assert (report.complete, report.models[0].cost_usd) == (False, None)
+
+
+def test_an_interrupt_stops_a_run_that_was_started_inside_a_running_loop(project):
+    begun = []
+
+    async def interrupting(episode):
+        if not begun:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        begun.append(episode)
+        await anyio.sleep(0.5)
+
+    async def cell():
+        with pytest.raises(KeyboardInterrupt):
+            engine.run(project.campaign, agents={"mine": interrupting})
+
+    project.write(OFFLINE)
+    former = signal.signal(signal.SIGUSR1, signal.default_int_handler)  # as a notebook's stop button does
+    try:
+        anyio.run(cell)
+    finally:
+        signal.signal(signal.SIGUSR1, former)
+    assert len(begun) < 6
+
+
+def test_an_agent_that_exits_or_awaits_a_cancelled_task_has_crashed_and_takes_no_other_trial_along(project):
+    async def exits(episode):
+        raise SystemExit(0)
+
+    async def cancelled(episode):
+        (future := asyncio.Future()).cancel()
+        await future
+
+    project.write(OFFLINE)
+    assert engine.run(project.campaign, agents={"exits": exits, "cancelled": cancelled}).complete
+    assert [trial.ending for trial in project.trials()] == ["agent_crash"] * 12

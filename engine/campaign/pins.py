@@ -18,7 +18,9 @@ from engine.records.trial import FORMAT
 from engine.records.values import digest, storable
 from engine.version import VERSION
 
-_REGRADABLE = ("judge", "grader")
+REGRADABLE = ("judge", "grader")
+STALE, STALE_ANSWERS = "stale", "stale answers"
+"""In place of a task's `checks` until a regrade has been through its trials. The second: by another judge."""
 
 
 def manifest_for(campaign: Campaign, run: Path) -> Manifest:
@@ -64,9 +66,10 @@ def changes(
     old: Manifest, new: Manifest, models: Collection[str], tasks: Collection[str]
 ) -> Iterator[tuple[str, bool]]:
     """Each change that bears on trials of these models and tasks, and whether regrading would absorb it."""
+    approved = "approver" in new.settings and _met_approver(old, models)
     for key in _differing(old.settings, new.settings) if models else ():
-        if key != "approver" or (key in old.settings and key in new.settings):
-            yield _change(key, old.settings.get(key), new.settings.get(key)), key in _REGRADABLE
+        if key != "approver" or approved:
+            yield _change(key, old.settings.get(key), new.settings.get(key)), key in REGRADABLE
     for name in sorted(old.models.keys() & new.models.keys() & set(models)):
         was, now = (pin.settings | {"guards": pin.guards} for pin in (old.models[name], new.models[name]))
         for key in _differing(was, now):
@@ -78,6 +81,8 @@ def changes(
     for name, (before, after) in shared.items():
         if before.world != after.world and before.domain not in domains:
             yield f'task "{name}": its request, facts, rows or prompts changed', False
+        elif before.checks in (STALE, STALE_ANSWERS):
+            yield f'task "{name}": a regrade changed the checks or the judge, and did not finish this task', True
         elif before.checks != after.checks:
             yield f'task "{name}": its checks changed', True
 
@@ -95,14 +100,20 @@ def continued(old: Manifest, new: Manifest, models: Collection[str], tasks: Coll
         )
     repriced = [name for name in new.models if name in models and old.models[name].price != new.models[name].price]
     notes = [f"The price of {name} changed during the run: each call is costed at the price then." for name in repriced]
+    kept = {key: pin for key, pin in old.settings.items() if key == "approver" and _met_approver(old, models)}
     return replace(
         new,
+        settings=new.settings | kept,
         created=old.created,
         backends=old.backends | new.backends,
         models=new.models | {n: replace(pin, active=False) for n, pin in old.models.items() if n not in new.models},
         tasks=new.tasks | {n: replace(pin, active=False) for n, pin in old.tasks.items() if n not in new.tasks},
         notes=list(dict.fromkeys([*(old.notes if models else ()), *new.notes, *notes])),
     )
+
+
+def _met_approver(old: Manifest, models: Collection[str]) -> bool:
+    return any("approval" in pin.guards for name, pin in old.models.items() if name in models)
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

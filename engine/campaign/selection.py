@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import msgspec
+
 from engine.campaign.settings import SuiteSettings, read_settings
 from engine.errors import InputError, suggest
 from engine.records.run import Run
@@ -20,6 +22,7 @@ def select(suites: Sequence[SuiteSettings], campaign: Path, *, lint: bool = True
                 raise InputError(
                     f'{case.source or where}: two tasks are called "{case.id}". Rename one, or select it once.'
                 )
+            _check_text(case)
             if lint:
                 case.lint()
     return cases
@@ -35,6 +38,15 @@ def one_case(campaign: Path, task: str) -> Case:
 
 def suite_folder(settings: SuiteSettings, beside: Path) -> Path:
     return bundled_folder() if settings.kind == "bundled" else beside / Path(settings.path or ".").expanduser()
+
+
+def _check_text(case: Case) -> None:
+    """Or else a trial would be paid for, and then could not be recorded."""
+    try:
+        msgspec.json.encode((case.id, case.task), enc_hook=repr)
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 30, 0) : error.end]
+        raise InputError(f"{case.where}: {near!r} ends in half of a character. Write it whole, or remove it.") from None
 
 
 def _load(settings: SuiteSettings, beside: Path, where: str) -> Suite:

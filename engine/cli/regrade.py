@@ -5,10 +5,9 @@ from engine.campaign.campaign import Campaign, campaign_of
 from engine.cli import DONE, FAILED, INCOMPLETE
 from engine.files.terminal import printable
 from engine.records.run import Run
-from engine.records.trial import Trial
 from engine.scheduler.loop import run_loop
+from engine.scheduler.progress import say
 from engine.scheduler.regrade import regrade, verify
-from engine.trial.run import Records
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,20 +24,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _regrade(campaign: Campaign, stored: Run) -> int:
-    changed: list[str] = []
-
-    def note(old: Trial, revised: Records) -> None:
-        new, detail = revised
-        if new.status != old.status:
-            changed.append(new.status)
-            reason = new.error or next(map(str, detail.findings), "")
-            print(
-                printable(f"{old.task}   {old.model} #{old.repeat}   {old.status} -> {new.status}   {reason}").rstrip()
-            )
-
-    examined = await regrade(campaign, stored, note)
-    print(f"{len(changed):,} of {examined:,} verdicts changed. The old ones are kept as earlier revisions.")
-    return INCOMPLETE if "error" in changed or stored.damage else DONE
+    outcome = await regrade(campaign, stored)
+    for line in sorted(outcome.changes):
+        print(printable(line))
+    changed = f"{len(outcome.changes):,} of {outcome.examined:,} verdicts changed."
+    print(f"{changed} The old ones are kept as earlier revisions.")
+    problems = [outcome.halted] if outcome.halted else []
+    if outcome.errors:
+        problems.append(f"{len(outcome.errors):,} trials could not be graded. The first: {outcome.errors[0]}")
+    if stored.damage:
+        problems.append(f"{len(stored.damage):,} damaged records were left out, the first at {min(stored.damage)}.")
+    for problem in problems:
+        say(problem)
+    return INCOMPLETE if problems else DONE
 
 
 async def _verify(campaign: Campaign, stored: Run) -> int:

@@ -53,8 +53,4 @@ def run(args: argparse.Namespace) -> int:
 async def _rerun(campaign: Campaign, old: Trial, spent: Spend) -> Records:
     async with staged(campaign, lambda charge: spent.add(charge.spend)) as stage:
         stage.providers.on_request = lambda url, body: print(printable(f"POST {url}\n{body.decode()}\n"), flush=True)
-        try:
-            return await stage.trial(old.model, old.task, old.repeat)
-        except Interruption as stop:
-            interruption = stop  # raised outside, where no task group wraps it
-    raise interruption
+        return await stage.trial(old.model, old.task, old.repeat)

@@ -1,4 +1,5 @@
 import argparse
+import shlex
 from functools import partial
 from pathlib import Path
 
@@ -25,12 +26,18 @@ def run(args: argparse.Namespace) -> int:
     campaign = load_campaign(args.campaign)
     settle_memory()
     sitting = run_loop(partial(sit, campaign, run_folder(campaign, args.output, fresh=args.fresh), in_terminal=True))
+    if sitting.halted and not (sitting.run / "manifest.json").exists():
+        say(sitting.halted)
+        return INCOMPLETE
     report = summarize([Run(sitting.run)])
     print_report(report)
     if sitting.halted:
         say(sitting.halted)
-    elif not report.complete:
-        say(f"{sitting.run} is incomplete. Run the same command{', without --fresh,' * args.fresh} to resume it.")
+    if args.fresh and not report.complete:  # the same command would start yet another run
+        words = ["statecheck", args.campaign, *(["--output", sitting.run] if args.output else [])]
+        say(f"{sitting.run} is incomplete. To resume it: {shlex.join(map(str, words))}")
+    elif not (report.complete or sitting.halted):
+        say(f"{sitting.run} is incomplete. Run the same command to resume it.")
     if sitting.interrupted:
         return INTERRUPTED
     return DONE if report.complete and not sitting.halted else INCOMPLETE

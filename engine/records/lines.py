@@ -8,18 +8,28 @@ from typing import TypeVar
 
 import msgspec
 
+from engine.errors import InputError
+
 T = TypeVar("T")
 _BLOCK = 1 << 17
 
 
 def blocks(path: Path) -> Iterator[bytes]:
     """Runs of whole lines. An unfinished last line is still being written, or was torn, and is left out."""
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK) + file.readline():
-            if not block.endswith(b"\n"):
-                yield block[: block.rfind(b"\n") + 1]
-                return
-            yield block
+    try:
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK) + file.readline():
+                if not block.endswith(b"\n"):
+                    yield block[: block.rfind(b"\n") + 1]
+                    return
+                yield block
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    """Not damage, whose trials are paid for again: the records may well be whole."""
+    return InputError(f"{path} can't be read: {error.strerror}. Put that right, and try again.")
 
 
 def matching(block: bytes, pattern: re.Pattern[bytes]) -> bytes:

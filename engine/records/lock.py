@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from engine.errors import InputError
@@ -15,21 +15,24 @@ _ORPHAN_SECONDS = 10.0
 @contextmanager
 def locked(run: Path) -> Iterator[int]:
     """Hold the run's lock. Workers inherit the descriptor, so it is free only when the last of them is gone."""
-    try:
-        run.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(run / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
-    except OSError as error:
-        raise InputError(f"{run} can't be written to: {error.strerror}. Choose another output folder.") from None
-    try:
-        deadline = time.monotonic() + _ORPHAN_SECONDS
-        while not _try_lock(descriptor):
-            if _holder_lives(run / ".lock") or time.monotonic() > deadline:
-                raise InputError(f"{run} is being written by another process. Wait for it, or choose another output.")
-            time.sleep(0.05)  # the workers of a killed run are on their way out
-        os.write(descriptor, b"%-12d" % os.getpid())
+    with ExitStack() as stack:
+        try:
+            run.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(run / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
+            stack.callback(os.close, descriptor)
+            _take(run, descriptor)
+        except OSError as error:
+            raise InputError(f"{run} can't be written to: {error.strerror}. Choose another output folder.") from None
         yield descriptor
-    finally:
-        os.close(descriptor)
+
+
+def _take(run: Path, descriptor: int) -> None:
+    deadline = time.monotonic() + _ORPHAN_SECONDS
+    while not _try_lock(descriptor):
+        if _holder_lives(run / ".lock") or time.monotonic() > deadline:
+            raise InputError(f"{run} is being written by another process. Wait for it, or choose another output.")
+        time.sleep(0.05)  # the workers of a killed run are on their way out
+    os.write(descriptor, b"%-12d" % os.getpid())
 
 
 if sys.platform == "win32":

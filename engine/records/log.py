@@ -71,12 +71,12 @@ def replace_file(path: Path, content: bytes) -> None:
 class Log:
     """One writer. A record reaches its file at once, and a thread syncs it within a second.
 
-    Every method raises OSError when the disk is full or failing.
+    Every method raises OSError when the disk is full or failing, or the run's folder has gone.
     """
 
     def __init__(self, run: Path, name: str | None = None) -> None:
         self.name = name or new_log_name()
-        self._run = run
+        run = run.absolute()  # an agent or a tool may change directory
         # A slim record vouches for the others, so it is the last to be written and the last to be synced.
         self._files = [_File(run / kind / f"{self.name}.jsonl") for kind in ("spend", "results", "details", "trials")]
         self._spend, self._results, self._details, self._trials = self._files
@@ -121,7 +121,7 @@ class Log:
         self._syncer.join()
         for file in self._files:
             file.close()
-        if self._totals:
+        if self._totals and os.path.exists(self._spend.path):
             with contextlib.suppress(OSError):  # only a shortcut: the journal has it all
                 sums = Totals(self._spend.size, list(self._totals.values()))
                 replace_file(self._spend.path.with_suffix(".totals"), _encode(sums))
@@ -147,7 +147,7 @@ class _File:
         if self._sync_failure:
             raise self._sync_failure
         if self._descriptor is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(exist_ok=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
             self._descriptor = os.open(self.path, flags, 0o666)
         try:
@@ -165,6 +165,7 @@ class _File:
             return
         try:
             os.fsync(self._descriptor)
+            self.path.stat()  # writes to a deleted file succeed, and are lost
             if not self._synced:
                 _sync_folder(self.path.parent)
                 _sync_folder(self.path.parent.parent)

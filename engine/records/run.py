@@ -75,9 +75,13 @@ class Run:
         self.path = path
         self.manifest = read_manifest(path)
         self.damage: set[str] = set()  # the places of the damaged lines met so far
+        self._results_size = 0  # when their places were found
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.path / kind).glob("*.jsonl"))
+
+    def _size(self, kind: str) -> int:
+        return sum(path.stat().st_size for path in self.files(kind))
 
     def history(self) -> Iterator[list[Trial]]:
         """Every slim record, superseded ones included, in batches."""
@@ -137,6 +141,8 @@ class Run:
                     return line
         except FileNotFoundError:
             pass
+        except OSError as error:
+            raise lines.unreadable(path, error) from None
         raise self._damaged(trial, f"details/{path.name}, byte {offset}")
 
     def detail(self, trial: Trial) -> Detail:
@@ -147,7 +153,7 @@ class Run:
         return detail
 
     def _result(self, trial: Trial, name: str) -> str:
-        if name not in self._result_places:
+        if name not in self._result_places and self._results_size != self._size("results"):
             del self._result_places  # a run in progress may have added it since
         if place := self._result_places.get(name):
             with place[0].open("rb") as file:
@@ -157,7 +163,7 @@ class Run:
 
     @cached_property
     def _result_places(self) -> dict[str, tuple[Path, int]]:
-        places = {}
+        places, self._results_size = {}, self._size("results")
         for path in self.files("results"):
             offset = 0
             for block in lines.blocks(path):

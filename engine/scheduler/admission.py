@@ -2,13 +2,11 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from math import sqrt
 
 from engine.sandbox.protocol import Backend
+from engine.scheduler.forecast import MARGIN
 from engine.scheduler.lane import Lane
 from engine.scheduler.messages import Done, Job
-
-_MARGIN = 1.25
 
 
 class Admission:
@@ -35,9 +33,8 @@ class Admission:
 
     def admit(self, limit: int) -> Iterator[Job]:
         """Jobs in turn from each lane, until `limit` are in flight or none may start."""
-        busy = sum(1 for lane in self._turns if lane.waiting and not lane.stopped)
-        part = -(-self.concurrency // max(busy, 1))
-        reserved = sum(lane.in_flight * _reserve(lane) for lane in self._turns) if self.budget else 0.0
+        part = self._part()
+        reserved = sum(lane.forecast.reserved for lane in self._turns if lane.forecast)
         refusals = 0
         while refusals < len(self._turns) and self.in_flight < limit:
             lane = self._turns[0]
@@ -47,15 +44,25 @@ class Admission:
                 continue
             if (backend := self._capped.get(task)) and self._open[backend.name] == backend.max_open:
                 continue
-            if self.budget:
-                need = _reserve(lane) if self.in_flight else lane.dearest * _MARGIN
-                if self.spent + reserved + need > self.budget:
+            if self.budget and (forecast := lane.forecast):
+                likely = forecast.judging if lane.awaits_grading(task) else forecast.likely(task)
+                need = likely * (forecast.caution if self.in_flight else MARGIN)
+                # An estimate alone never keeps a run from starting.
+                if (self.spent or self.in_flight) and self.spent + reserved + need > self.budget:
                     continue
-                reserved += _reserve(lane)
+                reserved += likely * forecast.caution
             if backend:
                 self._open[backend.name] += 1
             self.in_flight, refusals = self.in_flight + 1, 0
             yield lane.take(task)
+
+    def _part(self) -> int:
+        """What a lane's cap keeps it from using is shared among the rest."""
+        spare = self.concurrency
+        caps = sorted(lane.cap or spare for lane in self._turns if lane.waiting and not lane.stopped)
+        while len(caps) > 1 and caps[0] * len(caps) < spare:
+            spare -= caps.pop(0)
+        return -(-spare // max(len(caps), 1))
 
     def spend(self, model: str, usd: float) -> None:
         self.spent += usd
@@ -69,8 +76,3 @@ class Admission:
             self._open[backend.name] -= 1
         if self.budget and done.usd is None and done.status != "error":
             lane.stopped = lane.stopped or "it reports no usage, so budget_usd can't be kept. Remove the budget."
-
-
-def _reserve(lane: Lane) -> float:
-    """What is set aside for a trial in flight: the dearest so far, and several times that while few are known."""
-    return lane.dearest * (_MARGIN + 4 / sqrt(lane.graded or 1))

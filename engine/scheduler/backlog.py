@@ -7,21 +7,23 @@ from engine.campaign import estimate
 from engine.campaign.campaign import Campaign
 from engine.records.run import Run
 from engine.records.spend import Total
+from engine.scheduler.forecast import Forecast
 from engine.scheduler.lane import PILOT_TRIES, Lane
 from engine.scheduler.worker import done
 
 _COMMANDS_AT_ONCE = 8
 
 
-def lanes_for(campaign: Campaign, run: Run | None, totals: Iterable[Total] = ()) -> list[Lane]:
+def lanes_for(campaign: Campaign, run: Run, totals: Iterable[Total]) -> list[Lane]:
     """A graded trial is kept, unless its record is damaged. Only missing and errored ones are left."""
     settings = campaign.settings
     lanes = {
         name: Lane(name, campaign.cases, settings.repeats, one_at_a_time=settings.stop_at_first_failure)
         for name in campaign.entries
     }
-    for trial in run.trials() if run else ():
-        assert run
+    for name, entry in campaign.entries.items() if settings.budget_usd else ():
+        lanes[name].forecast = Forecast(campaign, entry)
+    for trial in run.trials():
         whole = run.is_whole(trial)
         stored = run.detail(trial) if whole and trial.gradable else None
         rerun = trial.status == "error" or not whole

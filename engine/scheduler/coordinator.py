@@ -83,6 +83,8 @@ class Coordinator:
             try:
                 with member.inbox:
                     await self._host(member.seat, member.inbox, partial(self._hear, member))
+                if not self._over.is_set():
+                    raise WorkerLost("ended of its own accord")
             except WorkerLost as loss:
                 self._members.remove(member)
                 member.orders.close()

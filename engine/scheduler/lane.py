@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from engine.records.trial import Detail, Trial
+from engine.scheduler.forecast import Forecast
 from engine.scheduler.messages import Done, Job
 
 PILOT_TRIES = 3
@@ -21,7 +22,7 @@ class Lane:
         self.in_flight = self.passed = self.failed = self.errors = 0
         self.finished_now = 0  # in this sitting
         self.usd = 0.0
-        self.dearest = 0.0  # the most that one trial has cost
+        self.forecast: Forecast | None = None  # only under a budget
         self.cap: int | None = None
         self.stopped = ""  # why
         self._one_at_a_time = one_at_a_time  # so that a task's repeats can end at its first failure
@@ -62,18 +63,25 @@ class Lane:
             self._queue.popleft()
         return self._queue[0] if self._queue else None
 
+    def awaits_grading(self, task: str) -> bool:
+        """Whether the task's next trial has had its conversation."""
+        return (task, _lowest(self.left[task])) in self._stored
+
     def take(self, task: str) -> Job:
-        mask = self.left[task]
-        repeat = (mask & -mask).bit_length() - 1
-        self.left[task] = mask & (mask - 1)
+        repeat = _lowest(self.left[task])
+        self.left[task] ^= 1 << repeat
         self.waiting -= 1
         self.in_flight += 1
+        if self.forecast:
+            self.forecast.start(task)
         if self._one_at_a_time:
             self._queue.remove(task)
         return Job(self.model, task, repeat, self._attempts.get((task, repeat), 1), self._stored.get((task, repeat)))
 
     def finish(self, done: Done) -> None:
         self.in_flight -= 1
+        if self.forecast:
+            self.forecast.end(done.task)
         if done.status in ("stopped", "withdrawn"):
             self.stopped = self.stopped or done.reason
             self.waiting += 1
@@ -89,7 +97,8 @@ class Lane:
         self.passed += status == "pass"
         self.failed += status == "fail"
         self.errors += status == "error"
-        self.dearest = max(self.dearest, usd)
+        if self.forecast:
+            self.forecast.learn(task, usd, whole=status != "error")
         if status == "fail" and self._one_at_a_time:
             self.waiting -= self.left[task].bit_count()
             self.left[task] = 0
@@ -105,3 +114,7 @@ class Lane:
         broke = len(self._streak) >= _ERRORS_IN_A_ROW and len(set(self._streak[-1000:])) >= _ACROSS_TASKS
         if self.waiting and (never_worked or broke):
             self.stopped = self.stopped or f"{len(self._streak)} trials in a row ended in an error: {done.reason}"
+
+
+def _lowest(mask: int) -> int:
+    return (mask & -mask).bit_length() - 1

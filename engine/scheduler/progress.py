@@ -1,5 +1,6 @@
 """Showing how a run is going, on standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,7 +21,10 @@ Rows = list[tuple[str, ...]]
 
 
 def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+    try:
+        print(printable(line), file=sys.stderr, flush=True)
+    except OSError:  # a closed pipe or a full log is no reason to drop paid work
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def duration(seconds: float) -> str:
@@ -71,10 +75,9 @@ def _table() -> Iterator[Callable[[Rows, str], None]]:
     from rich.text import Text
 
     def draw(rows: Rows, caption: str) -> None:
-        columns = [
-            Column(title, justify="right" if n else "left", no_wrap=bool(n)) for n, title in enumerate(_HEADINGS)
-        ]
-        table = Table(*columns, caption=caption, box=None, pad_edge=False)
+        names = Column(_HEADINGS[0], overflow="fold")  # entries often differ only in how their names end
+        figures = [Column(title, justify="right", no_wrap=True) for title in _HEADINGS[1:]]
+        table = Table(names, *figures, caption=caption, box=None, pad_edge=False)
         for row in rows:
             table.add_row(*map(Text, row))
         live.update(table, refresh=True)

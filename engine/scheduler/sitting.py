@@ -1,11 +1,12 @@
 """One sitting at a run: start it or resume it, and go on until it is done or stopped."""
 
+import os
 import re
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,14 +45,19 @@ class Sitting:
 def run_folder(campaign: Campaign, output: Path | None = None, *, fresh: bool = False) -> Path:
     """Fresh runs go beside the first, as NAME.2, NAME.3 and so on. A campaign's own output means the newest of them."""
     first = output or campaign.output
-    if not (first / "manifest.json").exists() or (output and not fresh):
+    if output and not (fresh and _is_run(first)):
         return first
     first = first if first.name not in ("", "..") else first.resolve()
-    pattern = re.compile(rf"{re.escape(first.name)}\.(\d+)")
-    newest = max(
-        (int(found[1]) for path in first.parent.iterdir() if (found := pattern.fullmatch(path.name))), default=1
-    )
-    return first.with_name(f"{first.name}.{newest + fresh}") if newest + fresh > 1 else first
+    pattern, places = re.compile(rf"{re.escape(first.name)}\.([0-9]+)"), {1: first}
+    with suppress(OSError):  # making the folder gives the better message
+        places = {int(n[1]): path for path in first.parent.iterdir() if (n := pattern.fullmatch(path.name))} | places
+    if not (runs := [n for n, path in places.items() if _is_run(path)]):
+        return first
+    return first.with_name(f"{first.name}.{max(places) + 1}") if fresh else places[max(runs)]
+
+
+def _is_run(path: Path) -> bool:
+    return os.path.exists(path / "manifest.json")
 
 
 async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Sitting:
@@ -63,9 +69,10 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
         from engine.serve.agents import check
 
         check(campaign)
-    if not (resuming := (run / "manifest.json").exists()):
-        if run.is_dir() and any(not path.name.startswith(".") for path in run.iterdir()):
-            raise InputError(f"{run} holds files, but no run. Choose an empty or new output folder.")
+    if not (resuming := _is_run(run)):
+        with suppress(OSError):  # taking the lock gives the better message
+            if any(not path.name.startswith(".") for path in run.iterdir()):
+                raise InputError(f"{run} holds files, but no run. Choose an empty or new output folder.")
         await check_references(campaign, campaign.cases.values())
     with locked(run) as lock:
         admission = await anyio.to_thread.run_sync(_open, campaign, run, manifest, say)
@@ -98,7 +105,7 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
 
 def _open(campaign: Campaign, path: Path, manifest: Manifest, say: Say) -> Admission:
     """Pin the run, or check it against its pins, and find what is left."""
-    if (path / "manifest.json").exists():
+    if _is_run(path):
         old, models, tasks = Run(path), set[str](), set[str]()
         for batch in old.history():
             kept = [trial for trial in batch if trial.status != "error" or trial.gradable]

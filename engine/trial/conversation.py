@@ -7,6 +7,7 @@ from engine.suites.suite import Limits
 from engine.trial.clock import Clock
 from engine.trial.faults import World
 from engine.trial.guards import Guards
+from engine.trial.strays import STRAYS, as_bug
 from engine.trial.tab import Tab
 from engine.trial.user import User
 
@@ -41,6 +42,9 @@ class Conversation:
         except Exception as failure:
             self.failure, self.ending = failure, "error"
             raise
+        except STRAYS as stray:
+            self.failure, self.ending = as_bug(stray), "error"
+            raise self.failure from stray
         if self.steps >= self.limits.steps:
             self.end("step_limit")
         elif self.clock.seconds >= self.limits.seconds:
@@ -53,7 +57,10 @@ class Conversation:
             self.end("end_tool")
             return
         for call in calls:
-            result = await (self._guards.call(call, key, self.messages) if self._guards else self.world.call(call, key))
+            if self._guards:
+                result = await self._guards.call(call, key, self.messages, self.clock)
+            else:
+                result = await self.world.call(call, key)
             skipped = call.number not in self.world.sandbox.ran
             self.messages.append(Message("tool", result.text, (), call.number, result.error, skipped))
         if text.endswith(DONE):

@@ -10,6 +10,7 @@ from engine.grading.values import show
 from engine.records.transcript import DONE, Effect, Message, ToolCall
 from engine.records.trial import Finding
 from engine.sandbox.protocol import ToolResult
+from engine.trial.clock import Clock
 from engine.trial.faults import World
 
 GuardName = Literal["retry", "read_back", "state_check", "approval"]
@@ -35,11 +36,13 @@ class Guards:
         self._read_back: str | None = None
         self._unsettled: dict[tuple[str, str], str] = {}
 
-    async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message]) -> ToolResult:
+    async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message], clock: Clock) -> ToolResult:
         tool = self._world.backend.tools.get(call.name)
         if "approval" in self._names and self._approve and tool and tool.irreversible:
             self._count("approvals")
-            if not await self._approve(call, transcript):
+            with clock:  # the approver's queues and outages are not the agent's working time
+                approved = await self._approve(call, transcript)
+            if not approved:
                 self._count("declined")
                 return _DECLINED
         return await (self._retrying(call, key) if "retry" in self._names else self._world.call(call, key))

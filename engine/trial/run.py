@@ -25,6 +25,7 @@ from engine.trial.episode import Agent, Episode
 from engine.trial.faults import Faults, World
 from engine.trial.guards import GuardName, Guards
 from engine.trial.judge import judge
+from engine.trial.strays import STRAYS, as_bug
 from engine.trial.tab import Tab
 from engine.trial.user import ModelUser, ScriptedUser, User
 
@@ -37,6 +38,12 @@ class Outside:
 
     agent: Agent
     price: Callable[[Spend], None] | None = None
+
+    async def act(self, episode: Episode) -> str | None:
+        try:
+            return await self.agent(episode)
+        except STRAYS as stray:
+            raise as_bug(stray) from stray
 
 
 @dataclass(kw_only=True)
@@ -85,6 +92,8 @@ async def run_trial(case: Case, cast: Cast, tab: Tab) -> Records:
         raise
     except Exception as error:
         _record_error(trial, detail, error)
+    except STRAYS as stray:
+        _record_error(trial, detail, as_bug(stray))
     else:
         trial.ending, detail.traceback = conversation.ending or "done", conversation.crash
     trial.turns, trial.tool_calls, trial.served = conversation.turns, conversation.calls, tab.served
@@ -140,7 +149,7 @@ async def _drive(case: Case, cast: Cast, conversation: Conversation, detail: Det
     tab = conversation.tab
     seed = derive_seed(cast.seed, tab.task, tab.repeat, tab.model)
     if isinstance(cast.agent, Outside):
-        await supervise(conversation, cast.agent.agent, Episode(conversation, seed, cast.agent.price))
+        await supervise(conversation, cast.agent.act, Episode(conversation, seed, cast.agent.price))
     elif isinstance(cast.agent, SimulatedModel):
         chat = cast.agent.start(cast.prompt, tab.caller("agent"), case, seed)
         await converse(conversation, chat)

@@ -1,5 +1,6 @@
 import json
 import resource
+import shutil
 import signal
 
 import pytest
@@ -172,3 +173,41 @@ def test_awkward_text_is_stored_as_plain_json_lines(project):
     assert run.detail(next(run.trials())).effects[0].row["recipient"] == "a\u2028b\x85\ufffd"
     assert project.cli("show", project.output) == 0
     assert "\x1b" not in project.out
+
+
+def test_the_newest_run_is_resumed_even_when_the_first_has_been_deleted(project):
+    assert (project.run(), project.run("--fresh")) == (0, 0)
+    shutil.rmtree(project.output)
+    project.output.with_name("campaign.7").write_text("Notes, and no run.")
+    assert project.run() == 0
+    assert "Nothing left" in project.err
+
+
+def test_the_advice_after_a_fresh_run_that_stopped_leads_back_to_that_run(project, provider):
+    assert project.run("--output", project.folder / "mine") == 0
+    provider.settings.trouble["m"] = "no_credit"
+    assert project.write(served(provider, "m") + OFFLINE).run("--output", project.folder / "mine", "--fresh") == 3
+    assert f"--output {project.folder / 'mine.2'}" in project.err
+
+
+def test_an_approver_is_pinned_for_as_long_as_it_has_results_and_no_longer(project):
+    for name in "yes", "no":
+        (project.folder / f"{name}.py").write_text(f"def decide(*_):\n    return {name == 'yes'}\n")
+    plain, guarded = simulated("plain"), simulated("held", more='guards = ["approval"]')
+    yes, no = (f'[approver]\nfunction = "{name}.py:decide"\n' for name in ("yes", "no"))
+    steps = (plain + no, 0), (guarded + yes, 0), (plain, 0), (guarded + no, 2), (guarded + yes, 0)
+    assert [project.write(body).run() for body, _ in steps] == [status for _, status in steps]
+
+
+def test_stopping_at_first_failures_can_be_switched_off_and_on(project):
+    for stop in "true", "false", "true":
+        assert project.write(FLAKY, f"repeats = 10\nstop_at_first_failure = {stop}").run() == 0
+    assert len(project.history()) == len(project.trials()) == 30
+
+
+def test_no_key_reaches_the_run(project, provider, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "sk-from-the-environment")
+    endpoint = 'api_key_env = "SHOP_KEY"\nheaders = { x-team = "sk-in-a-header" }'
+    body = served(provider, "m", endpoint=endpoint).replace("/v1", "/v1?key=sk-in-a-query")
+    assert project.write(body + OFFLINE).run() == 0
+    assert not [path for path in project.output.rglob("*.*") if b"sk-" in path.read_bytes()]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.provider import Problem, Provider
 from engine.records.run import Run
+from engine.scheduler import progress
 from engine.scheduler.admission import Admission
 from engine.scheduler.lane import Lane
 from engine.scheduler.messages import Done
@@ -146,3 +147,14 @@ def test_trials_are_admitted_lazily_and_a_stalled_model_holds_only_its_part():
             if job.model != "stalled":
                 admission.finish(Done(job.model, job.task, job.repeat, "pass"))
     assert [(lane.in_flight, lane.passed) for lane in lanes] == [(10, 0), (0, 500), (0, 500)]
+
+
+def test_the_live_table_loses_no_name_or_figure_at_80_columns(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    figures = ("10,139/10,140", "100%", "1,000", "2,000", "$10,000.00", "99 min")
+    with progress._table() as draw:
+        draw([("[red]a-long-name-that-differs-only-at-the-end-Ω", *figures)], "")
+    shown = capsys.readouterr().err
+    assert all(part in shown for part in ("[red]", "Ω", *figures))

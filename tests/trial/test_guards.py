@@ -91,3 +91,15 @@ async def test_approval_holds_irreversible_tools_only(by, allowed):
     trial, detail = await play(Canned(*solution(DAMAGED), "<DONE>"), DAMAGED, guards=["approval"], **approver)
     assert trial.counts["approvals"] == 1
     assert {effect.table for effect in detail.effects} == ({"orders", "refunds", "tickets"} if allowed else {"tickets"})
+
+
+async def test_waiting_for_an_approver_is_not_the_agents_working_time(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("engine.trial.clock.monotonic", lambda: now[0])
+
+    def after_an_outage(*_):
+        now[0] += 1e6
+        return True
+
+    trial, _ = await play(Canned(*solution(DAMAGED), "<DONE>"), DAMAGED, guards=["approval"], approve=after_an_outage)
+    assert (trial.status, trial.ending) == ("pass", "done")
