@@ -1,9 +1,12 @@
 """From what each call did to what the trial did."""
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import Any
 
 from engine.records.transcript import Effect, Row
+
+Histories = dict[tuple[str, str] | int, list[Effect]]
+"""The effects on each row, in order. One on a row with no key stands alone."""
 
 
 def before(effect: Effect) -> Row | None:
@@ -28,28 +31,49 @@ def between(table: str, key: Row, old: Row | None, new: Row | None, call: int = 
 
 def net(effects: Sequence[Effect]) -> list[Effect]:
     """One effect for each row that ends unlike it began, whatever the route. Its call is the last to touch it."""
-    spans: dict[Any, list[Effect]] = {}
-    for place, effect in enumerate(effects):
-        spans.setdefault((effect.table, repr(effect.key)) if effect.key else place, []).append(effect)
     folded = []
-    for span in spans.values():
+    for span in histories(effects).values():
         first, last = span[0], span[-1]
         whole = first if first is last else between(last.table, last.key, before(first), after(last), last.call)
         if whole:
             folded.append(whole)
-    # A row with no key that is removed and put back has not changed.
-    for removed in [effect for effect in folded if effect.op == "delete"]:
-        for added in folded:
-            if added.op == "insert" and added.table == removed.table and added.row == removed.row:
-                folded.remove(added)
-                folded.remove(removed)
-                break
-    return folded
+    return _without_returns(folded) if any(effect.op == "delete" for effect in folded) else folded
 
 
-def blame(effects: Sequence[Effect], row: Effect, column: str) -> int:
+def _without_returns(effects: list[Effect]) -> list[Effect]:
+    """A row with no key that is removed and put back has not changed."""
+    unmatched: dict[tuple[str, str, str], deque[int]] = defaultdict(deque)
+    cancelled: set[int] = set()
+    for place, effect in enumerate(effects):
+        if effect.op != "update":
+            content = repr(sorted(effect.row.items()))
+            if opposites := unmatched.get((effect.table, content, "delete" if effect.op == "insert" else "insert")):
+                cancelled |= {place, opposites.popleft()}
+            else:
+                unmatched[effect.table, content, effect.op].append(place)
+    return [effect for place, effect in enumerate(effects) if place not in cancelled]
+
+
+def histories(effects: Sequence[Effect]) -> Histories:
+    spans: Histories = {}
+    for place, effect in enumerate(effects):
+        spans.setdefault((effect.table, repr(effect.key)) if effect.key else place, []).append(effect)
+    return spans
+
+
+def history(spans: Histories, row: Effect) -> Sequence[Effect]:
+    return spans.get((row.table, repr(row.key)), ())
+
+
+def blame(spans: Histories, row: Effect, column: str) -> int:
     """The call that last set a field of a row."""
-    for effect in reversed(effects) if row.key else ():
-        if (effect.table, effect.key) == (row.table, row.key) and (effect.op != "update" or column in effect.was):
+    for effect in reversed(history(spans, row)):
+        if effect.op != "update" or column in effect.was:
             return effect.call
     return row.call
+
+
+def as_replacement(update: Effect) -> list[Effect]:
+    """SQLite gives the id of a deleted row to the next new one, so the two can look like an update."""
+    removed = Effect(update.table, "delete", update.key, update.row | update.was, call=update.call)
+    return [removed, Effect(update.table, "insert", update.key, update.row, call=update.call)]

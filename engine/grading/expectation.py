@@ -80,6 +80,7 @@ class Table(Struct, frozen=True):
     defaults: Row = {}  # for the columns whose default is not NULL
     generated: frozenset[str] = frozenset()  # filled in by the system, so compared only where a task names them
     references: dict[str, str] = {}  # column to the table whose key it holds
+    derived: frozenset[str] = frozenset()  # the generated columns that also change by themselves as a row changes
 
 
 Schema = Mapping[str, Table]

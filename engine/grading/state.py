@@ -1,16 +1,21 @@
 """The one comparison of effects with an expectation. Its findings are both the verdict and the explanation."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from operator import eq
 from typing import Any
 
-from engine.grading.effects import blame, net
-from engine.grading.expectation import Change, Delete, Expectation, Insert, Update
-from engine.grading.values import Ids, demand, holds, same, show, stated
+from engine.grading.effects import Histories, as_replacement, blame, histories, net
+from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Update
+from engine.grading.values import Ids, demand, holds, identity, same, show, stated
 from engine.records.transcript import Effect
 from engine.records.trial import Finding, FindingKind
 
-MAX_PAIRINGS = 5_040
+MAX_ROW_COMPARISONS = 100_000
+"""How long other pairings of alike labelled rows are tried, once the likeliest has failed."""
+
 _OPS = {Insert: "insert", Update: "update", Delete: "delete"}
 
 Pairs = dict[int, int]
@@ -32,24 +37,38 @@ class _Comparison:
         self.unchanged = eq if expectation.exact else same
         self.journal = effects
         self.effects = net(effects)
+        if any(isinstance(change, Delete) for change in self.changes):
+            self.effects = [part for effect in self.effects for part in self._as_expected(effect)]
         self.candidates = [
             [place for place, effect in enumerate(self.effects) if _concerns(change, effect)] for change in self.changes
         ]
 
+    @cached_property
+    def histories(self) -> Histories:
+        return histories(self.journal)
+
+    def _as_expected(self, effect: Effect) -> list[Effect]:
+        """An update, or the removal of one row and the making of another, where that is what the task asks."""
+        if effect.op != "update" or any(_concerns(change, effect) for change in self.changes):
+            return [effect]
+        removed, added = as_replacement(effect)
+        asked = any(_concerns(c, removed) and (not c.optional or any(self._extra(effect))) for c in self.changes)
+        return [removed, added] if asked and any(_concerns(change, added) for change in self.changes) else [effect]
+
     def findings(self) -> list[Finding]:
         labelled = [n for n, change in enumerate(self.changes) if isinstance(change, Insert) and change.label]
-        best: list[Finding] | None = None
-        for tries, (pairs, ids) in enumerate(self._label(labelled, {}, {})):
-            if tries == MAX_PAIRINGS:
-                raise RuntimeError(
-                    "Too many labelled rows are alike to be paired. State a value that tells them apart."
-                )
-            found = list(self._explain(self._complete(pairs, ids), ids))
-            if not found:
-                return []
-            best = found if best is None or len(found) < len(best) else best
-        assert best is not None
+        pairings = self._label(labelled, {}, {})
+        best = self._under(*next(pairings))
+        if best and labelled:
+            least = len(self._under({}, {}))  # with every reference taken to hold, so no pairing does better
+            for pairs, ids in islice(pairings, MAX_ROW_COMPARISONS // (1 + sum(map(len, self.candidates)))):
+                best = min(best, self._under(pairs, ids), key=len)
+                if len(best) <= least:
+                    break
         return best
+
+    def _under(self, labelled: Pairs, ids: Ids) -> list[Finding]:
+        return list(self._explain(self._complete(labelled, ids), ids))
 
     def _label(self, labelled: list[int], pairs: Pairs, ids: dict[str, Any]) -> Iterator[tuple[Pairs, Ids]]:
         """Each way to tell which new row bears which label. There are several only where rows are alike."""
@@ -59,35 +78,60 @@ class _Comparison:
         n, change = labelled[0], self.changes[labelled[0]]
         assert isinstance(change, Insert)
         faults = {place: len(self._faults(n, place, ids)) for place in self.candidates[n] if place not in pairs}
-        nearest = [place for place, count in faults.items() if count == min(faults.values())]
-        for place in nearest:
-            generated = next(iter(self.effects[place].key.values()), None)
-            yield from self._label(labelled[1:], pairs | {place: n}, ids | {change.label: generated})
-        if not nearest or faults[nearest[0]] or change.optional:
+        fewest = min(faults.values(), default=None)
+        nearest = [place for place, count in faults.items() if count == fewest]
+        for place in self._likeliest_first(change.label, nearest, ids) if len(nearest) > 1 else nearest:
+            yield from self._label(labelled[1:], pairs | {place: n}, ids | {change.label: self._id(place)})
+        if change.optional:
+            yield from self._label(labelled[1:], pairs, ids | {change.label: None})
+        elif fewest != 0:
             yield from self._label(labelled[1:], pairs, ids)
+
+    def _id(self, place: int) -> Any:
+        return next(iter(self.effects[place].key.values()), None)
+
+    def _likeliest_first(self, label: str, places: list[int], ids: Ids) -> list[int]:
+        """Alike rows, by how well the rows that point at each fit the changes that point at the label."""
+        pointers = [
+            (n, column)
+            for n, change in enumerate(self.changes)
+            if not isinstance(change, Delete)
+            for column, value in change.values.items()
+            if isinstance(value, Match) and value.ref == label
+        ]
+        met: dict[Any, set[int]] = defaultdict(set)
+        rows: dict[Any, set[int]] = defaultdict(set)
+        for n, column in pointers:
+            for place in self.candidates[n]:
+                if not self._faults(n, place, ids):
+                    target = identity(self.effects[place].row.get(column))
+                    met[target].add(n)
+                    rows[target].add(place)
+
+        def misfit(place: int) -> tuple[int, int]:
+            target = identity(self._id(place))
+            return -len(met[target]), abs(len(rows[target]) - len(pointers))
+
+        return sorted(places, key=misfit)
 
     def _complete(self, labelled: Pairs, ids: Ids) -> Pairs:
         """Pair as many of the rest exactly as can be, then each change left over with the row most like it."""
         pairs = dict(labelled)
         rest = sorted(set(range(len(self.changes))) - set(pairs.values()), key=lambda n: (self.changes[n].optional, n))
-        faults = {
-            n: {place: self._faults(n, place, ids) for place in self.candidates[n] if place not in labelled}
-            for n in rest
-        }
 
         def seat(n: int, asked: set[int]) -> bool:
-            for place, wrong in faults[n].items():
-                if not wrong and place not in asked:
+            for place in sorted(self.candidates[n], key=pairs.__contains__):
+                if place not in asked and place not in labelled and not self._faults(n, place, ids):
                     asked.add(place)
                     if place not in pairs or seat(pairs[place], asked):
                         pairs[place] = n
                         return True
             return False
 
-        unseated = [n for n in rest if not seat(n, set())]
-        near = sorted((len(wrong), n, place) for n in unseated for place, wrong in faults[n].items())
-        for _, n, place in near:
-            if n in unseated and place not in pairs and _resembles(self.changes[n], faults[n][place]):
+        unseated = {n for n in rest if not seat(n, set())}
+        near = [(self._faults(n, p, ids), n, p) for n in unseated for p in self.candidates[n] if p not in pairs]
+        for faults, n, place in sorted(near, key=lambda entry: (len(entry[0]), entry[1:])):
+            if n in unseated and place not in pairs and _resembles(self.changes[n], self.effects[place], faults):
                 pairs[place] = n
                 unseated.remove(n)
         return pairs
@@ -99,13 +143,25 @@ class _Comparison:
             return []
         row, values, table = effect.row, change.values, self.schema[change.table]
         faults = [name for name, want in values.items() if not holds(row.get(name, effect.key.get(name)), want, ids)]
-        resting = effect.was if isinstance(change, Update) else table.defaults
-        for name in effect.was if isinstance(change, Update) else row:
-            if name in values or name in table.generated or self.unchanged(row.get(name), resting.get(name)):
+        if isinstance(change, Update):
+            return faults + [name for name in self._moved(effect) if name not in values]
+        for name in row:
+            if name in values or name in table.generated or self.unchanged(row[name], table.defaults.get(name)):
                 continue
             if not ignored(self.ignore, change.table, name):
                 faults.append(name)
         return faults
+
+    def _moved(self, update: Effect) -> list[str]:
+        """The graded columns that an update changed."""
+        table = self.schema.get(update.table)
+        return [
+            name
+            for name, was in update.was.items()
+            if not (table and name in table.derived)
+            and not ignored(self.ignore, update.table, name)
+            and not self.unchanged(update.row.get(name), was)
+        ]
 
     def _explain(self, pairs: Pairs, ids: Ids) -> Iterator[Finding]:
         places = {n: place for place, n in pairs.items()}
@@ -128,25 +184,23 @@ class _Comparison:
         untouched = isinstance(change, Update) and column not in effect.was
         kind: FindingKind = "missing" if untouched else "wrong"
         text = f"is {'still ' * untouched}{show(actual)}, must {demand(expected, ids)}"
-        call = 0 if untouched else blame(self.journal, effect, column)
+        call = 0 if untouched else blame(self.histories, effect, column)
         return Finding(kind, text, effect.table, effect.key, column, actual, stated(expected), call)
 
     def _changed(self, effect: Effect, column: str) -> Finding:
         actual, was = effect.row.get(column), effect.was[column]
         text = f"became {show(actual)}, must stay {show(was)}"
         return Finding(
-            "extra", text, effect.table, effect.key, column, actual, was, blame(self.journal, effect, column)
+            "extra", text, effect.table, effect.key, column, actual, was, blame(self.histories, effect, column)
         )
 
     def _extra(self, effect: Effect) -> Iterator[Finding]:
         if effect.op == "update":
-            for column, was in effect.was.items():
-                if not ignored(self.ignore, effect.table, column) and not self.unchanged(effect.row.get(column), was):
-                    yield self._changed(effect, column)
+            yield from (self._changed(effect, column) for column in self._moved(effect))
         else:
             text = f"was added: {show(effect.row)}" if effect.op == "insert" else "was deleted"
             yield Finding(
-                "extra", text, effect.table, effect.key, actual=effect.row, call=blame(self.journal, effect, "")
+                "extra", text, effect.table, effect.key, actual=effect.row, call=blame(self.histories, effect, "")
             )
 
 
@@ -159,9 +213,12 @@ def _concerns(change: Change, effect: Effect) -> bool:
     return all(holds(former.get(column), value, {}) for column, value in change.where.items())
 
 
-def _resembles(change: Change, faults: list[str]) -> bool:
-    """A new row that shares none of several stated values is another row, not a wrong one."""
-    return not isinstance(change, Insert) or len(change.values) < 2 or not change.values.keys() <= set(faults)
+def _resembles(change: Change, effect: Effect, faults: list[str]) -> bool:
+    if isinstance(change, Insert):
+        # A new row that shares none of several stated values is another row, not a wrong one.
+        return len(change.values) < 2 or not change.values.keys() <= set(faults)
+    # An optional update was not attempted unless one of its own columns changed.
+    return isinstance(change, Delete) or not change.optional or not change.values.keys().isdisjoint(effect.was)
 
 
 def _missing(change: Change, ids: Ids) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -16,14 +17,17 @@ Ids = Mapping[str, Any]
 """The generated id of each labelled row that has been found so far."""
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{1,30})?")
+_JSON_TYPES = frozenset({str, int, float, bool, list, dict, type(None)})
 
 
 def same(actual: Any, expected: Any) -> bool:
     """Equal, however a number is spelled, whatever the order of a list, and whether or not JSON is held as text."""
     if actual == expected:
         return True
+    if type(expected) not in _JSON_TYPES:
+        expected = as_stored(expected)
     if isinstance(actual, str) and isinstance(expected, str):
-        return _is_json(actual) and _is_json(expected) and _same_structure(_parsed(actual), _parsed(expected))
+        return _same_structure(_parsed(actual), _parsed(expected)) if _is_json(expected) else actual == expected
     if isinstance(actual, int | float) or isinstance(expected, int | float):
         left, right = number(actual), number(expected)
         if left is None or right is None:
@@ -31,6 +35,16 @@ def same(actual: Any, expected: Any) -> bool:
         # The tolerance covers binary rounding alone: 0.1 + 0.2 is 0.3, and a cent in a billion still differs.
         return left == right or (bool(left % 1 or right % 1) and math.isclose(left, right, rel_tol=1e-13))
     return _same_structure(_parsed(actual), _parsed(storable(expected)))
+
+
+def as_stored(value: Any) -> Any:
+    """The value as JSON, with a time spelled as SQLite's own functions spell it."""
+    return value.isoformat(" ", "seconds").removesuffix("+00:00") if isinstance(value, datetime) else storable(value)
+
+
+def identity(key: Any) -> int | float | str:
+    """One form for an id, whether a column holds it as a number or as text."""
+    return repr(key) if (amount := number(key)) is None else amount
 
 
 def _same_structure(actual: Any, expected: Any) -> bool:
@@ -54,7 +68,7 @@ def number(value: Any) -> int | float | None:
 
 
 def _is_json(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(("[", "{")) and value.count("[") + value.count("{") < 200
+    return isinstance(value, str) and value.startswith(("[", "{"))
 
 
 def _parsed(value: Any) -> Any:
@@ -78,7 +92,7 @@ def holds(actual: Any, expected: Any, ids: Ids) -> bool:
         and (match.at_least is None or (amount is not None and amount >= match.at_least))
         and (match.at_most is None or (amount is not None and amount <= match.at_most))
         and (match.null is None or match.null == (actual is None))
-        and (match.ref is None or match.ref not in ids or same(actual, ids[match.ref]))
+        and (match.ref is None or match.ref not in ids or identity(actual) == identity(ids[match.ref]))
     )
 
 

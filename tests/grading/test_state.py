@@ -107,3 +107,63 @@ def test_an_optional_change_may_be_absent_but_not_wrong():
     changes = [Insert("orders", {"kind": "a"}, optional=True)]
     assert found(changes, []) == found(changes, [insert("orders", 1, kind="a")]) == []
     assert found(changes, [insert("orders", 1, kind="b")]) == [("wrong", "orders[1].kind")]
+
+
+def orders_with_lines(skus):
+    """Orders that only their lines tell apart, and a right outcome made in the opposite order."""
+    changes, effects = [], []
+    for n, lines in enumerate(skus):
+        changes += [Insert("orders", {"kind": "same"}, label=f"o{n}")]
+        changes += [Insert("lines", {"order_id": Match(ref=f"o{n}"), "sku": sku}) for sku in lines]
+        effects += [insert("orders", n, kind="same")]
+        effects += [insert("lines", f"{n}.{m}", order_id=n, sku=sku) for m, sku in enumerate(lines)]
+    return changes, effects[::-1]
+
+
+@pytest.mark.parametrize("skus", ["ABCDEFGHIJKL", ["A"] * 11 + ["AA"]])
+def test_many_alike_rows_are_told_apart_by_what_points_at_them(skus):
+    changes, effects = orders_with_lines(skus)
+    assert found(changes, effects) == []
+    assert found([*changes, HOLD], effects) == [("missing", "tickets[T-1].status")]
+
+
+def test_a_flood_of_alike_rows_is_a_failure_and_not_an_error():
+    changes = [Insert("orders", {"kind": "a"}, label=label) for label in "xy"]
+    assert len(found(changes, [insert("orders", n, kind="a") for n in range(80)])) == 78
+
+
+def test_a_crossed_link_among_many_alike_rows_is_a_failure_and_not_an_error():
+    changes, effects = orders_with_lines("A" * 16)
+    effects[0].row["order_id"] = 0
+    assert [kind for kind, _ in found(changes, effects)] == ["wrong"]
+
+
+def test_a_reference_to_an_optional_row_that_was_not_made_accepts_no_other_row():
+    order = Insert("orders", {"kind": "a"}, label="order", optional=True)
+    changes = [order, Insert("lines", {"order_id": Match(ref="order"), "sku": "A"})]
+    assert found(changes, [insert("lines", 1, order_id=77, sku="A")]) == [("wrong", "lines[1].order_id")]
+    assert found(changes, [insert("lines", 1, order_id=None, sku="A")]) == []
+
+
+def test_touching_an_ignored_field_does_not_make_an_optional_update_required():
+    changes = [Update("tickets", {"id": "T-1"}, {"status": "hold"}, optional=True)]
+    assert found(changes, [update(note="x")], ["*.note"]) == []
+    assert found(changes, [update(status="solved")], ["*.note"]) == [("wrong", "tickets[T-1].status")]
+
+
+def test_a_bulk_write_is_graded_in_one_pass_over_its_rows():
+    class Counted(str):
+        comparisons = 0
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            Counted.comparisons += 1
+            return str.__eq__(self, other)
+
+    effects = [
+        Effect(Counted("orders"), op, {"id": f"{op}{n}"}, {"id": f"{op}{n}"}, call=1)
+        for op in ("insert", "delete")
+        for n in range(500)
+    ]
+    assert len(found([], effects)) == 1000
+    assert Counted.comparisons < 10 * len(effects)

@@ -1,3 +1,7 @@
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
 import pytest
 
 from engine import Match
@@ -59,12 +63,37 @@ def test_loose_matches_accept_and_refuse(match, good, bad):
         ("We can\u2019t do that", "can't do"),
         ("due 2026-03-04, at noon", "2026-03-04"),
         ("USD 50", "$50"),
+        ("That is Ada's address.", "Ada"),
+        ("订单已经发货了", "已经发货"),
+        ("已退款50元", "50"),
+        ("a fee of $.50", "0.5"),
     ],
 )
 def test_a_statement_is_found_however_it_is_dressed(text, statement):
     assert states(text, statement)
 
 
-@pytest.mark.parametrize("text", ["$150", "$50.75", "1,050", "0.50", "ticket RF-50", "at 10:50", "500"])
+@pytest.mark.parametrize("text", ["$150", "$50.75", "1,050", "0.50", "ticket RF-50", "at 10:50", "500", "$.50"])
 def test_a_required_amount_is_never_found_inside_another_value(text):
     assert not states(text, "50")
+
+
+@pytest.mark.parametrize(
+    ("stored", "written"),
+    [
+        ("19.90", Decimal("19.9")),
+        (0.1, Decimal("0.10")),
+        ("2026-03-02", date(2026, 3, 2)),
+        ("2026-03-02 09:00:00", datetime(2026, 3, 2, 9, tzinfo=UTC)),
+    ],
+)
+def test_an_expected_value_may_be_of_the_type_that_a_tool_stored(stored, written):
+    assert holds(stored, written, {})
+    assert holds(stored, Match(one_of=[written]), {})
+    assert not holds("20", written, {})
+
+
+def test_long_json_is_still_read_as_json():
+    items = [{"n": n} for n in range(300)]
+    assert same(json.dumps(items), items)
+    assert not same("[" * 1000 + "]" * 1000, items)
