@@ -17,12 +17,13 @@ FIRST_ID = 9001
 class Database:
     """Rows are plain dicts. A key is the primary key's value, or a tuple where it has several columns."""
 
-    __slots__ = ("_clone", "_id_prefixes", "_layouts", "now")
+    __slots__ = ("_clone", "_id_prefixes", "_last_ids", "_layouts", "now")
 
     def __init__(
         self, clone: Clone, layouts: Mapping[str, Layout], now: datetime, id_prefixes: Mapping[str, str]
     ) -> None:
         self._clone, self._layouts, self._id_prefixes = clone, layouts, id_prefixes
+        self._last_ids: dict[str, int] = {}
         self.now = now
         """The backend's frozen time, in UTC."""
 
@@ -39,22 +40,31 @@ class Database:
         return [dict(zip(columns, values, strict=True)) for values in found]
 
     def insert(self, table: str, /, **values: Any) -> Row:
-        """Add a row and return it. A text key that is left out is the first free one of PREFIX-9001, -9002, …"""
-        if (prefix := self._id_prefixes.get(table)) is not None:
-            (column,) = self._layouts[table].table.key
-            if column not in values:
-                ids = (f"{prefix}-{n}" for n in count(FIRST_ID))
-                values[column] = next(id_ for id_ in ids if not self.find(table, **{column: id_}))
-        columns = self._layout(table).table.columns
-        (row,) = self._clone.execute(_insert(table, tuple(values)), tuple(values.values()))
-        return dict(zip(columns, row, strict=True))
+        """Add a row and return it. A text key that is left out is the next free one of PREFIX-9001, -9002, …"""
+        layout = self._layout(table)
+        if table in self._id_prefixes and (column := layout.table.key[0]) not in values:
+            values[column] = self._new_id(table, column)
+        if rows := self._clone.execute(_insert(table, tuple(values)), tuple(values.values())).fetchall():
+            return dict(zip(layout.table.columns, rows[0], strict=True))
+        raise ToolError(f"The database did not add this row to {table}: a constraint or a trigger dropped it.")
+
+    def _new_id(self, table: str, column: str) -> str:
+        def taken(number: int) -> bool:
+            return bool(self.find(table, **{column: f"{self._id_prefixes[table]}-{number}"}))
+
+        # The last id is free again if its call was undone, and then others may be too.
+        last = self._last_ids.get(table)
+        self._last_ids[table] = next(n for n in count(last + 1 if last and taken(last) else FIRST_ID) if not taken(n))
+        return f"{self._id_prefixes[table]}-{self._last_ids[table]}"
 
     def update(self, table: str, key: Any, /, **values: Any) -> Row:
         """Change the row with this key and return it."""
         where = self._key(table, key)
-        sql, parameters = _update(table, tuple(values), tuple(where)), (*values.values(), *where.values())
-        if values and (rows := self._clone.execute(sql, parameters).fetchall()):
-            return dict(zip(self._layouts[table].table.columns, rows[0], strict=True))
+        layout, sql = self._layouts[table], _update(table, tuple(values), tuple(where))
+        if layout.watched == table:  # a virtual table can't return what it updates
+            sql += " returning *"
+        if values and (rows := self._clone.execute(sql, (*values.values(), *where.values())).fetchall()):
+            return dict(zip(layout.table.columns, rows[0], strict=True))
         return self.get(table, key)
 
     def delete(self, table: str, key: Any, /) -> Row:
@@ -99,4 +109,4 @@ def _insert(table: str, columns: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1024)
 def _update(table: str, columns: tuple[str, ...], where: tuple[str, ...]) -> str:
-    return f"update {quoted(table)} set {', '.join(f'{quoted(c)} = ?' for c in columns)}{_where(where)} returning *"
+    return f"update {quoted(table)} set {', '.join(f'{quoted(c)} = ?' for c in columns)}{_where(where)}"

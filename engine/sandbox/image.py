@@ -7,7 +7,7 @@ from typing import Any
 
 import apsw
 
-from engine.errors import InputError, suggest
+from engine.errors import InputError, ToolError, suggest
 from engine.files.seeds import SUFFIXES, SeedOptions, read_rows
 from engine.files.text import read_text
 from engine.records.transcript import Row
@@ -65,8 +65,8 @@ def build(
 def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
     running = done = 0  # where the statement under way starts, and where it ends
 
-    def authorize(action: int, subject: str | None, *_: Any) -> int:
-        is_ours = action == apsw.SQLITE_PRAGMA and (subject or "").lower() in _OUR_PRAGMAS
+    def authorize(action: int, subject: str | None, setting: str | None, *_: Any) -> int:
+        is_ours = action == apsw.SQLITE_PRAGMA and setting is not None and (subject or "").lower() in _OUR_PRAGMAS
         return apsw.SQLITE_IGNORE if is_ours else apsw.SQLITE_OK
 
     def advance(cursor: apsw.Cursor, statement: str, _: Any) -> bool:
@@ -105,8 +105,8 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
         for number, row in enumerate(rows, 1):
             try:
                 db.insert(table, **{name: value for name, value in row.items() if name not in layouts[table].computed})
-            except (apsw.Error, OverflowError) as error:
-                raise InputError(f"{path}, record {number}: {error}.") from None
+            except (apsw.Error, OverflowError, ToolError) as error:
+                raise InputError(f"{path}, record {number}: {str(error).rstrip('.')}.") from None
     clone.execute("commit")
     for table, path in seeded.items():
         if problem := _dangling(clone, table):
@@ -119,20 +119,26 @@ def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Ma
     clone.execute("begin; pragma defer_foreign_keys = on")
     for table, entries in rows.items():
         key = layouts[table].table.key
-        for number, row in enumerate(entries):
+        for number, entry in enumerate(entries):
             try:
+                row = {column: _unwrapped(value) for column, value in entry.items()}
                 where = {column: row[column] for column in key if column in row}
                 if key and len(where) == len(key) and db.find(table, **where):
                     db.update(table, tuple(where.values()), **{c: v for c, v in row.items() if c not in where})
                 else:
                     db.insert(table, **row)
-            except (apsw.Error, OverflowError) as error:
-                raise InputError(f"rows.{table}[{number}] can't be added: {error}.") from None
+            except (apsw.Error, OverflowError, ToolError, ValueError) as error:
+                raise InputError(f"rows.{table}[{number}] can't be added: {str(error).rstrip('.')}.") from None
     try:
         clone.execute("commit")
     except apsw.ConstraintError as error:
         problem = next(filter(None, (_dangling(clone, table) for table in rows)), error)
         raise InputError(f"its rows can't be added: {problem}") from None
+
+
+def _unwrapped(value: Any) -> Any:
+    """A BLOB as records and task files spell it."""
+    return bytes.fromhex(str(value["$blob"])) if isinstance(value, dict) and value.keys() == {"$blob"} else value
 
 
 def _dangling(clone: Clone, table: str) -> str:

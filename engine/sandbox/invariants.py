@@ -1,6 +1,6 @@
 """Asking a clone whether its state breaks a rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import apsw
 
@@ -13,15 +13,20 @@ from engine.sandbox.pages import STATEMENT_SECONDS, Clone
 
 
 def violations(clone: Clone, invariants: Sequence[Invariant]) -> list[Finding]:
-    findings = []
+    findings: list[Finding] = []
     for invariant in invariants:
-        cursor = clone.execute(_first_row(invariant))
-        for values in cursor:
-            row = storable({name: value for (name, _), value in zip(cursor.get_description(), values, strict=True)})
-            findings.append(
-                Finding("invariant", f"{invariant.name}: broken by {show(row)}", actual=row, check=invariant.name)
-            )
+        try:
+            findings += _breaches(clone, invariant)
+        except apsw.SQLError as error:  # it ran when the task was loaded, so a value written since is at fault
+            findings.append(Finding("invariant", f"{invariant.name}: can't be checked: {error}", check=invariant.name))
     return findings
+
+
+def _breaches(clone: Clone, invariant: Invariant) -> Iterator[Finding]:
+    cursor = clone.execute(_first_row(invariant))
+    for values in cursor:
+        row = storable({name: value for (name, _), value in zip(cursor.get_description(), values, strict=True)})
+        yield Finding("invariant", f"{invariant.name}: broken by {show(row)}", actual=row, check=invariant.name)
 
 
 def check(clone: Clone, invariant: Invariant, where: str) -> None:
@@ -30,7 +35,7 @@ def check(clone: Clone, invariant: Invariant, where: str) -> None:
     if any(apsw.complete(part) for part in _prefixes(_first_row(invariant))):
         raise InputError(f"{where} must be a single SELECT.")
     try:
-        violations(clone, [invariant])
+        list(_breaches(clone, invariant))
     except apsw.InterruptError:
         raise InputError(f"{where} ran for over {STATEMENT_SECONDS:g} seconds. Narrow the query.") from None
     except apsw.Error as error:

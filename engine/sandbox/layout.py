@@ -1,5 +1,6 @@
 """The tables of a SQLite database: what grading needs to know of each, and how to read its rows."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,9 @@ Locator = int | tuple[Any, ...] | None
 """A rowid; the key of a WITHOUT ROWID row; or None for the whole table."""
 
 _INFINITIES = (float("inf"), float("-inf"))
+_LINKS = """
+select "from", coalesce((select name from sqlite_schema where name = "table" collate nocase), "table")
+from pragma_foreign_key_list(?)"""
 
 
 def quoted(name: str) -> str:
@@ -41,6 +45,13 @@ class Layout:
         found = connection.execute(self.select_one, locator if isinstance(locator, tuple) else (locator,))
         return [self._keyed(values) for values in found]
 
+    def unreadable(self, connection: apsw.Connection) -> str | None:
+        """A column that holds text which is not UTF-8."""
+        if _decodes(connection, self.select):
+            return None
+        queries = {column: f"select {quoted(column)} from {quoted(self.name)}" for column in self.table.columns}
+        return next(column for column, sql in queries.items() if not _decodes(connection, sql))
+
     def key_in(self, values: Any) -> tuple[Any, ...]:
         return tuple(values[place] for place in self.key_places)
 
@@ -54,6 +65,14 @@ class Layout:
         if self.rowid and (not key or None in key.values()):
             key["rowid"] = values[-1]
         return key, row
+
+
+def _decodes(connection: apsw.Connection, sql: str) -> bool:
+    try:
+        deque(connection.execute(sql), maxlen=0)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def read_layouts(connection: apsw.Connection) -> dict[str, Layout]:
@@ -77,7 +96,7 @@ def _layout(connection: apsw.Connection, name: str, without_rowid: bool, shadows
     computed = frozenset(column for column, *_, hidden in described if hidden)
     defaults = {column: default for column, _, default, _, _ in described if default is not None}
     drawn = {column for column, default in defaults.items() if "random" in default.lower() and default[0] != "'"}
-    links: list[Any] = list(connection.execute('select "from", "table" from pragma_foreign_key_list(?)', (name,)))
+    links: list[Any] = list(connection.execute(_LINKS, (name,)))
     surrogate = set(key) - dict(links).keys() if len(key) == 1 else set()
     table = Table(
         columns,
@@ -85,6 +104,7 @@ def _layout(connection: apsw.Connection, name: str, without_rowid: bool, shadows
         {column: _evaluate(connection, default) for column, default in defaults.items() if column not in drawn},
         computed | drawn | surrogate,
         dict(links),
+        computed,
     )
     taken = {column.lower() for column in columns}
     rowid = None if without_rowid else next((n for n in ("rowid", "_rowid_", "oid") if n not in taken), None)

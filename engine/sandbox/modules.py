@@ -23,6 +23,8 @@ def import_file(path: Path, version: str) -> ModuleType:
 
     Each version of the folder is a package of its own, so a long-lived process never runs stale code.
     """
+    if "." in path.stem or path.suffix != ".py":
+        raise InputError(f"{path} can't be imported. Rename it to have one dot, and to end in .py.")
     package = f"_statecheck_{digest(str(path.parent.resolve()), version)}"
     if package not in sys.modules:
         spec = ModuleSpec(package, None, is_package=True)
@@ -35,13 +37,13 @@ def import_file(path: Path, version: str) -> ModuleType:
         return importlib.import_module(f"{package}.{path.stem}")
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blamed(path, error) from None
     finally:
         sys.dont_write_bytecode = writing
 
 
-def blamed(path: Path, error: Exception) -> InputError:
+def blamed(path: Path, error: BaseException) -> InputError:
     """An exception from the user's code, as one line that names the last place in that code."""
     folder = str(path.parent.resolve())
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from enum import Enum
 from random import Random
@@ -11,7 +11,7 @@ from typing import Any
 import apsw
 import orjson
 
-from engine.records.values import storable
+from engine.grading.values import as_stored
 
 STATEMENT_SECONDS = 5.0
 MAX_VALUE_BYTES = 64 << 20
@@ -38,7 +38,8 @@ class Pages:
         if not self.written:
             return self
         step = len(next(iter(self.written.values())))
-        return Pages(b"".join(self.xRead(step, offset) for offset in range(0, self.size, step)))
+        # SQLite never writes a page that one transaction both takes and frees.
+        return Pages(b"".join(self.xRead(step, offset).ljust(step, b"\0") for offset in range(0, self.size, step)))
 
     def xRead(self, amount: int, offset: int) -> bytes:
         start = offset if offset >= 512 else 0  # only the header is read from the middle of a page
@@ -97,12 +98,13 @@ class FrozenSystem(apsw.VFS):
 class Clone:
     """A connection to some pages, with seeded randomness and a limit on each statement's time."""
 
-    __slots__ = ("_deadline", "_random", "_seed", "_system", "connection")
+    __slots__ = ("_deadline", "_last", "_random", "_seed", "_system", "connection")
 
     def __init__(self, system: FrozenSystem, pages: Pages, seed: int = 0, *, foreign_keys: bool = True) -> None:
         self._system, self._seed = system, seed
         self._random: Random | None = None
         self._deadline = 0.0
+        self._last: tuple[str, Any] = "", None
         system.opening = pages
         self.connection = connection = apsw.Connection("clone", vfs=system.name)
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, foreign_keys)
@@ -114,8 +116,18 @@ class Clone:
         connection.set_progress_handler(self._overdue, 100_000)
 
     def execute(self, sql: str, parameters: Any = None) -> apsw.Cursor:
-        self._deadline = 0.0
+        self._deadline, self._last = 0.0, (sql, parameters)
         return self.connection.execute(sql, parameters)
+
+    def blames_values(self, error: BaseException) -> bool:
+        """Whether the last statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""
+        if not isinstance(error, apsw.SQLError) or "transaction" in str(error):
+            return False
+        try:
+            self.connection.execute(*self._last, explain=1, can_cache=False).fetchall()
+        except apsw.Error:
+            return False
+        return True
 
     def _overdue(self) -> bool:
         # Timed from the first check, so that quick statements never read a clock, and in CPU time, so that
@@ -139,11 +151,9 @@ class Clone:
 
 
 def _bindable(cursor: apsw.Cursor, position: int, value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat(" ", "seconds").removesuffix("+00:00")  # as SQLite's own functions spell it
     if isinstance(value, Enum):
         return value.value
-    if isinstance(value, date | Decimal):
+    if isinstance(value, Decimal):
         return str(value)
-    plain = storable(value)
+    plain = as_stored(value)
     return orjson.dumps(plain).decode() if isinstance(plain, dict | list) else plain

@@ -25,6 +25,7 @@ from engine.sandbox.tool import Tool, result_of
 
 Place = tuple[str, Locator]
 _REMEMBERED_PLACES = 512
+_REFUSALS = (apsw.ConstraintError, apsw.MismatchError, apsw.TooBigError, OverflowError)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -98,24 +99,29 @@ class SqliteSandbox(Sandbox):
         self._current: dict[Place, list[Keyed]] = {}  # whatever earlier calls wrote
         # Changesets miss rows with a NULL key, and triggers miss what REPLACE deletes. This hook sees both.
         self._clone.connection.preupdate_hook(self._watch)
+        self._in_tool = False
+        self._clone.connection.set_commit_hook(self._allow_commit)
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         tool = self._backend.functions[name]
         checked, connection = tool.check(arguments), self._clone.connection
         # A real transaction: a savepoint would let deferred foreign keys through.
         connection.execute("begin")
+        self._in_tool = True
         try:
             if tool.blocking:
                 value = await anyio.to_thread.run_sync(partial(tool.function, self.database, **checked))
             else:
                 value = tool.function(self.database, **checked)
             result = result_of(await value if isinstance(value, CoroutineType) else value)
+            self._in_tool = False
             connection.execute("commit")
         except BaseException as error:
+            self._in_tool = False
             self._touched.clear()
             if connection.in_transaction:
                 connection.execute("rollback")
-            if isinstance(error, apsw.ConstraintError | apsw.MismatchError | apsw.TooBigError | OverflowError):
+            if isinstance(error, _REFUSALS) or self._clone.blames_values(error):
                 raise ToolError(f"The database refused this: {error}") from None
             if isinstance(error, apsw.InterruptError):
                 raise ToolError(f"The query was stopped after {STATEMENT_SECONDS:g} seconds.") from None
@@ -123,6 +129,11 @@ class SqliteSandbox(Sandbox):
         if self._touched:
             self._collect(number)
         return result
+
+    def _allow_commit(self) -> bool:
+        if self._in_tool:  # what it committed would outlast a refusal, and be no effect
+            raise RuntimeError("A tool must not commit: its whole call is one transaction. Remove the COMMIT.")
+        return False
 
     def _watch(self, change: apsw.PreUpdate) -> None:
         layout = self._backend.watched.get(change.table_name)

@@ -232,6 +232,7 @@ def _schema(module: ModuleType, path: Path) -> Schema:
                     f'{path}: TABLES: {name} names "{word}", which is not declared. {suggest(word, known)}'
                 )
     return {
-        name: Table(table.columns, table.key, storable(table.defaults), frozenset(table.generated), table.references)
+        name: Table(table.columns, table.key, storable(table.defaults), generated, table.references, generated)
         for name, table in declared.items()
+        for generated in [frozenset(table.generated)]
     }

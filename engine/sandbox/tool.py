@@ -1,9 +1,11 @@
 """Tools are typed functions. Their schemas and argument checks are derived."""
 
 import inspect
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, KeysView, ValuesView
 from dataclasses import dataclass
+from decimal import Decimal
 from types import ModuleType
 from typing import Any, TypeVar, get_type_hints, overload
 
@@ -47,20 +49,31 @@ class Tool:
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
     blocking: bool
+    fractional: bool  # it takes a float or a Decimal somewhere, which the text "NaN" would convert to
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the function's own types."""
         try:
-            return msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=False))
+            checked = msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=False))
         except msgspec.ValidationError as error:
             raise ToolError(f"Invalid arguments: {error}") from None
+        if self.fractional and not _finite(msgspec.to_builtins(checked, builtin_types=(Decimal,))):
+            raise ToolError("Invalid arguments: every number must be finite.")
+        return checked
+
+
+def _finite(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float | Decimal) or (Decimal(value).is_finite() and math.isfinite(value))
 
 
 def result_of(value: Any) -> ToolResult:
     try:
         return ToolResult(orjson.dumps(value).decode())
     except orjson.JSONEncodeError:
-        return ToolResult(orjson.dumps(storable(value)).decode())
+        listed = list(value) if isinstance(value, Iterator | KeysView | ValuesView) else value
+        return ToolResult(orjson.dumps(storable(listed)).decode())
 
 
 def tools_of(module: ModuleType) -> dict[str, Tool]:
@@ -89,7 +102,7 @@ def derive(function: Callable[..., Any]) -> Tool:
             parameters["properties"][described.arg_name]["description"] = described.description
     writes, irreversible, blocking = getattr(function, _MARK)
     spec = ToolSpec(name, doc.description.strip(), parameters, writes, irreversible)
-    return Tool(spec, function, arguments, blocking)
+    return Tool(spec, function, arguments, blocking, fractional=bool(re.search("'(number|decimal)'", repr(schema))))
 
 
 def _arguments(function: Callable[..., Any]) -> type[msgspec.Struct]:
