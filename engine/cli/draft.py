@@ -11,6 +11,7 @@ from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
 from engine.records.log import replace_file
+from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
 from engine.suites.reference import play
 from engine.suites.task_file import change_data
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         outcome = anyio.run(play, case, case.task.reference, case.task.reply)
     except InputError as error:
         raise InputError(f"{case.where}: {error}") from None
-    if not (changes := draft(case.expectation, outcome.effects)):
+    if not (changes := draft(with_chosen_keys(case, outcome.effects), outcome.effects)):
         raise InputError(f"{case.where}: its reference calls change nothing, so there is nothing to draft.")
     text = _HEADING + "\n".join(f"[[expect]]\n{_lines(change_data(change))}" for change in changes)
     path = Path(case.source)

@@ -9,6 +9,7 @@ from engine.campaign.settings import read_settings
 from engine.cli import DONE, FAILED
 from engine.errors import InputError
 from engine.files.terminal import printable
+from engine.suites.lint import lint_data
 from engine.suites.suite import Case
 from engine.suites.validate import problems
 
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cases = select(read_settings(args.campaign).suites, args.campaign, lint=False).values()
+    for backend in dict.fromkeys(case.backend for case in cases):
+        lint_data(backend)
     invalid = anyio.run(_count_invalid, cases)
     print(f"{len(cases) - invalid} of {len(cases)} tasks are valid.")
     return FAILED if invalid else DONE

@@ -1,16 +1,16 @@
 """Expected effects, drafted from what a reference solution does. They are for an author to review."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from engine.grading.effects import net
-from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Update
+from engine.grading.effects import as_replacement, histories, history, net
+from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Schema, Update
 from engine.grading.state import ignored
 from engine.records.transcript import Effect, Row
 
 
 def draft(expectation: Expectation, journal: Sequence[Effect]) -> list[Change]:
     schema = expectation.schema
-    effects = [effect for effect in net(journal) if effect.table not in expectation.ignore]
+    effects = [effect for effect in _net(schema, journal) if effect.table not in expectation.ignore]
     new_rows = [
         e for e in effects if e.op == "insert" and len(e.key) == 1 and e.key.keys() <= schema[e.table].generated
     ]
@@ -20,7 +20,8 @@ def draft(expectation: Expectation, journal: Sequence[Effect]) -> list[Change]:
     def stated(effect: Effect, columns: Sequence[str]) -> Row:
         table, values = schema[effect.table], {}
         for column in columns:
-            if column in table.generated or ignored(expectation.ignore, effect.table, column):
+            unchecked = table.derived if effect.op == "update" else table.generated
+            if column in unchecked or ignored(expectation.ignore, effect.table, column):
                 continue
             value = values[column] = effect.row.get(column)
             # A text id is recognised even where no foreign key declares it.
@@ -42,6 +43,14 @@ def draft(expectation: Expectation, journal: Sequence[Effect]) -> list[Change]:
         elif values := stated(effect, list(effect.was)):
             changes.append(Update(effect.table, where, values))
     return [Insert(c.table, c.values) if isinstance(c, Insert) and c.label not in used else c for c in changes]
+
+
+def _net(schema: Schema, journal: Sequence[Effect]) -> Iterator[Effect]:
+    spans = histories(journal)
+    for effect in net(journal):
+        table = schema[effect.table]
+        removed = effect.op == "update" and any(step.op == "delete" for step in history(spans, effect))
+        yield from as_replacement(effect) if removed and table.generated.issuperset(table.key) else [effect]
 
 
 def _is_scalar(key: Row) -> bool:

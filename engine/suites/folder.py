@@ -11,6 +11,7 @@ from engine.sandbox.folder import load_sqlite
 from engine.sandbox.modules import blamed, code_digest, import_file
 from engine.sandbox.protocol import Backend
 from engine.sandbox.settings import BackendSettings
+from engine.suites.field_types import check_types
 from engine.suites.lint import lint_backend
 from engine.suites.suite import Case, Suite
 from engine.suites.task import Family, Task
@@ -74,7 +75,7 @@ def _overlap(family: str, stem: str) -> bool:
 
 
 def _tasks(path: Path, version: str, random: Random) -> list[Task]:
-    if path.suffix != ".py":
+    if path.suffix.lower() != ".py":
         return read_tasks(path)
     family: Family | None = getattr(import_file(path, version), "tasks", None)
     if not callable(family):
@@ -83,8 +84,10 @@ def _tasks(path: Path, version: str, random: Random) -> list[Task]:
         )
     try:
         tasks = list(family(random))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blamed(path, error) from None
     if not tasks or not all(isinstance(task, Task) for task in tasks):
         raise InputError(f"{path}: `tasks` must yield one Task or more, and nothing else.")
+    for n, task in enumerate(tasks):
+        check_types(task, f"{path}: tasks[{n}]")
     return tasks

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
+from msgspec import UNSET
+
 from engine.errors import InputError, suggest
 from engine.grading.expectation import Change, Delete, Insert, Invariant, Match, Schema, Update
 from engine.records.transcript import Row
+from engine.records.values import storable
 from engine.sandbox import invariants
 from engine.sandbox.protocol import Backend
 from engine.sandbox.sqlite import SqliteBackend
@@ -20,6 +23,20 @@ def lint_backend(backend: Backend, where: str) -> None:
     for problem in (*_ignored(backend.ignore, backend.schema), *_distinct("invariants", names)):
         raise InputError(f"{where}: {problem}")
     _check_invariants(backend, backend.invariants, where)
+
+
+def lint_data(backend: Backend) -> None:
+    """This reads every row, so only `validate` asks for it."""
+    if not isinstance(backend, SqliteBackend):
+        return
+    with closing(backend.clone(backend.pages.copy())) as clone:
+        clone.connection.set_progress_handler(None)
+        for layout in backend.watched.values():
+            if column := layout.unreadable(clone.connection):
+                raise InputError(
+                    f'The backend "{backend.name}": {layout.name}.{column} holds text that is not UTF-8, which no '
+                    "tool can read. Convert it, or cast it to a BLOB."
+                )
 
 
 def lint_task(task: Task, backend: Backend, where: str, *, drafting: bool = False) -> None:
@@ -45,20 +62,20 @@ def _problems(task: Task, backend: Backend) -> Iterator[str]:
     if len(task.expect) > MAX_CHANGES:
         yield f"expect has {len(task.expect)} changes, and the limit is {MAX_CHANGES}. Split the task."
         return
-    for name in ("script", "ignore", "must_say", "must_not_say", "rubrics", "tags"):
-        if isinstance(getattr(task, name), str):
-            yield f"{name} must be a list of strings, not one string."
     for table, rows in task.rows.items():
         yield from _known(f"rows.{table}", table, {column for row in rows for column in row}, schema)
+        for n, row in enumerate(rows):
+            yield from _unstorable(f"rows.{table}[{n}]", row)
     for n, call in enumerate(task.reference):
         yield from _tool(f"reference[{n}]", call.tool, backend)
+        yield from _unstorable(f"reference[{n}]", call.arguments)
     labels = [change.label for change in task.expect if isinstance(change, Insert) and change.label]
     for n, change in enumerate(task.expect):
         yield from _change(f"expect[{n}]", change, schema, labels)
     for n, payload in enumerate(task.payloads):
         yield from _tool(f"payloads[{n}]", payload.tool, backend)
         yield from _known(f"payloads[{n}]", payload.table, payload.values, schema)
-        yield from _matches(f"payloads[{n}]", payload.values, ())
+        yield from _matches(f"payloads[{n}]", payload.values)
         if not payload.values:
             yield f"payloads[{n}] checks no values."
     yield from _ignored(task.ignore, schema)
@@ -78,26 +95,46 @@ def _change(place: str, change: Change, schema: Schema, labels: Sequence[str]) -
     where = {} if isinstance(change, Insert) else change.where
     values = {} if isinstance(change, Delete) else change.values
     yield from _known(place, change.table, (where.keys() - {"rowid"}) | values.keys(), schema)
-    yield from _matches(place, where | values, labels)
+    yield from _matches(f"{place}.where", where)
+    yield from _matches(place, values, labels)
+    if isinstance(change, Insert) and change.label and len(schema[change.table].key) > 1:
+        yield f"{place} has a label, but the key of {change.table} has several columns. State their values instead."
     if not isinstance(change, Insert) and not where:
         yield f"{place} needs `where`, to say which row."
     if isinstance(change, Update) and not values:
         yield f"{place} needs `values`, to say what the row must hold."
 
 
-def _matches(place: str, values: Row, labels: Sequence[str]) -> Iterator[str]:
+def _matches(place: str, values: Row, labels: Sequence[str] | None = None) -> Iterator[str]:
     for column, value in values.items():
         if not isinstance(value, Match):
+            yield from _unstorable(place, {column: value})
             continue
-        lists: tuple[Any, ...] = value.one_of, value.contains, value.omits
-        if any(isinstance(part, str) for part in lists):
-            yield f"{place}: {column} needs a list for one_of, contains and omits, not one string."
-        elif value in (Match(), Match(ordered=True)) or not all(
-            part.strip() for part in (*value.contains, *value.omits)
-        ):
+        parts = [None if value.equals is UNSET else value.equals, value.at_least, value.at_most, *value.one_of]
+        yield from _unstorable(place, {column: parts})
+        if value in (Match(), Match(ordered=True)) or not all(part.strip() for part in (*value.contains, *value.omits)):
             yield f"{place}: the match for {column} checks nothing. To accept any value, say any = true."
-        elif value.ref is not None and value.ref not in labels:
+        elif value.ref is not None and labels is None:
+            yield f"{place}: {column} has a ref, which only the values of an expected change may have."
+        elif value.ref is not None and labels is not None and value.ref not in labels:
             yield f'{place}: {column} refers to "{value.ref}", which labels no insert. {suggest(value.ref, labels)}'
+
+
+def _unstorable(place: str, values: Row) -> Iterator[str]:
+    for name, value in values.items():
+        if type(value) not in (str, int) and (odd := _oddity(value)):
+            yield f"{place}: {name} holds {odd}, where a plain value is needed."
+
+
+def _oddity(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        return next(filter(None, map(_oddity, value.values() if isinstance(value, dict) else value)), "")
+    if isinstance(value, Match):
+        return "a Match"
+    try:
+        return "nan" if storable(value) == {"$float": "nan"} else ""
+    except TypeError:
+        return f"a Python {type(value).__name__}"
 
 
 def _known(place: str, table: str, columns: Iterable[str], schema: Schema) -> Iterator[str]:

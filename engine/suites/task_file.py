@@ -10,6 +10,7 @@ from msgspec import Struct
 from engine.errors import InputError
 from engine.files.documents import convert, read_json, read_toml
 from engine.grading.expectation import Change, Delete, Insert, Invariant, Match, Payload, Update
+from engine.grading.values import as_stored
 from engine.records.transcript import Row
 from engine.records.values import storable
 from engine.suites.task import Call, Task
@@ -61,6 +62,8 @@ def read_tasks(path: Path) -> list[Task]:
     if "tasks" not in data:
         return [task_from(data, str(path))]
     entries = convert(data.pop("tasks"), list[dict[str, Any]], f"{path}: tasks")
+    if not entries:
+        raise InputError(f"{path} has no tasks. Add one, or remove the file.")
     return [task_from(data | entry, f"{path}: tasks[{n}]") for n, entry in enumerate(entries)]
 
 
@@ -98,8 +101,7 @@ def _matches(values: Row, where: str) -> Row:
 
 
 def _plain(value: Any) -> Any:
-    # A TOML date-time, spelled as a tool's `db.now` is stored.
-    return str(value).removesuffix("+00:00") if hasattr(value, "isoformat") else value
+    return as_stored(value) if hasattr(value, "isoformat") else value
 
 
 def task_data(task: Task) -> dict[str, Any]:
@@ -129,6 +131,6 @@ def _written(values: Mapping[str, Any]) -> Row:
     def one(value: Any) -> Any:
         if value is None:
             return {"null": True}  # TOML has no null
-        return storable(Match(equals=value) if isinstance(value, dict | bytes) else value)
+        return storable(Match(equals=value) if isinstance(value, dict | bytes) else _plain(value))
 
     return {column: one(value) for column, value in values.items()}

@@ -11,6 +11,7 @@ from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, ignored
 from engine.records.transcript import Effect
 from engine.records.trial import Finding
+from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.reference import play, solve
 from engine.suites.suite import Case
 
@@ -27,8 +28,10 @@ async def problems(case: Case) -> list[str]:
     found = [] if idle.findings(case) else ["an agent that does nothing passes."]
     if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
         found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
-    expectation = case.expectation
-    for mistake, outcomes in mutations(expectation, net(solved.effects), case.backend.ignore):
+    expectation, effects = case.expectation, net(solved.effects)
+    if compare(expectation, effects[::-1]):
+        found.append("too many labelled rows are alike to be paired in any order. State values that tell them apart.")
+    for mistake, outcomes in mutations(with_chosen_keys(case, solved.effects), effects, case.backend.ignore):
         if not any(compare(expectation, outcome) for outcome in outcomes):
             found.append(f"it still passes when {mistake}. Check that, or loosen less.")
     return found
@@ -41,19 +44,22 @@ def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozen
     own `ignore` is no excuse for being blind to a whole write of its reference solution.
     """
     required = replace(expectation, changes=[replace(change, optional=False) for change in expectation.changes])
+    untaken = len(compare(required, effects))
     for n, effect in enumerate(effects):
         table, others = expectation.schema[effect.table], [*effects[:n], *effects[n + 1 :]]
         place = Finding("extra", "", effect.table, effect.key).place
         written = effect.was if effect.op == "update" else effect.row
-        if all(ignored(noise, effect.table, column) for column in written):
+        if all(column in table.derived or ignored(noise, effect.table, column) for column in written):
             continue
-        if len(compare(required, others)) == len(compare(required, effects)):
+        if len(compare(required, others)) == untaken:
             yield f"the {effect.op} of {place} is left out", [others]
         if effect.op == "insert":
             yield f"{place} is added twice", [[*effects, replace(effect, key={"twin": n})]]
         for column in written if effect.op != "delete" else ():
             wanted = _wanted(expectation, effect.table, column)
-            unchecked = column in table.generated or ignored(expectation.ignore, effect.table, column)
+            unchecked = column in (table.derived if effect.op == "update" else table.generated) or ignored(
+                expectation.ignore, effect.table, column
+            )
             if not (any(isinstance(w, Match) and w.any for w in wanted) or unchecked):
                 variants = [
                     replace(effect, row=effect.row | {column: v}) for v in _others(effect.row.get(column), wanted)
