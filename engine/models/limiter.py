@@ -102,17 +102,21 @@ class Limiter:
 
     def join_pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        if seconds:
+            self._drain(self._paused_until)
 
     def refused(self, ticket: Ticket, for_tokens: bool) -> None:
         """Learn from a call that has left, and that the provider found over its quota."""
         self._paced = True
         self._refusals += 1
         self._used_tokens -= ticket.tokens
+        present, pause = Batch(time.monotonic(), self._admitted, self._reserved_tokens), self.paused_for
         if for_tokens:
-            self._found_tokens.refused(ticket, self._used_tokens, time.monotonic(), self._share)
+            self._found_tokens.refused(ticket, self._used_tokens, present, pause, self._share)
         else:
             answered = self._admitted - self.in_flight - self._refusals
-            self._found_requests.refused(ticket, answered, time.monotonic(), self._share)
+            self._found_requests.refused(ticket, answered, present, pause, self._share)
+        self._drain(max(present.at, self._paused_until))
 
     def observe(self, headers: httpx.Headers, now: float) -> None:
         if now - self._hinted_at < HINT_SECONDS:
@@ -140,6 +144,10 @@ class Limiter:
         self.in_flight += 1
         self._admitted += 1
         return Ticket(self._batch, tokens)
+
+    def _drain(self, until: float) -> None:
+        for pace in self._paces:
+            pace.drain(until)
 
     def _take(self, requests: int, tokens: float) -> None:
         for pace, amount in zip(self._paces, (requests, tokens, requests, tokens), strict=True):

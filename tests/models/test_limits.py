@@ -23,9 +23,10 @@ pytestmark = pytest.mark.anyio
 
 
 class Simulation:
-    """Endless demand against a provider with a two-second bucket. Time moves in steps of 5 ms."""
+    """Endless demand against a provider whose bucket holds `burst` seconds. Time moves in steps of 5 ms."""
 
-    def __init__(self, monkeypatch, share=1.0, **limits):
+    def __init__(self, monkeypatch, share=1.0, burst=2.0, counts_refusals=False, **limits):
+        self.burst, self.counts_refusals = burst, counts_refusals
         self.now = 1000.0
         monkeypatch.setattr(limiter, "time", self)
         self.limiter = Limiter(Endpoint(**limits), share)
@@ -37,7 +38,7 @@ class Simulation:
 
     def run(self, seconds, per_second, *, unit="requests", headers=False, whole_seconds=False, noise=0.0):
         """Give the share of the quota that was used, and the share of calls that were refused."""
-        size, level, used, sent, refused = per_second * 2, per_second * 0.5, 0, 0, 0
+        size, level, used, sent, refused = per_second * self.burst, per_second * 0.5, 0, 0, 0
         for _ in range(int(seconds / 0.005)):
             self.now += 0.005
             level = min(size, level + per_second * 0.005)
@@ -51,6 +52,7 @@ class Simulation:
                 else:
                     refused, wait = refused + 1, max(0.01, (cost - level) / per_second)
                     wait = math.ceil(wait) if whole_seconds else wait
+                    level = max(level - cost * self.counts_refusals, -per_second)
                 said = {f"x-ratelimit-limit-{unit}": f"{per_second * 60}", f"x-ratelimit-remaining-{unit}": f"{level}"}
                 ends = self.now + (0.05 if wait else 0.3)
                 heapq.heappush(self.ending, (ends, self.random.random(), ticket, tokens, wait, said if headers else {}))
@@ -87,6 +89,16 @@ def test_a_limit_that_was_not_configured_is_found(monkeypatch, unit, per_second,
     used, refused = simulation.run(60, per_second, unit=unit, headers=headers, whole_seconds=whole_seconds)
     assert min(first, used) >= 0.85
     assert refused < 0.2
+
+
+@pytest.mark.parametrize("counts_refusals", [False, True])
+@pytest.mark.parametrize("whole_seconds", [False, True])
+@pytest.mark.parametrize("burst", [0.5, 2])
+def test_finding_a_limit_from_refusals_alone_takes_few_of_them(monkeypatch, burst, whole_seconds, counts_refusals):
+    simulation = Simulation(monkeypatch, burst=burst, counts_refusals=counts_refusals)
+    used, refused = simulation.run(90, 100, whole_seconds=whole_seconds)
+    assert used >= 0.85
+    assert refused < 0.05
 
 
 def test_a_found_limit_recovers_upward_and_follows_a_drop(monkeypatch):
