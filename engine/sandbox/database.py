@@ -1,5 +1,6 @@
 """A trial's clone, as its tools see it."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
@@ -12,6 +13,7 @@ from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone
 
 FIRST_ID = 9001
+_MAY_RESHAPE = re.compile("drop|alter", re.IGNORECASE)
 
 
 class Database:
@@ -74,7 +76,9 @@ class Database:
         return row
 
     def query(self, sql: str, /, *parameters: Any) -> list[Row]:
-        """Run any statement, with `?` for each parameter, and return its rows."""
+        """Run a statement, with `?` for each parameter, and return its rows."""
+        if _MAY_RESHAPE.search(sql):
+            self._clone.keep_tables()
         cursor = self._clone.execute(sql, parameters)
         if (first := next(cursor, None)) is None:
             return []

@@ -25,7 +25,7 @@ from engine.sandbox.tool import Tool, result_of
 
 Place = tuple[str, Locator]
 _REMEMBERED_PLACES = 512
-_REFUSALS = (apsw.ConstraintError, apsw.MismatchError, apsw.TooBigError, OverflowError)
+_REFUSALS = (apsw.AuthError, apsw.ConstraintError, apsw.MismatchError, apsw.TooBigError, OverflowError)
 
 
 @dataclass(eq=False, kw_only=True)

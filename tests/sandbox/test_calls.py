@@ -81,6 +81,13 @@ async def test_a_call_is_atomic_even_against_deferred_keys_and_overlapping_calls
     assert [effect.row for effect in sandbox.effects] == [{"k": 3}]
 
 
+@pytest.mark.parametrize("statement", ["drop table t", "ALTER TABLE t rename to u"])
+async def test_a_change_that_no_effect_could_show_is_refused(tmp_path, statement):
+    sandbox = await opened(tmp_path, "create table t (n); insert into t values ('drop')")
+    assert "refused" in (await call(sandbox, "sql", 1, statements=[statement]))["error"]
+    assert await call(sandbox, "sql", 2, statements=["select * from t where n = 'drop'"]) == [{"n": "drop"}]
+
+
 async def test_randomness_follows_the_seed(tmp_path):
     async def drawn(seed):
         sandbox = await opened(tmp_path, "create table t (id text primary key default (hex(randomblob(8))), n)", seed)
