@@ -41,7 +41,7 @@ def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
             f"Incomplete: of {planned:,} planned trials, {graded:,} are graded, {errors:,} errored and "
             f"{planned - graded - errors:,} have no record."
             + (" Errors count as failures." if errors else "")
-            + (" Run the campaign again to finish it." if run.manifest.source == "statecheck" else "")
+            + (" Resuming it fills the gaps." if run.manifest.source == "statecheck" else "")
         )
     if run.damage:
         yield f"Damaged records were left out: {some(sorted(run.damage))}."
