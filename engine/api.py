@@ -98,6 +98,7 @@ def _load(path: Path, agents: Mapping[str, Agent] | None) -> Campaign:
 
 
 async def _report(campaign: Campaign, folder: Path) -> Report:
+    folder = folder.absolute()  # an agent or a tool may change directory
     with ungrouped():
         sitting = await sit(campaign, folder)
     report = await anyio.to_thread.run_sync(summarize, [Run(sitting.run)])

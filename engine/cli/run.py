@@ -25,11 +25,13 @@ def run(args: argparse.Namespace) -> int:
 
     campaign = load_campaign(args.campaign)
     settle_memory()
-    sitting = run_loop(partial(sit, campaign, run_folder(campaign, args.output, fresh=args.fresh), in_terminal=True))
-    if sitting.halted and not (sitting.run / "manifest.json").exists():
+    folder = run_folder(campaign, args.output, fresh=args.fresh)
+    place = folder.absolute()  # an agent or a tool may change directory
+    sitting = run_loop(partial(sit, campaign, folder, in_terminal=True))
+    if sitting.halted and not (place / "manifest.json").exists():
         say(sitting.halted)
         return INCOMPLETE
-    report = summarize([Run(sitting.run)])
+    report = summarize([Run(place)])
     print_report(report)
     if sitting.halted:
         say(sitting.halted)

@@ -171,3 +171,11 @@ def test_a_long_conversation_stores_each_message_once(project):
     )
     assert project.write(AGENT).run() == 0
     assert sum(path.read_text().count("needle") for path in project.output.rglob("*.jsonl")) == 6
+
+
+def test_an_agent_that_changes_directory_does_not_lose_the_run(project, monkeypatch):
+    (project.folder / "agent.py").write_text(
+        f"import os\nasync def act(_):\n    os.chdir({str(project.folder.parent)!r})\n"
+    )
+    monkeypatch.chdir(project.write(AGENT).folder)
+    assert (project.cli("campaign.toml"), len(project.trials())) == (0, 6)
