@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 import anyio
+import httpx
 import pytest
 
 from benchmarks.provider import Answer, Call, Provider
@@ -118,14 +119,15 @@ class Canned:
     An item may also be an async function of the stream's writer.
     """
 
-    def __init__(self, *replies):
+    def __init__(self, *replies, host="127.0.0.1"):
+        self.host = host
         self.replies = list(replies)
         self.heads, self.bodies, self.writers = [], [], []
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._serve, self.host, 0)
         self.port = self._server.sockets[0].getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self.url = str(httpx.URL(scheme="http", host=self.host, port=self.port, path="/v1"))
         return self
 
     async def __aexit__(self, *_):

@@ -5,6 +5,7 @@ import base64
 import contextlib
 import gzip
 import json
+import socket
 import ssl
 
 import anyio
@@ -170,6 +171,16 @@ async def test_a_redirect_is_not_followed_with_the_key():
         with pytest.raises(ModelStopped, match=r"307.*base_url"):
             await ask_once(server.url)
     assert not elsewhere.heads
+
+
+async def test_an_ipv6_address_is_reached_and_named_in_brackets():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    async with Canned(OK, host="::1") as server:
+        assert (await ask_once(server.url)).text == "Hi"
+    assert f"host: [::1]:{server.port}\r\n" in server.heads[0]
 
 
 async def test_the_pool_carries_any_httpx_request():

@@ -6,7 +6,7 @@ import pytest
 
 from engine.errors import ModelStopped, ProviderError
 from engine.models.providers import Providers
-from tests.models.calling import HELLO, PROMPT, Caller, Canned, ask_once, completion, http, route, sse
+from tests.models.calling import HELLO, PROMPT, Caller, Canned, ask_once, completion, converse, http, route, sse
 from tests.models.test_replies import call, chunk, echoed
 
 pytestmark = pytest.mark.anyio
@@ -101,3 +101,11 @@ async def test_a_key_in_the_query_is_removed_as_it_was_sent():
         with pytest.raises(ModelStopped, match="Cannot POST") as caught:
             await ask_once(server.url + "?key=hunter2%2Bhunter2%3D")
     assert "hunter2" not in str(caught.value)
+
+
+async def test_a_call_id_that_comes_again_in_a_later_turn_gets_that_turn_s_result():
+    turns = [http(completion({"tool_calls": [call("call_0", f'{{"id":{n}}}')]})) for n in (1, 2)]
+    async with Canned(*turns, http(completion())) as server, Providers() as providers:
+        await converse(providers.model(route(server.url)))
+    results = [(sent["tool_call_id"], sent["content"]) for sent in server.bodies[-1]["messages"][3::2]]
+    assert results == [("call_0", '{"id":1}'), ("call_0", '{"id":2}')]
