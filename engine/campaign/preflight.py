@@ -34,5 +34,3 @@ async def check_references(campaign: Campaign, cases: Iterable[Case]) -> None:
                 await (await case.template.open(0)).close()
         except InputError as error:
             raise InputError(f"{case.where}: {error}") from None
-        except SystemExit as stray:
-            raise InputError(f"{case.where}: a tool raised {stray!r}. To refuse a call, raise ToolError.") from None

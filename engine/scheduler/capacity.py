@@ -22,7 +22,7 @@ def worker_count(campaign: Campaign, cores: int, say: Callable[[str], None]) -> 
     ceilings = {
         "the campaign's concurrency": settings.concurrency,
         "an endpoint's connections": min((r.endpoint.connections or wanted for r in campaign.routes()), default=wanted),
-        "a connector's one address": 1 if any(entry.settings.connector for entry in entries) else wanted,
+        "a fixed port": 1 if any(e.settings.connector or e.settings.callback for e in entries) else wanted,
         "an agent given as an object": 1 if any(e.function and not e.settings.agent for e in entries) else wanted,
         "this platform": 1 if sys.platform == "win32" else wanted,
     }
@@ -51,11 +51,8 @@ def fit_open_files(campaign: Campaign, workers: int, say: Callable[[str], None])
             if 0 <= soft < limit:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
                 soft = limit
-    if (
-        not files
-        or soft < 0
-        or (allowed := max(1, (soft - min(_SPARE_FILES, soft // 2)) // files)) * workers >= concurrency
-    ):
+    allowed = max(1, (soft - min(_SPARE_FILES, soft // 2)) // files) if files and soft >= 0 else concurrency
+    if allowed * workers >= concurrency:
         return concurrency
     say(f"Lowering concurrency to {allowed * workers:,}, because the open-file limit is {soft:,}. See `ulimit -Hn`.")
     return allowed * workers

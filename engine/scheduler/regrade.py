@@ -101,7 +101,7 @@ async def _refreshed(detail: Detail, campaign: Campaign, manifest: Manifest) -> 
         return detail
     try:
         replayed = await replay(case, detail, manifest.settings["seed"]) if case.expectation.invariants else None
-    except Exception as bug:
+    except (Exception, SystemExit) as bug:
         raise Interruption(f"{_name(detail)}: {_fails_on_replay(bug)}. Put that right, then regrade again.") from None
     answers = {} if checks == STALE_ANSWERS else detail.answers
     return replace(detail, violations=replayed.violations if replayed else [], answers=answers)
@@ -127,7 +127,7 @@ async def verify(campaign: Campaign, run: Run) -> tuple[int, list[str]]:
 async def _departure(stage: Stage, trial: Trial, stored: Detail, seed: int) -> str:
     try:
         replayed = await replay(stage.campaign.cases[trial.task], stored, seed)
-    except Exception as bug:
+    except (Exception, SystemExit) as bug:
         return _fails_on_replay(bug)
     again, _ = await stage.regrade(trial, replayed)
     if (again.status, again.kinds, again.fields) != (trial.status, trial.kinds, trial.fields):

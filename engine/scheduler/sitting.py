@@ -15,14 +15,12 @@ import anyio.to_thread
 from anyio.abc import TaskStatus
 
 from engine.campaign.campaign import Campaign
-from engine.campaign.pins import continued, manifest_for
+from engine.campaign.opening import pin, require_vacant, resumed
+from engine.campaign.pins import manifest_for
 from engine.campaign.preflight import check_access, check_references
-from engine.campaign.stage import prompt_for
-from engine.errors import InputError
 from engine.records.lock import locked
-from engine.records.log import store_prompt
 from engine.records.manifest import Manifest
-from engine.records.run import Run, write_manifest
+from engine.records.run import Run
 from engine.scheduler import progress
 from engine.scheduler.admission import Admission
 from engine.scheduler.backlog import lanes_for
@@ -70,9 +68,7 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
 
         check(campaign)
     if not (resuming := _is_run(run)):
-        with suppress(OSError):  # taking the lock gives the better message
-            if any(not path.name.startswith(".") for path in run.iterdir()):
-                raise InputError(f"{run} holds files, but no run. Choose an empty or new output folder.")
+        require_vacant(run)
         await check_references(campaign, campaign.cases.values())
     with locked(run) as lock:
         admission = await anyio.to_thread.run_sync(_open, campaign, run, manifest, say)
@@ -85,11 +81,8 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
             await check_references(campaign, [c for c in campaign.cases.values() if any(x.left[c.id] for x in lanes)])
         with _workers(campaign, run, lock, left, say) as (host, count, admission.concurrency):
             coordinator = Coordinator(run, admission, host, count, say)
-            say(
-                f"Resuming {run}: {kept:,} trials finished, {left:,} to run."
-                if kept
-                else f"Running {left:,} trials into {run}."
-            )
+            news = f"Resuming {run}: {kept:,} trials finished, {left:,} to run."
+            say(news if kept else f"Running {left:,} trials into {run}.")
             start = time.monotonic()
             async with anyio.create_task_group() as group:
                 if in_terminal:
@@ -105,21 +98,7 @@ async def sit(campaign: Campaign, run: Path, *, in_terminal: bool = False) -> Si
 
 def _open(campaign: Campaign, path: Path, manifest: Manifest, say: Say) -> Admission:
     """Pin the run, or check it against its pins, and find what is left."""
-    if _is_run(path):
-        old, models, tasks = Run(path), set[str](), set[str]()
-        for batch in old.history():
-            kept = [trial for trial in batch if trial.status != "error" or trial.gradable]
-            models.update(trial.model for trial in kept)
-            tasks.update(trial.task for trial in kept)
-        manifest = continued(old.manifest, manifest, models, tasks, path)
-    try:
-        write_manifest(path, manifest)
-        for backend in {case.backend for case in campaign.cases.values()}:
-            for instructions in {entry.instructions for entry in campaign.entries.values()}:
-                store_prompt(path, prompt_for(instructions, backend))
-    except OSError as error:
-        raise InputError(f"{path} can't be written to: {error.strerror}. Put that right, and try again.") from None
-    run = Run(path)
+    run = pin(campaign, path, resumed(Run(path), manifest) if _is_run(path) else manifest)
     totals = run.spend().values()
     lanes = lanes_for(campaign, run, totals)
     if run.damage:
@@ -141,11 +120,8 @@ def _workers(campaign: Campaign, run: Path, lock: int, trials: int, say: Say) ->
     else:
         count = worker_count(campaign, useful_cores(trials), say)
         concurrency = fit_open_files(campaign, count, say)
-        yield (
-            in_this_process(campaign, run) if count == 1 else in_child_processes(campaign, run, lock),
-            count,
-            concurrency,
-        )
+        host = in_this_process(campaign, run) if count == 1 else in_child_processes(campaign, run, lock)
+        yield host, count, concurrency
 
 
 async def _heed_signals(coordinator: Coordinator, task_status: TaskStatus[None]) -> None:

@@ -107,8 +107,6 @@ def _launch(campaign: Campaign, entry: EntrySettings) -> Launch:
     secrets = environment_secrets([*tokens, *(endpoint.api_key_env or "" for endpoint in settings.endpoints.values())])
     if entry.callback:
         web_url(entry.callback.url, f"{where}: callback.url")
-        if settings.workers != 1:
-            raise InputError(f"{where}: only one process can hold the callback's port. Set workers = 1.")
     if entry.webhook is not None:
         return Webhook(entry.webhook, entry.webhook_token_env, where, secrets)
     return Command(entry.command or (), campaign.path.parent, where, secrets, withheld=tokens)

@@ -9,12 +9,11 @@ import anyio.to_thread
 from msgspec.structs import replace
 
 from engine.campaign.campaign import Campaign
-from engine.campaign.pins import continued, manifest_for
+from engine.campaign.opening import pin, require_vacant, resumed
+from engine.campaign.pins import manifest_for
 from engine.campaign.settings import MAX_REPEATS
-from engine.campaign.stage import prompt_for
 from engine.errors import InputError
-from engine.records.log import Log, store_prompt
-from engine.records.manifest import Manifest
+from engine.records.log import Log
 from engine.records.run import Run, write_manifest
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
@@ -29,26 +28,12 @@ def pin_run(campaign: Campaign, path: Path) -> Run:
     """Start the run, or check it against its pins. The caller holds its lock."""
     manifest = manifest_for(campaign, path)
     manifest = replace(manifest, repeats=1, stop_at_first_failure=False, notes=[*manifest.notes, _NOTE])
-    if (path / "manifest.json").exists():
-        manifest = _continued(Run(path), manifest)
-    elif any(not file.name.startswith(".") for file in path.iterdir()):
-        raise InputError(f"{path} holds files, but no run. Choose an empty or new output folder.")
-    try:
-        write_manifest(path, manifest)
-        for backend in {case.backend for case in campaign.cases.values()}:
-            store_prompt(path, prompt_for("", backend))
-    except OSError as error:
-        raise InputError(f"{path} can't be written to: {error.strerror}. Put that right, and try again.") from None
-    return Run(path)
-
-
-def _continued(old: Run, new: Manifest) -> Manifest:
-    if _NOTE not in old.manifest.notes:
-        raise InputError(f"{old.path} is a run that was not served. Choose another folder with --output.")
-    tasks = {trial.task for batch in old.history() for trial in batch if trial.status != "error" or trial.gradable}
-    return replace(
-        continued(old.manifest, new, [CLIENT] if tasks else [], tasks, old.path), repeats=old.manifest.repeats
-    )
+    if not (path / "manifest.json").exists():
+        require_vacant(path)
+        return pin(campaign, path, manifest)
+    if _NOTE not in (old := Run(path)).manifest.notes:
+        raise InputError(f"{path} is a run that was not served. Choose another folder with --output.")
+    return pin(campaign, path, replace(resumed(old, manifest), repeats=old.manifest.repeats))
 
 
 class Ledger:

@@ -31,7 +31,7 @@ async def play(case: Case, calls: Sequence[Call], reply: str) -> Outcome:
             call, place = step.as_written(number), f"reference[{number - 1}] ({step.tool})"
             try:
                 result = await sandbox.call(call)
-            except Exception as bug:
+            except (Exception, SystemExit) as bug:
                 raise InputError(f"{place} meets a bug in the tool: {type(bug).__name__}: {bug}") from bug
             if result.error and not step.fails:
                 raise InputError(f"{place} is refused: {result.text}. If it is meant to be, say fails = true.")

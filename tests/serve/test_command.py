@@ -136,9 +136,7 @@ def test_a_program_that_cannot_be_started_stops_its_entry_and_leaves_no_verdict(
 def test_a_callback_gives_the_agent_the_address_that_it_can_reach(project):
     port = free_port()
     more = f'callback = {{ url = "http://localhost:{port}/", port = {port} }}'
-    prepare(project, "watch", more=more)
-    assert project.run() == 2 and "Set workers = 1" in project.err
-    prepare(project, "watch", more=more, top="repeats = 1\nworkers = 1")
+    prepare(project, "watch", more=more, top="repeats = 1\nworkers = 2")
     assert project.run() == 0
     assert f'"http://localhost:{port}/trials/' in (project.folder / "seen-0.json").read_text()
 
