@@ -82,6 +82,7 @@ class ModelReport(Figures, kw_only=True):
     stop_at_first_failure: bool
     other_cost_usd: dict[str, float | None]  # on the counted trials, by role: user, judge and approver
     uncounted_cost_usd: float | None  # every role's spend on replaced, abandoned and unfinished attempts
+    unmetered_calls: int  # that reported no usage: any that were abandoned add an unknown amount to that
     seconds_p50: float | None
     seconds_p95: float | None
     endings: dict[str, int]

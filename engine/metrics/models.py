@@ -37,6 +37,7 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         guards=manifest.models[name].guards,
         stop_at_first_failure=manifest.stop_at_first_failure,
         other_cost_usd=others,
+        unmetered_calls=journal.unmetered,
         uncounted_cost_usd=uncounted if manifest.source == "statecheck" else None,
         seconds_p50=_latency(tally.latencies, 0.5) if timed else None,
         seconds_p95=_latency(tally.latencies, 0.95) if timed else None,

@@ -64,6 +64,8 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
             yield f"The model served as {model.name} changed during the run: {some(served)}."
     if unpriced := [model.name for model in models if model.cost_usd is None]:
         yield f"Cost is unknown, for want of a price or of token counts: {some(unpriced)}."
+    if lost := sum(model.unmetered_calls for model in models if model.uncounted_cost_usd is not None):
+        yield f"The uncounted spend is a lower bound: {lost:,} abandoned calls reported no usage, and may be billed."
 
 
 def _set_up(manifest: Manifest) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from engine.metrics import notes
 from engine.metrics.failures import common_set
 from engine.metrics.figures import Figures, Lift, ModelReport, Report, TaskFacts
@@ -77,7 +79,8 @@ def _report_models(run: Run, tallies: dict[str, Tally], intervals: bool) -> dict
     # The journal is read after the trials, so that in a run in progress it covers them all.
     journals: dict[str, Spend] = defaultdict(Spend.nothing)
     for total in run.spend().values():
-        journals[total.model].add(total.spend)
+        # An abandoned call often reports no usage. That must not hide what is known of the rest.
+        journals[total.model].add(replace(total.spend, usd=total.known_usd) if total.spend.unmetered else total.spend)
     return {name: report_model(name, tally, run.manifest, journals[name], intervals) for name, tally in tallies.items()}
 
 

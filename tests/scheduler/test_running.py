@@ -122,6 +122,13 @@ def test_the_budget_allows_for_trials_in_flight_and_holds_across_resumes(project
     assert project.write(body, top + "500").run() == 0
 
 
+def test_a_reply_that_is_cut_off_leaves_the_trials_cost_known_and_is_noted_apart(project, provider):
+    provider.settings.upcoming += ["cut"]
+    assert project.write(served(provider, "m", more=PRICED, endpoint="stream = true") + OFFLINE).run() == 0
+    assert all(trial.agent.usd for trial in project.trials())
+    assert "lower bound: 1 abandoned" in project.out
+
+
 def test_concurrency_is_lowered_to_fit_the_open_file_limit(project, provider):
     provider.settings.delay = 0.05
     project.write(served(provider, "m") + OFFLINE, "repeats = 60\nconcurrency = 500")
