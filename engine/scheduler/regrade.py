@@ -139,7 +139,7 @@ def _name(record: Trial | Detail) -> str:
     return f"{record.task}   {record.model} #{record.repeat}"
 
 
-def _fails_on_replay(bug: Exception) -> str:
+def _fails_on_replay(bug: BaseException) -> str:
     return f"a tool fails on replay: {type(bug).__name__}: {bug}"
 
 
