@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         print(text, end="")
     elif path.suffix == ".toml" and not read_toml(path).keys() & {"tasks", "expect"}:
         replace_file(path, f"{read_text(path).rstrip()}\n\n{text}".encode())
-        print(f"Added {len(changes)} expected changes to {path}. Review them.")
+        print(f"Added {len(changes)} expected change{'s' * (len(changes) > 1)} to {path}. Review the draft.")
     else:
         raise InputError(f"{path}: --write needs a TOML file of one task, with no expect yet. Leave it out, and paste.")
     return DONE

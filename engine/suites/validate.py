@@ -28,6 +28,10 @@ async def problems(case: Case) -> list[str]:
     found = [] if idle.findings(case) else ["an agent that does nothing passes."]
     if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
         found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
+    found += [
+        f'the tool "{name}" changes state, but is marked as a lookup. Mark it @tool(writes=True).'
+        for name in _unmarked_writers(case, solved.effects)
+    ]
     expectation, effects = case.expectation, net(solved.effects)
     if compare(expectation, effects[::-1]):
         found.append("too many labelled rows are alike to be paired in any order. State values that tell them apart.")
@@ -35,6 +39,16 @@ async def problems(case: Case) -> list[str]:
         if not any(compare(expectation, outcome) for outcome in outcomes):
             found.append(f"it still passes when {mistake}. Check that, or loosen less.")
     return found
+
+
+def _unmarked_writers(case: Case, effects: Sequence[Effect]) -> list[str]:
+    """Silence, signatures and faults all go by the mark. A lookup may still write what is ignored, such as a log."""
+    names = {
+        case.task.reference[effect.call - 1].tool
+        for effect in effects
+        if not all(ignored(case.expectation.ignore, effect.table, column) for column in effect.was or effect.row)
+    }
+    return sorted(name for name in names if not case.backend.tools[name].writes)
 
 
 def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozenset[str]) -> Iterator[Mutation]:

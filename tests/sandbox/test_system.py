@@ -34,7 +34,7 @@ def snapshot(system):
 def close(system):
     live.pop()
 
-@tool
+@tool(writes=True)
 def mark(system, status: str):
     "Set the first ticket's status."
     threads.add(threading.get_ident())

@@ -73,11 +73,25 @@ def test_a_bug_in_a_tool_is_not_copied_into_what_is_expected(project):
     assert "orders[" in project.out
 
 
+def test_a_tool_that_writes_must_say_so(project):
+    project.edit("backends/shop/tools.py", "@tool(writes=True)\ndef update_ticket", "@tool\ndef update_ticket")
+    assert project.cli("validate", project.campaign) == 1
+    assert '"update_ticket" changes state' in project.out
+    assert "get_order" not in project.out
+
+
+def test_a_lookup_may_write_what_is_ignored(project):
+    stamp = 'db.update("tickets", "T-1", note="seen")\n    return db.get("orders", order_id)'
+    project.edit("backends/shop/tools.py", 'return db.get("orders", order_id)', stamp)
+    assert project.cli("validate", project.campaign) == 0
+
+
 def test_drafted_effects_validate(project):
     path = project.folder / LATE
     path.write_text(path.read_text().partition("[[expect]]")[0])
     assert project.cli("validate", project.campaign) == 1
     assert project.cli("draft", project.campaign, "shop/late", "--write") == 0
+    assert "Added 2 expected changes" in project.out
     assert 'values = { status = "hold" }' in path.read_text()
     assert project.cli("validate", project.campaign) == 0
 
