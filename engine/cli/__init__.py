@@ -9,6 +9,7 @@ from importlib import import_module
 
 from engine.errors import InputError, suggest
 from engine.files.terminal import printable
+from engine.version import VERSION
 
 DONE, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 _PIPE_CLOSED = 141  # as a shell reports it. Never 0, since the output that was lost may have told of a failure
@@ -32,6 +33,11 @@ VERBS = {
     "synth": "Make new validated tasks from a run's failures",
 }
 _RUN = "Run a campaign, or resume it, then print its report."
+_GUESSES = {
+    "run": "To run a campaign, name only its file: statecheck CAMPAIGN.toml",
+    "resume": "To resume a campaign, run it again: statecheck CAMPAIGN.toml",
+    "help": "See statecheck --help.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,7 +63,8 @@ def _dispatch(words: list[str]) -> int:
         parser = argparse.ArgumentParser(prog=f"statecheck {verb}", description=f"{VERBS[verb]}.")
         module, words = import_module(f"engine.cli.{'import_' if verb == 'import' else verb}"), words[1:]
     elif verb.isalpha() and not os.path.exists(verb):
-        raise InputError(f'"{verb}" is neither a command nor a campaign file. {suggest(verb, VERBS)}')
+        advice = _GUESSES.get(verb) or suggest(verb, VERBS)
+        raise InputError(f'"{verb}" is neither a command nor a campaign file. {advice}')
     else:
         parser = argparse.ArgumentParser(
             prog="statecheck",
@@ -66,6 +73,7 @@ def _dispatch(words: list[str]) -> int:
             + "\n".join(f"  {name:<10}{summary}" for name, summary in VERBS.items()),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        parser.add_argument("--version", action="version", version=f"statecheck {VERSION}")
         module = import_module("engine.cli.run")
     module.add_arguments(parser)
     status: int = module.run(parser.parse_args(words))

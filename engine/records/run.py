@@ -53,7 +53,11 @@ def read_manifest(run: Path) -> Manifest:
             )
         return msgspec.json.decode(content, type=Manifest)
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{run} is not a run: it has no manifest.json. Name a campaign's output folder.") from None
+        inside = min(run.glob("[!.]*/manifest.json"), default=None)
+        example = f", such as {inside.parent}" if inside else ""
+        raise InputError(
+            f"{run} is not a run: it has no manifest.json. Name a campaign's output folder{example}."
+        ) from None
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise InputError(
             f"{path} can't be read: {error}. Restore it from a copy, or start anew with --fresh."

@@ -50,4 +50,13 @@ def blamed(path: Path, error: BaseException) -> InputError:
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
     own = [f"{name}, line {line}" for name, line in places if name.startswith(folder)]
-    return InputError(f"{own[-1] if own else path}: {type(error).__name__}: {error}")
+    return InputError(f"{own[-1] if own else path}: {type(error).__name__}: {error}{_advice(path, error)}")
+
+
+def _advice(path: Path, error: BaseException) -> str:
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    if missing == "statecheck":
+        return ". The package is named engine: write `from engine import …`."
+    if missing and (path.parent / f"{missing}.py").is_file():
+        return f". To import the file beside it, write `from .{missing} import …`."
+    return ""

@@ -59,6 +59,8 @@ def read_tasks(path: Path) -> list[Task]:
     data = convert(read_json(path) if path.suffix.lower() == ".json" else read_toml(path), dict[str, Any], str(path))
     if (version := data.pop("format", TASK_FORMAT)) != TASK_FORMAT:
         raise InputError(f"{path} is in format {version}, and this release reads {TASK_FORMAT}. Upgrade statecheck.")
+    if "task" in data:
+        raise InputError(f'{path} has an unknown key "task". Did you mean "tasks"?')
     if "tasks" not in data:
         return [task_from(data, str(path))]
     entries = convert(data.pop("tasks"), list[dict[str, Any]], f"{path}: tasks")
