@@ -20,9 +20,19 @@ def cluster(monkeypatch):
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
 
     node = {"num_cpus": 1, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    yield cluster, cluster.add_node(**node)
-    cluster.shutdown()
+    cluster = Cluster()
+
+    def start(**more):
+        try:
+            return cluster.add_node(**node, **more)
+        except Exception:  # on a busy machine a node can miss Ray's own deadline, which says nothing about us
+            return cluster.add_node(**node, **more)
+
+    try:
+        start(include_dashboard=False)
+        yield cluster, start()
+    finally:
+        cluster.shutdown()
 
 
 def test_a_cluster_gives_the_verdicts_of_one_process_even_when_a_node_dies(project, cluster):
