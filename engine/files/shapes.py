@@ -33,6 +33,8 @@ def convert(data: Any, type: type[T], where: str) -> T:
         return msgspec.convert(data, type)
     except msgspec.ValidationError as error:
         complaint = str(error)
+    except UnicodeEncodeError:
+        raise InputError(f"{where} has a key or value with half of a surrogate pair. Remove that \\u escape.") from None
     place = _locate(data, type, complaint)
     problem = re.split(r" - at `(?:key` in `)?\$", complaint)[0]
     sentence = _reword(problem, place, _at(data, place), _expected(inspect.type_info(type), data, place))

@@ -108,3 +108,9 @@ def test_a_family_gives_the_same_tasks_for_a_seed_and_fresh_ones_for_another():
         return [case.task.request for case in load_folder(SHOP, seed=seed).cases]
 
     assert requests(1) == requests(1) != requests(2)
+
+
+def test_a_key_that_is_not_text_is_refused_by_file(project):
+    (project.folder / "tasks/shop/odd.json").write_text('{"request": "Hello", "\\ud800": 1}')
+    assert project.run() == 2
+    assert "odd.json" in project.err
