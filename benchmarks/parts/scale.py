@@ -1,5 +1,6 @@
 """The bundled suite at size: more workers, more trials in flight, more trials in all."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -13,11 +14,11 @@ _FULL = 12 * 507 * REPEATS
 
 
 def workers(bench: Bench) -> Iterator[Figure]:
-    """Trials per second with two workers against one, with simulated models"""
+    """Trials per second with two workers against one, on the full campaign of simulated models"""
     rates, verdicts = [], []
     for count in (1, 2):
-        campaign, _ = _simulated(bench, 30_000, workers=count)
-        rates.append(campaign.run_beside_start_up().per_second)
+        campaign, cost, trials = _completed(bench, _FULL, count)
+        rates.append(trials / cost.wall)
         verdicts.append(campaign.verdicts())
         yield Figure(f"simulated models, {count} worker{'s' * (count > 1)}: trials per second", rates[-1])
     check(verdicts[0] == verdicts[1], "The verdicts depend on the number of workers.")
@@ -39,13 +40,13 @@ def memory(bench: Bench) -> Iterator[Figure]:
 
 
 def full(bench: Bench) -> Iterator[Figure]:
-    """12 simulated models x 507 bundled tasks x 20 repeats: time, memory and disk"""
-    yield from whole_campaign("bundled, simulated models", *_completed(bench, _FULL))
+    """12 simulated models x every bundled task x 20 repeats: time, memory and disk"""
+    yield from whole_campaign("bundled, simulated models", *_completed(bench, _FULL, 2))
 
 
 def growth(bench: Bench) -> Iterator[Figure]:
     """Peak memory at 1,216,800 simulated trials against 121,680"""
-    (_, small, few), (campaign, large, many) = _completed(bench, _FULL), _completed(bench, 10 * _FULL)
+    (_, small, few), (campaign, large, many) = _completed(bench, _FULL, 2), _completed(bench, 10 * _FULL, 2)
     yield Figure(f"bundled, simulated models, {few:,} trials: peak memory", small.memory / 1e6, "MB")
     yield from whole_campaign("bundled, simulated models", campaign, large, many)
     yield Figure(f"Peak memory at {many:,} trials against {few:,}", large.memory / small.memory, "x", at_most=1.25)
@@ -61,8 +62,8 @@ def whole_campaign(name: str, campaign: Campaign, cost: Cost, trials: int) -> It
 
 
 @cache
-def _completed(bench: Bench, size: int) -> tuple[Campaign, Cost, int]:
-    campaign, trials = _simulated(bench, size, workers=2)
+def _completed(bench: Bench, size: int, workers: int) -> tuple[Campaign, Cost, int]:
+    campaign, trials = _simulated(bench, size, workers)
     cost = campaign.run()
     graded = sum(model["passed"] + model["failed"] for model in campaign.report()["models"])
     check(graded == trials, f"The engine graded {graded} trials, not {trials}.")
@@ -70,8 +71,8 @@ def _completed(bench: Bench, size: int) -> tuple[Campaign, Cost, int]:
 
 
 def _simulated(bench: Bench, size: int, workers: int) -> tuple[Campaign, int]:
-    """A campaign as near to `size` trials as whole repeats allow, and how many it has."""
+    """The smallest campaign of whole repeats that has `size` trials or more, and how many it has."""
     folder, keys = bench.folder(), simulated()
     per_repeat = len(keys["models"]) * len(tasks_of(folder, BUNDLED))
-    trials = bench.scaled(size, per_repeat)
-    return Campaign(folder, BUNDLED, repeats=trials // per_repeat, workers=workers, **keys), trials
+    repeats = math.ceil(bench.scaled(size) / per_repeat)
+    return Campaign(folder, BUNDLED, repeats=repeats, workers=workers, **keys), repeats * per_repeat
