@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from random import Random
 from typing import Any, Self
 
+import anyio
 import msgspec
 from aiohttp import web
 from anyio.from_thread import start_blocking_portal
@@ -46,6 +47,13 @@ class Provider:
             self.url = f"http{'s' if self.settings.tls else ''}://127.0.0.1:{listener.getsockname()[1]}/v1"
             yield self
         finally:
+            # Requests still open are ended first: aiohttp logs an error for each that ends as its time-out falls.
+            for connection in server.connections:
+                if connection.transport:
+                    connection.transport.abort()
+            with anyio.move_on_after(1):
+                while self.stats.total.in_flight > 0:
+                    await anyio.sleep(0.005)
             await runner.cleanup()
 
     @contextmanager
