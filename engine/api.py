@@ -13,10 +13,11 @@ from anyio.from_thread import start_blocking_portal
 
 from engine.campaign.campaign import Campaign, load_campaign
 from engine.campaign.entry import function_entry
-from engine.campaign.settings import MAX_REPEATS, EntrySettings, read_settings
+from engine.campaign.settings import EntrySettings, read_settings
 from engine.errors import InputError, suggest
 from engine.metrics.figures import Report
 from engine.metrics.summary import summarize
+from engine.records.manifest import MAX_REPEATS
 from engine.records.run import Run
 from engine.report.account import verdict_text
 from engine.scheduler.loop import LOOP_OPTIONS, run_loop, ungrouped

@@ -22,7 +22,7 @@ def resumed(old: Run, manifest: Manifest) -> Manifest:
     """The manifest to go on with. Only models and tasks that have results are held to their pins."""
     models, tasks = set[str](), set[str]()
     for batch in old.history():
-        kept = [trial for trial in batch if trial.status != "error" or trial.gradable]
+        kept = [trial for trial in batch if trial.conversed]
         models.update(trial.model for trial in kept)
         tasks.update(trial.task for trial in kept)
     return continued(old.manifest, manifest, models, tasks, old.path)

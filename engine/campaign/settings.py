@@ -8,12 +8,12 @@ from msgspec import Meta, Struct, field
 from engine.files.documents import convert, read_toml
 from engine.models.settings import Endpoint, Price
 from engine.models.simulated_profiles import Simulation
+from engine.records.manifest import MAX_REPEATS
 from engine.trial.faults import Faults
 from engine.trial.guards import GuardName
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
-MAX_REPEATS = 10_000
 
 
 class SuiteSettings(Struct, kw_only=True, forbid_unknown_fields=True):

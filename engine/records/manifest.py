@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+MAX_REPEATS = 10_000
+
 
 class ModelPin(Struct, kw_only=True):
     settings: dict[str, Any] = {}  # all that shapes its behaviour, by campaign key; files and code appear as hashes

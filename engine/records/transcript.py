@@ -66,9 +66,18 @@ class Effect(Struct, omit_defaults=True, gc=False):
     was: Row = {}  # update: the former value of each column that changed
     call: int = 0  # 0 where only the states before and after are known
 
+    @property
+    def place(self) -> str:
+        return row_place(self.table, self.key)
+
     def __str__(self) -> str:
         changes = ", ".join(f"{name}: {_json(was)} → {_json(self.row.get(name))}" for name, was in self.was.items())
         return f"{self.op} {self.table}[{', '.join(map(str, self.key.values()))}] {changes or _json(self.row)}"
+
+
+def row_place(table: str, key: Row) -> str:
+    """Such as `tickets[T-104]`."""
+    return f"{table}[{', '.join(map(str, key.values()))}]" if key else table
 
 
 def _json(value: object) -> str:

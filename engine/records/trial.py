@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from engine.records.spend import Spend
-from engine.records.transcript import Effect, Message, Row
+from engine.records.transcript import Effect, Message, Row, row_place
 
 FORMAT = 1
 """The version of every stored shape in this package."""
@@ -37,8 +37,7 @@ class Finding(Struct, omit_defaults=True):
     @property
     def place(self) -> str:
         """Such as `tickets[T-104].status`. Empty for a finding about what was said."""
-        row = f"[{', '.join(map(str, self.key.values()))}]" if self.key else ""
-        return self.table + row + (f".{self.field}" if self.field else "")
+        return row_place(self.table, self.key) + (f".{self.field}" if self.field else "")
 
     def __str__(self) -> str:
         cause = f"   (call {self.call}, {self.tool})" if self.call else ""
@@ -89,6 +88,11 @@ class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
     gradable: bool = False  # an error in grading alone: the stored conversation is graded again, not rerun
     detail: tuple[int, int, int] | None = None  # offset, size and CRC-32 of its line in `details/<log>.jsonl`
     log: str = ""
+
+    @property
+    def conversed(self) -> bool:
+        """Its conversation ran to an end, so it is a result: graded, or waiting only to be."""
+        return self.status != "error" or self.gradable
 
 
 class Detail(Struct, kw_only=True, omit_defaults=True):

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from engine.campaign.campaign import Campaign
 from engine.campaign.pins import REGRADABLE, STALE, STALE_ANSWERS, changes, manifest_for
-from engine.campaign.settings import MAX_REPEATS
 from engine.campaign.stage import Stage
 from engine.errors import InputError, Interruption
 from engine.records.lock import locked
 from engine.records.log import Log
-from engine.records.manifest import Manifest
+from engine.records.manifest import MAX_REPEATS, Manifest
 from engine.records.run import Run, read_manifest, write_manifest
 from engine.records.trial import Detail, Trial
 from engine.scheduler.loop import ungrouped
@@ -88,7 +87,7 @@ async def _examine_all(campaign: Campaign, run: Run, outcome: Regraded) -> None:
                 outcome.changes.append(f"{_name(old)}   {old.status} -> {new.status}   {reason}".rstrip())
 
     with ungrouped(), Log(run.path) as log:
-        trials = (trial for trial in run.trials() if _has_verdict(trial) and run.is_whole(trial))
+        trials = (trial for trial in run.trials() if trial.conversed and run.is_whole(trial))
         async with Stage(campaign, log.charge) as stage, anyio.create_task_group() as group:
             for _ in range(_AT_ONCE):
                 group.start_soon(examine, trials, stage, log)
@@ -145,10 +144,6 @@ def _fails_on_replay(bug: BaseException) -> str:
 
 def _unwritable(error: OSError) -> str:
     return f"The run can't be written to: {error.strerror}. Put that right, then regrade again."
-
-
-def _has_verdict(trial: Trial) -> bool:
-    return trial.status != "error" or trial.gradable
 
 
 def _outcome(trial: Trial) -> tuple[object, ...]:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from engine.campaign.campaign import Campaign
 from engine.campaign.opening import pin, require_vacant, resumed
 from engine.campaign.pins import manifest_for
-from engine.campaign.settings import MAX_REPEATS
 from engine.errors import InputError
 from engine.records.log import Log
+from engine.records.manifest import MAX_REPEATS
 from engine.records.run import Run, write_manifest
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial

@@ -10,7 +10,6 @@ from engine.grading.effects import net
 from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, ignored
 from engine.records.transcript import Effect
-from engine.records.trial import Finding
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.reference import play, solve
 from engine.suites.suite import Case
@@ -61,14 +60,13 @@ def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozen
     untaken = len(compare(required, effects))
     for n, effect in enumerate(effects):
         table, others = expectation.schema[effect.table], [*effects[:n], *effects[n + 1 :]]
-        place = Finding("extra", "", effect.table, effect.key).place
         written = effect.was if effect.op == "update" else effect.row
         if all(column in table.derived or ignored(noise, effect.table, column) for column in written):
             continue
         if len(compare(required, others)) == untaken:
-            yield f"the {effect.op} of {place} is left out", [others]
+            yield f"the {effect.op} of {effect.place} is left out", [others]
         if effect.op == "insert":
-            yield f"{place} is added twice", [[*effects, replace(effect, key={"twin": n})]]
+            yield f"{effect.place} is added twice", [[*effects, replace(effect, key={"twin": n})]]
         for column in written if effect.op != "delete" else ():
             wanted = _wanted(expectation, effect.table, column)
             unchecked = column in (table.derived if effect.op == "update" else table.generated) or ignored(
@@ -78,7 +76,7 @@ def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozen
                 variants = [
                     replace(effect, row=effect.row | {column: v}) for v in _others(effect.row.get(column), wanted)
                 ]
-                yield f"{place}.{column} holds another value", [[*others, variant] for variant in variants]
+                yield f"{effect.place}.{column} holds another value", [[*others, variant] for variant in variants]
     for name, table in expectation.schema.items():
         if name not in expectation.ignore:
             stranger = dict.fromkeys(table.columns, "unexpected")

@@ -8,7 +8,6 @@ from engine.grading.effects import net
 from engine.grading.state import ignored
 from engine.grading.values import show
 from engine.records.transcript import DONE, Effect, Message, ToolCall
-from engine.records.trial import Finding
 from engine.sandbox.protocol import ToolResult
 from engine.trial.clock import Clock
 from engine.trial.faults import World
@@ -92,8 +91,7 @@ class Guards:
     def _describe(self, effect: Effect) -> str:
         columns = effect.was if effect.op == "update" else effect.row
         shown = {c: effect.row.get(c) for c in columns if not ignored(self._world.backend.ignore, effect.table, c)}
-        place = Finding("extra", "", effect.table, effect.key).place
-        return f"- {effect.op} {place}: {show(shown, 600)}" if shown else ""
+        return f"- {effect.op} {effect.place}: {show(shown, 600)}" if shown else ""
 
     def _count(self, name: str) -> None:
         self._counts[name] = self._counts.get(name, 0) + 1

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from engine.records.manifest import TaskPin
+from engine.records.manifest import MAX_REPEATS, TaskPin
 from engine.records.spend import Spend
 from engine.records.transcript import Message, ToolCall, without_reasoning
 from engine.records.trial import Finding, Status
 
-Repeat = Annotated[int, Meta(ge=0, lt=10_000)]
+Repeat = Annotated[int, Meta(ge=0, lt=MAX_REPEATS)]
 
 
 def unmetered() -> Spend:
