@@ -1,28 +1,27 @@
 """A model behind an endpoint: its conversations, and one attempt at a call."""
 
 import time
-from collections.abc import Sequence
 
 import anyio
 import httpx
 
 from engine.models import failures, hints
-from engine.models.dialects.dialect import CLOSING, Answer
-from engine.models.dialects.wire import encode, is_json
+from engine.models.chat import RemoteChat
+from engine.models.dialects.dialect import Answer
+from engine.models.dialects.wire import is_json
 from engine.models.failures import Failure
 from engine.models.gateway import Gateway
 from engine.models.pace import Estimate, Ticket
-from engine.models.protocol import Caller, Reply
+from engine.models.protocol import Caller
 from engine.models.retries import Call
 from engine.models.route import Route
 from engine.models.transport.connection import CutShort, read_whole
 from engine.models.transport.pool import Pieces
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt
+from engine.records.transcript import Prompt
 
 LONG_REPLY_BYTES = 1 << 20  # thousands of events, whose reading would hold up the loop
 BILLED_AFTER_SECONDS = 5.0  # a connection that is lost sooner was more likely stale than worked on
-MOST_PAUSES = 10
 
 
 class RemoteModel:
@@ -30,7 +29,8 @@ class RemoteModel:
         self.route = route
         self.gateway = gateway
         self.health = gateway.health[route.model]
-        self.opening = route.dialect.opening(route.model, route.params, bool(route.endpoint.stream))
+        self.dialect = route.dialect
+        self.opening = route.dialect.opening({"model": route.model, **route.params}, bool(route.endpoint.stream))
         self.secrets = route.secrets()
         self._headers = route.headers()
         self._pricing = anyio.Lock(fast_acquire=True)
@@ -38,8 +38,13 @@ class RemoteModel:
         # Kept apart, because a provider's cache can make a later call count for a fraction of a first one.
         self._estimates = {True: Estimate(), False: Estimate()}
 
-    def start(self, prompt: Prompt, caller: Caller) -> "RemoteChat":
-        return RemoteChat(self, self.route.dialect.prefix(prompt), caller)
+    def start(self, prompt: Prompt, caller: Caller) -> RemoteChat:
+        return RemoteChat(self, prompt, caller)
+
+    async def send(self, body: tuple[bytes, ...], caller: Caller, first: bool) -> Answer:
+        if self.route.price_pending:
+            await self.load_price()
+        return await Call(self, caller, body, first).make()
 
     async def load_price(self) -> None:
         async with self._pricing:
@@ -119,46 +124,3 @@ class RemoteModel:
             self._estimates[call.first].learn(call.size, tokens)
         call.caller.charge(spend, answer.usage, answer.served, answer.cut or call.replay)
         return tokens
-
-
-class RemoteChat:
-    """Holds only its own messages, each encoded once. The prefix is shared."""
-
-    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prefix")
-
-    def __init__(self, model: RemoteModel, prefix: bytes, caller: Caller) -> None:
-        self._model = model
-        self._prefix = prefix
-        self._caller = caller
-        self._history = b""
-        self._call_ids: Sequence[str] = ()
-
-    async def reply(self, news: Sequence[Message]) -> Reply:
-        model = self._model
-        if model.route.price_pending:
-            await model.load_price()
-        first = not self._history
-        self._append(model.route.dialect.entries(news, self._call_ids))
-        earlier: list[Reply] = []
-        while True:
-            body = (model.opening, self._prefix, self._history, CLOSING)
-            answer = await Call(model, self._caller, body, first).make()
-            self._append(answer.echo)
-            self._call_ids = answer.call_ids
-            assert answer.reply
-            if not answer.paused or answer.call_ids:
-                return _joined(earlier, answer.reply) if earlier else answer.reply
-            earlier.append(answer.reply)
-            if len(earlier) == MOST_PAUSES:
-                return _joined(earlier, Reply("", stop="length"))
-
-    def _append(self, entries: Sequence[object]) -> None:
-        if entries:
-            comma = b"," if self._history or not self._prefix.endswith(b"[") else b""
-            self._history = b"".join((self._history, comma, encode(entries)[1:-1]))
-
-
-def _joined(earlier: list[Reply], last: Reply) -> Reply:
-    """The parts of a turn that was paused, as one reply."""
-    parts = [*earlier, last]
-    return Reply("".join(part.text for part in parts), last.calls, last.stop, sum(part.seconds for part in parts))

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from engine.errors import InputError, suggest
-from engine.models.dialects import DIALECTS
+from engine.models.dialects import dialect_for
 from engine.models.presets import PRESETS, Preset
 from engine.models.prices import ListPrice, look_up
 from engine.models.settings import Endpoint, ModelSettings
@@ -44,7 +44,7 @@ class Route:
         self.endpoint_name = settings.endpoint
         self.endpoint = endpoint
         self.model = settings.model
-        self.dialect = DIALECTS[endpoint.api]
+        self.dialect = dialect_for(endpoint.api, settings.model, endpoint.base_url, preset.seller)
         self.params = _merged(self.dialect.defaults | preset.params, settings.params)
         base = web_url(endpoint.base_url, f"{where}: base_url")
         if base.userinfo:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, json
 
+from engine.records.markup import without_call_markup, without_marker
+
 Row = dict[str, Any]
 """A row of a table: column name to value."""
 
@@ -84,13 +86,6 @@ def _json(value: object) -> str:
     return json.encode(value).decode()
 
 
-def without_reasoning(text: str) -> str:
-    """Some servers leave a model's reasoning in its text, with or without the opening tag."""
-    if "think>" in text:
-        text = text.rpartition("</think>")[2].partition("<think>")[0]
-    return text.strip()
-
-
 def exchanges(messages: Iterable[Message]) -> Iterator[tuple[ToolCall, Message]]:
     """Each answered call with its result, in the order answered."""
     calls: dict[int, ToolCall] = {}
@@ -106,5 +101,5 @@ def spoken(messages: Iterable[Message]) -> list[Message]:
     return [
         Message(message.role, text)
         for message in messages
-        if message.role in ("user", "assistant") and (text := message.text.replace(DONE, "").strip())
+        if message.role in ("user", "assistant") and (text := without_marker(without_call_markup(message.text), DONE))
     ]

@@ -13,9 +13,10 @@ from engine.campaign.settings import Settings
 from engine.errors import Interruption, ProviderError
 from engine.models.protocol import Model
 from engine.records.log import Log, replace_file
+from engine.records.markup import without_reasoning
 from engine.records.run import Run
 from engine.records.spend import Charge
-from engine.records.transcript import Message, without_reasoning
+from engine.records.transcript import Message
 from engine.records.values import digest
 from engine.suites.suite import Case
 from engine.synthesis.briefing import briefing, commission

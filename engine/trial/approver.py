@@ -9,7 +9,8 @@ import anyio.to_thread
 import orjson
 
 from engine.models.protocol import Caller, Model
-from engine.records.transcript import Message, Prompt, ToolCall, without_reasoning
+from engine.records.markup import without_reasoning
+from engine.records.transcript import Message, Prompt, ToolCall
 from engine.suites.prompts import yes_or_no
 from engine.trial.guards import Approve
 

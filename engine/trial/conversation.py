@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.records.transcript import DONE, Message, Prompt, ToolCall, without_reasoning
+from engine.records.markup import ends_with_marker, without_reasoning
+from engine.records.transcript import DONE, Message, Prompt, ToolCall
 from engine.suites.suite import Limits
 from engine.trial.clock import Clock
 from engine.trial.faults import World
@@ -63,7 +64,7 @@ class Conversation:
                 result = await self.world.call(call, key)
             skipped = call.number not in self.world.sandbox.ran
             self.messages.append(Message("tool", result.text, (), call.number, result.error, skipped))
-        if text.endswith(DONE):
+        if ends_with_marker(text, DONE):
             await self._close("done")
         elif calls:
             return

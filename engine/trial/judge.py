@@ -2,7 +2,8 @@
 
 from engine.errors import ProviderError
 from engine.models.protocol import Caller, Model
-from engine.records.transcript import Message, spoken, without_reasoning
+from engine.records.markup import without_reasoning
+from engine.records.transcript import Message, spoken
 from engine.records.trial import Detail
 from engine.suites.suite import Case
 

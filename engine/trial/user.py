@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 
 from engine.errors import ProviderError
 from engine.models.protocol import Caller, Model
-from engine.records.transcript import DONE, Message, spoken, without_reasoning
+from engine.records.markup import ends_with_marker, without_marker, without_reasoning
+from engine.records.transcript import DONE, Message, spoken
 from engine.suites.prompts import STOP, Prompts
 from engine.suites.task import Task
 from engine.trial.user_faults import faults_in, withheld
@@ -42,8 +43,8 @@ class ModelUser:
         for nudge in _NUDGES:
             reply = await self._model.start(prompt, self._caller).reply([Message("user", question + nudge)])
             written = self._prompts.read_user(without_reasoning(reply.text))
-            last = self._prompts.user_may_end and written.endswith(STOP)
-            text = written.replace(STOP, "").replace(DONE, "").strip()
+            last = self._prompts.user_may_end and ends_with_marker(written, STOP)
+            text = without_marker(without_marker(written, STOP), DONE)
             if text or last:
                 self._flags.update(faults_in(text, self._task, heard))
                 if last and withheld(self._task, [*heard, Message("user", text)]):

@@ -11,3 +11,7 @@ DIALECTS: dict[Api, Dialect] = {
     "openai-responses": OpenAIResponses(),
     "anthropic-messages": AnthropicMessages(),
 }
+
+
+def dialect_for(api: Api, model: str, base_url: str, seller: str | None) -> Dialect:
+    return DIALECTS[api]

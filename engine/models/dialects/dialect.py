@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from engine.models.dialects.wire import Json, encode, events, is_json
+from engine.models.dialects.events import events
+from engine.models.dialects.wire import Json, encode, is_json
 from engine.models.protocol import Reply
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt
@@ -26,6 +27,7 @@ class Answer(Struct, gc=False):
     error: Any = None  # the provider's error object, or our own words for what is wrong
     cut: bool = False  # it broke off, so its usage is at best a lower bound
     paused: bool = False  # the model goes on once the echo is sent back
+    tier: str = ""  # the service tier that the provider says it used
 
 
 class Dialect(ABC):
@@ -36,8 +38,8 @@ class Dialect(ABC):
     def __init__(self) -> None:
         self._prefixes: WeakKeyDictionary[Prompt, bytes] = WeakKeyDictionary()
 
-    def opening(self, model: str, params: Json, stream: bool) -> bytes:
-        return encode({"model": model, **params, **(self.streaming if stream else {})})[:-1] + b","
+    def opening(self, fields: Json, stream: bool) -> bytes:
+        return encode({**fields, **(self.streaming if stream else {})})[:-1] + b","
 
     def prefix(self, prompt: Prompt) -> bytes:
         """The tools and the system prompt, up to where the history's list is left open. Encoded once."""

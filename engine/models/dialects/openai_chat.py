@@ -18,9 +18,9 @@ from engine.models.dialects.wire import (
     echoed_call,
     encode,
     inclusive_spend,
-    without_thoughts,
 )
 from engine.models.protocol import Reply, Stop
+from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
@@ -154,7 +154,7 @@ def _take(answer: Answer, message: Json, stop: Stop) -> None:
         echo["tool_calls"] = wire_calls
         echo.setdefault("content", None)
         answer.call_ids = [call["id"] for call in wire_calls]
-    answer.reply = Reply(without_thoughts(content), tuple(calls), stop)
+    answer.reply = Reply(without_reasoning(content), tuple(calls), stop)
     if calls or content:
         answer.echo = (echo,)
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -59,27 +58,6 @@ def append_text(whole: Json, key: str, more: str) -> None:
     whole[key] = text
 
 
-def events(body: bytes) -> Iterator[Json]:
-    """The data of each server-sent event. Lines are split as bytes, because U+2028 may stand in a JSON string."""
-    if b"\r" in body:
-        body = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    *whole, last = body.split(b"\n\n")
-    for block in whole:
-        if (event := _event(block)) is not None:
-            yield event
-    try:
-        event = _event(last)
-    except ValueError:
-        return  # the stream broke off here, which its reader will notice
-    if event is not None:
-        yield event
-
-
-def _event(block: bytes) -> Json | None:
-    data = b"\n".join([line[5:] for line in block.split(b"\n") if line.startswith(b"data:")]).strip()
-    return decode(_OBJECT, data) if data and data != b"[DONE]" else None
-
-
 def as_object(arguments: str) -> Json | None:
     try:
         return _OBJECT.decode(arguments)
@@ -94,16 +72,6 @@ def echoed_call(name: str, arguments: str) -> Json:
 
 def echoed_name(name: str) -> str:
     return _NOT_IN_NAMES.sub("_", name)[:64] or "_"
-
-
-def without_thoughts(text: str) -> str:
-    """A server that lacks a reasoning parser leaves the reasoning in the text, at times without its opening tag."""
-    if "think>" not in text:
-        return text
-    before, closed, after = text.partition("</think>")
-    if before.lstrip().startswith("<think>") or (closed and "<think>" not in before):
-        return after.lstrip()
-    return text
 
 
 def inclusive_spend(prompt: int, cached: int, written: int, output: int, reasoning: int) -> Spend:

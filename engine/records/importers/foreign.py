@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from engine.records.manifest import MAX_REPEATS, TaskPin
+from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
-from engine.records.transcript import Message, ToolCall, without_reasoning
+from engine.records.transcript import Message, ToolCall
 from engine.records.trial import Finding, Status
 
 Repeat = Annotated[int, Meta(ge=0, lt=MAX_REPEATS)]

@@ -1,0 +1,60 @@
+"""One conversation with a model behind an endpoint."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from engine.models.dialects.dialect import CLOSING, Answer, Dialect
+from engine.models.dialects.wire import encode
+from engine.models.protocol import Caller, Reply
+from engine.records.transcript import Message, Prompt
+
+MOST_PAUSES = 10
+
+
+class Sender(Protocol):
+    dialect: Dialect
+    opening: bytes
+
+    async def send(self, body: tuple[bytes, ...], caller: Caller, first: bool) -> Answer:
+        """Get an answer that holds a reply, or raise. `first` marks the first call of a conversation."""
+
+
+class RemoteChat:
+    """Holds only its own messages, each encoded once. The prefix is shared."""
+
+    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prefix")
+
+    def __init__(self, model: Sender, prompt: Prompt, caller: Caller) -> None:
+        self._model = model
+        self._prefix = model.dialect.prefix(prompt)
+        self._caller = caller
+        self._history = b""
+        self._call_ids: Sequence[str] = ()
+
+    async def reply(self, news: Sequence[Message]) -> Reply:
+        model = self._model
+        first = not self._history
+        self._append(model.dialect.entries(news, self._call_ids))
+        earlier: list[Reply] = []
+        while True:
+            body = (model.opening, self._prefix, self._history, CLOSING)
+            answer = await model.send(body, self._caller, first)
+            self._append(answer.echo)
+            self._call_ids = answer.call_ids
+            assert answer.reply
+            if not answer.paused or answer.call_ids:
+                return _joined(earlier, answer.reply) if earlier else answer.reply
+            earlier.append(answer.reply)
+            if len(earlier) == MOST_PAUSES:
+                return _joined(earlier, Reply("", stop="length"))
+
+    def _append(self, entries: Sequence[object]) -> None:
+        if entries:
+            comma = b"," if self._history or not self._prefix.endswith(b"[") else b""
+            self._history = b"".join((self._history, comma, encode(entries)[1:-1]))
+
+
+def _joined(earlier: list[Reply], last: Reply) -> Reply:
+    """The parts of a turn that was paused, as one reply."""
+    parts = [*earlier, last]
+    return Reply("".join(part.text for part in parts), last.calls, last.stop, sum(part.seconds for part in parts))
