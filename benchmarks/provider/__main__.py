@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import ssl
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
@@ -19,6 +20,11 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--key", help="the only API key to accept")
     parser.add_argument("--delay", type=float, default=0.0, help="seconds before each answer")
+    parser.add_argument("--token-seconds", type=float, default=0.0, help="seconds between the events of a stream")
+    parser.add_argument(
+        "--reply-tokens", type=int, nargs=2, metavar=("LEAST", "MOST"), help="pad replies, with one event a token"
+    )
+    parser.add_argument("--tls", type=Path, nargs=2, metavar=("CERTIFICATE", "KEY"), help="PEM files, to serve HTTPS")
     parser.add_argument("--rpm", type=int)
     parser.add_argument("--tpm", type=int)
     parser.add_argument("--fault-rate", type=float, default=0.0)
@@ -26,6 +32,14 @@ def main() -> None:
     parser.add_argument("--no-reasoning", dest="reasoning", action="store_false")
     settings = vars(parser.parse_args())
     port, listing = settings.pop("port"), settings.pop("tasks")
+    if settings["reply_tokens"]:
+        settings["reply_tokens"] = tuple(settings["reply_tokens"])
+    if files := settings["tls"]:
+        settings["tls"] = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            settings["tls"].load_cert_chain(*files)
+        except OSError as error:
+            parser.error(f"--tls: {error}")
     scripts: dict[str, Script] = {"idle": idle, "user": user, "judge": judge}
     if listing:
         try:

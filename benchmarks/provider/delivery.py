@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 
 from benchmarks.provider.exchange import Completion, Request
-from benchmarks.provider.settings import Fault
+from benchmarks.provider.settings import Fault, Settings
 from benchmarks.provider.wire import Dialect, Json
 
 
@@ -22,6 +22,7 @@ async def deliver(
     done: Completion,
     fault: Fault | None,
     headers: dict[str, str],
+    settings: Settings,
 ) -> web.StreamResponse:
     if request.stream:
         return await _stream(http, _events(dialect, request, done, fault), headers)

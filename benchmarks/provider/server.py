@@ -123,7 +123,7 @@ class Provider:
             tally.answered += 1
             tally.input_tokens += done.usage.input
             tally.output_tokens += done.usage.output
-        return await deliver(http, dialect, request, done, fault, headers)
+        return await deliver(http, dialect, request, done, fault, headers, self.settings)
 
     def _script(self, model: str) -> Script:
         if not isinstance(self.scripts, Mapping):

@@ -16,6 +16,8 @@ FAULTS: tuple[Fault, ...] = ("rate_limit", "server", "reset", "stall", "cut", "e
 class Settings:
     key: str | None = None  # None lets anyone in
     delay: float = 0.0  # seconds before each answer
+    token_seconds: float = 0.0  # between the events of a stream
+    reply_tokens: tuple[int, int] | None = None  # replies are padded to a length in this range, one event a token
     reasoning: bool = True  # answers carry signed reasoning, which must come back untouched
     context_tokens: int = 1_000_000
     served: dict[str, str] = field(default_factory=dict)  # the name that answers give, by the name asked for

@@ -105,7 +105,8 @@ class RemoteModel:
             return self.route.dialect.read(body)
         gateway.heard |= is_json(body)
         failure = failures.from_status(response.status_code, body, response.headers.get("x-should-retry"))
-        failure.retry_after = hints.retry_after(response.headers)
+        if (seconds := hints.retry_after(response.headers)) is not None:
+            failure.retry_after = seconds
         return failure
 
     def _book(self, answer: Answer, call: Call) -> int:

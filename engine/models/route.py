@@ -19,17 +19,7 @@ from engine.models.transport.network import Network, web_url
 from engine.records.spend import Spend
 from engine.records.values import storable
 
-_OWN_PARAMS = {
-    "model",
-    "messages",
-    "input",
-    "system",
-    "instructions",
-    "tools",
-    "stream",
-    "stream_options",
-    "cache_control",
-}
+_OWN_PARAMS = {"model", "messages", "input", "system", "instructions", "tools", "stream", "stream_options"}
 _OWN_HEADERS = {"content-length", "transfer-encoding", "connection"}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")

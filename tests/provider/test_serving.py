@@ -89,14 +89,19 @@ async def test_it_serves_tls():
         assert (await ask(provider, ssl=client))[0] == 200
 
 
-def test_it_runs_as_a_command():
-    command = [sys.executable, "-m", "benchmarks.provider"]
+def test_it_runs_as_a_command(tmp_path):
+    authority, client, pem = trustme.CA(), ssl.create_default_context(), tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.configure_trust(client)
+    command = [sys.executable, "-m", "benchmarks.provider", "--tls", pem, pem]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[2]) as server:
         try:
             url = server.stdout.readline().strip()
             body = b'{"model": "judge", "input": "Is it so?"}'
-            assert json.load(urlopen(f"{url}/responses", body))["output"][-1]["content"][0]["text"] == "yes"
-            assert json.load(urlopen(url.replace("/v1", "/stats")))["models"]["judge"]["answered"] == 1
+            reply = json.load(urlopen(f"{url}/responses", body, context=client))
+            stats = json.load(urlopen(url.replace("/v1", "/stats"), context=client))
+            assert reply["output"][-1]["content"][0]["text"] == "yes"
+            assert stats["models"]["judge"]["answered"] == 1
         finally:
             server.kill()
 
