@@ -6,6 +6,7 @@ from typing import Protocol
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.wire import encode
 from engine.models.protocol import Caller, Reply
+from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, Prompt
 
 MOST_PAUSES = 10
@@ -32,9 +33,14 @@ class RemoteChat:
         self._call_ids: Sequence[str] = ()
 
     async def reply(self, news: Sequence[Message]) -> Reply:
-        model = self._model
         first = not self._history
-        self._append(model.dialect.entries(news, self._call_ids))
+        self._append(self._model.dialect.entries(news, self._call_ids))
+        reply = await self._whole_turn(first)
+        reply.text = without_reasoning(reply.text)
+        return reply
+
+    async def _whole_turn(self, first: bool) -> Reply:
+        model = self._model
         earlier: list[Reply] = []
         while True:
             body = (model.opening, self._prefix, self._history, CLOSING)

@@ -1,25 +1,113 @@
 """What a model writes into its text besides what it says: reasoning, tool calls and end markers."""
 
+import re
+from functools import cache
+
+# Each opening tag, with the tag that closes it.
+_REASONING_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",  # Mistral
+    "◁think▷": "◁/think▷",  # Kimi
+    "<|START_THINKING|>": "<|END_THINKING|>",  # Cohere
+    "<|channel>thought": "<channel|>",  # Gemma
+    "<|channel|>analysis<|message|>": "<|end|>",  # gpt-oss
+}
+_CALL_TAGS = {
+    "<tool_call>": "</tool_call>",  # Hermes, Qwen, GLM
+    "<tool_calls>": "</tool_calls>",
+    "<function_calls>": "</function_calls>",
+    "<function=": "</function>",  # Llama, Qwen Coder
+    "<minimax:tool_call>": "</minimax:tool_call>",
+    "<seed:tool_call>": "</seed:tool_call>",
+    "[TOOL_CALLS]": "</s>",  # Mistral
+    "<|python_tag|>": "<|eom_id|>",  # Llama
+    "<|tool_call>": "<tool_call|>",  # Gemma
+    "<|tool_calls_section_begin|>": "<|tool_calls_section_end|>",  # Kimi
+    "<|channel|>commentary to=": "<|call|>",  # gpt-oss
+    "<\uff5ctool▁calls▁begin\uff5c>": "<\uff5ctool▁calls▁end\uff5c>",  # DeepSeek, whose bars are full-width
+    "<\uff5cDSML\uff5cfunction_calls>": "</\uff5cDSML\uff5cfunction_calls>",
+    "<\uff5cDSML\uff5ctool_calls>": "</\uff5cDSML\uff5ctool_calls>",
+}
+
+_REASONING_OPENINGS = tuple(_REASONING_TAGS)
+# After its tag, a call goes on with JSON, another tag, or a name and then one of those. Prose does not.
+_CALL_START = r"(?=\s*(?:[{\[<]|[\w.:-]+(?:[(>]|\s*[{\[<])))"
+_TAGGED_CALL = re.compile(
+    "|".join(rf"{re.escape(start)}{_CALL_START}.*?(?:{re.escape(end)}|\Z)" for start, end in _CALL_TAGS.items()),
+    re.DOTALL,
+)
+_BARE_CALL = re.compile(
+    r'\s*(?:```\w*\s+)?(?:\[\s*)?\{\s*(?:"type":\s*"function",\s*)?"name":\s*"[\w.-]+",\s*"(?:arguments|parameters)":'
+    r".*\}[\s\]`]*",
+    re.DOTALL,
+)
+
+_EMPHASIS = "*_~"
+_QUOTES = "`\"'“”"
+_AFTER_MARKER = _EMPHASIS + _QUOTES + ".!)] \t\r\n"
+_LONGEST_MARKER = 32
+
 
 def without_reasoning(text: str) -> str:
-    """Some servers leave a model's reasoning in its text, with or without the opening tag."""
-    if "think>" in text:
-        text = text.rpartition("</think>")[2].partition("<think>")[0]
-    return text.strip()
+    """The text without the reasoning that it opens with. Removing it twice changes nothing.
+
+    Servers take only leading reasoning out of a reply. A tag further on reaches the user, so it stays, with its text.
+    """
+    before, closed, after = text.partition("</think>")
+    if closed and "<think>" not in before:
+        text = after  # the chat template wrote the opening tag
+    while True:
+        text = text.strip()
+        if text.startswith(_REASONING_OPENINGS):
+            opening = next(tag for tag in _REASONING_OPENINGS if text.startswith(tag))
+            text = text.partition(_REASONING_TAGS[opening])[2]
+            continue
+        before, closed, after = text.partition("</think>")
+        if not closed or "<think>" in before:
+            return text
+        text = f"{before} {after}"  # a stray closing tag, which a second reading would take for the end of reasoning
 
 
 def has_call_markup(text: str) -> bool:
     """Whether a tool call stands in the text, as it does when the server has no parser for the model's calls."""
-    return "<tool_call>" in text
+    return bool(_TAGGED_CALL.search(text) or _BARE_CALL.fullmatch(text))
 
 
 def without_call_markup(text: str) -> str:
-    return text.partition("<tool_call>")[0]
+    """What is said before, between and after the tool calls that stand in the text."""
+    return "" if _BARE_CALL.fullmatch(text) else _TAGGED_CALL.sub(" ", text).strip()
 
 
 def ends_with_marker(text: str, marker: str) -> bool:
-    return text.endswith(marker)
+    """Whether a marker such as `<DONE>` ends the text, even in bold, in a code span or before a full stop."""
+    return _before_final_marker(text, marker) is not None
 
 
 def without_marker(text: str, marker: str) -> str:
-    return text.replace(marker, "").strip()
+    """The text without the marker, wherever it stands, and without the decoration of a final one."""
+    before = _before_final_marker(text, marker)
+    return _spellings(marker).sub("", text if before is None else before).strip()
+
+
+def _before_final_marker(text: str, marker: str) -> str | None:
+    bare = text.rstrip(_AFTER_MARKER)
+    found = list(_spellings(marker).finditer(bare, max(0, len(bare) - _LONGEST_MARKER)))
+    if not found or found[-1].end() != len(bare):
+        return None
+    before, after = bare[: found[-1].start()], text[len(bare) :]
+    if not after.strip():
+        return before
+    if before.endswith(tuple(_QUOTES)) and before.rstrip(_QUOTES + " ")[-1:].isalpha():
+        return None  # quoted within a sentence, as in: When we finish, I will write "<DONE>".
+    return before.rstrip().removesuffix("```") if "```" in after else before.rstrip(_EMPHASIS + _QUOTES + "([")
+
+
+@cache
+def _spellings(marker: str) -> re.Pattern[str]:
+    """The marker in any case, as an empty element, or escaped for Markdown or HTML."""
+    word = re.escape(marker.strip("<>"))
+    return re.compile(rf"(?:<|\\<|&lt;) ?(?i:{word}) ?/?(?:>|\\>|&gt;)")

@@ -136,7 +136,7 @@ async def test_streamed_fragments_join_by_index_unless_the_id_changes():
 
 async def test_a_very_long_stream_is_read_whole():
     async with Canned(sse(*[chunk(content="word ")] * 20_000, chunk("stop"))) as server:
-        assert (await ask_once(server.url, stream=True)).text == "word " * 20_000
+        assert (await ask_once(server.url, stream=True)).text == " ".join(["word"] * 20_000)
 
 
 async def test_a_stream_may_hold_comments_and_carriage_returns():

@@ -17,7 +17,6 @@ from engine.models.dialects.wire import (
     encode,
 )
 from engine.models.protocol import Reply, Stop
-from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
@@ -171,7 +170,7 @@ def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
         elif "partial_json" in block:  # a call to one of the server's own tools
             block["input"] = as_object(block.pop("partial_json")) or {}
         blocks.append(block)
-    answer.reply = Reply(without_reasoning("".join(texts)), tuple(calls), stop)
+    answer.reply = Reply("".join(texts), tuple(calls), stop)
     answer.call_ids = ids
     if texts or calls or (blocks and answer.paused):
         answer.echo = ({"role": "assistant", "content": blocks},)

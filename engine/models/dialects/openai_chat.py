@@ -20,7 +20,6 @@ from engine.models.dialects.wire import (
     inclusive_spend,
 )
 from engine.models.protocol import Reply, Stop
-from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
@@ -154,7 +153,7 @@ def _take(answer: Answer, message: Json, stop: Stop) -> None:
         echo["tool_calls"] = wire_calls
         echo.setdefault("content", None)
         answer.call_ids = [call["id"] for call in wire_calls]
-    answer.reply = Reply(without_reasoning(content), tuple(calls), stop)
+    answer.reply = Reply(content, tuple(calls), stop)
     if calls or content:
         answer.echo = (echo,)
 

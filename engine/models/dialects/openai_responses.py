@@ -17,7 +17,6 @@ from engine.models.dialects.wire import (
     inclusive_spend,
 )
 from engine.models.protocol import Reply, Stop
-from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
@@ -143,4 +142,4 @@ def _take(answer: Answer, items: list[Json], stop: Stop) -> None:
         items.pop()
     answer.call_ids = [item["call_id"] for item in wire_calls]
     answer.echo = items
-    answer.reply = Reply(without_reasoning("\n\n".join(filter(None, texts))), calls, stop)
+    answer.reply = Reply("\n\n".join(filter(None, texts)), calls, stop)
