@@ -1,6 +1,5 @@
 """The rows of a results file, one in memory at a time: its lines, or the items of its one list."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from engine.errors import InputError
+from engine.files.text import encoding_of
 
 MAX_ROW_CHARS = 64_000_000
 _CHUNK = 1 << 20
@@ -25,19 +25,16 @@ def read_rows(path: Path) -> Rows:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name the results file of `tb infer` or of tau-bench.")
     try:
-        with path.open(encoding=_encoding(path), errors="surrogateescape", newline="\n") as file:
-            is_list = file.read(_CHUNK).lstrip().startswith("[")
+        with path.open("rb") as raw:
+            encoding = encoding_of(raw.read(4), stated="utf_8")  # JSON is UTF-8, unless a byte-order mark says not
+        with path.open(encoding=encoding, errors="surrogateescape", newline="\n") as file:
+            is_list = file.read(_CHUNK).lstrip("\ufeff").lstrip().startswith("[")
             file.seek(0)
             yield from _items(_Window(file, path)) if is_list else _lines(file, path)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path} is damaged: its UTF-16 text is broken or cut short. Copy it again.") from None
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
 
 
 def _lines(file: TextIO, path: Path) -> Rows:
@@ -107,6 +104,7 @@ class _Window:
 
 
 def _items(window: _Window) -> Rows:
+    window.take("\ufeff")
     window.take("[")
     if window.peek() != "]":
         yield window.row()
