@@ -1,7 +1,7 @@
 """One writer at a time for each run."""
 
+import fcntl
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,40 +29,25 @@ def locked(run: Path) -> Iterator[int]:
 def _take(run: Path, descriptor: int) -> None:
     deadline = time.monotonic() + _ORPHAN_SECONDS
     while not _try_lock(descriptor):
-        if _holder_lives(run / ".lock") or time.monotonic() > deadline:
+        if _holder_is_running(run / ".lock") or time.monotonic() > deadline:
             raise InputError(f"{run} is being written by another process. Wait for it, or choose another output.")
         time.sleep(0.05)  # the workers of a killed run are on their way out
     os.write(descriptor, b"%-12d" % os.getpid())
 
 
-if sys.platform == "win32":
-    import msvcrt
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
-    def _try_lock(descriptor: int) -> bool:
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except OSError:
-            return False
-        return True
 
-    def _holder_lives(path: Path) -> bool:
-        return True
-
-else:
-    import fcntl
-
-    def _try_lock(descriptor: int) -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def _holder_lives(path: Path) -> bool:
-        try:
-            os.kill(int(path.read_bytes()), 0)
-        except (ProcessLookupError, ValueError):
-            return False
-        except PermissionError:
-            pass
-        return True
+def _holder_is_running(path: Path) -> bool:
+    try:
+        os.kill(int(path.read_bytes()), 0)
+    except (ProcessLookupError, ValueError):
+        return False
+    except PermissionError:
+        pass
+    return True

@@ -148,8 +148,7 @@ class _File:
             raise self._sync_failure
         if self._descriptor is None:
             self.path.parent.mkdir(exist_ok=True)
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
-            self._descriptor = os.open(self.path, flags, 0o666)
+            self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
         try:
             written = os.write(self._descriptor, line)
             while written < len(line):
@@ -179,7 +178,7 @@ class _File:
 
 
 def _sync_folder(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # some platforms and file systems can't
+    with contextlib.suppress(OSError):  # some file systems can't
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
