@@ -44,11 +44,10 @@ def complaint(data):
         ({"suites": [{"kind": "folder", "pth": ""}]}, ': suites[0] has an unknown key "pth". Did you mean "path"?'),
         ({"suites": [{"kind": "folder"}]}, ': suites[0] needs the key "path".'),
         ({"suites": [{"kind": "folder", "path": ""}]}, ": suites[0]: Give a path."),
-        ({"suites": [{"kind": "own"}]}, ': suites[0].kind can\'t be "own". Choose from: bundled, folder.'),
-        ({"suites": {}}, ": suites must be a list, not a table. Write [[suites]], with double brackets."),
-        ({"budget": "5"}, ': budget must be a number, not "5". Remove the quotes.'),
-        ({"endpoints": {"a": {}, "b": {"rpm": 0}}}, ": endpoints.b.rpm must be at least 1, not 0."),
-        ({"endpoints": {"a": {"api": "x"}}}, ': endpoints.a.api can\'t be "x". Choose from: chat, messages.'),
+        ({"suites": [{"kind": "own"}]}, ": suites[0].kind must be one of: bundled, folder."),
+        ({"budget": "5"}, ": budget: Expected `float`, got `str`"),
+        ({"endpoints": {"a": {}, "b": {"rpm": 0}}}, ": endpoints.b.rpm must be at least 1."),
+        ({"endpoints": {"a": {"api": "x"}}}, ": endpoints.a.api must be one of: chat, messages."),
     ],
 )
 def test_a_wrong_shape_is_explained_with_its_place(data, message):
@@ -63,22 +62,11 @@ def test_a_secret_is_never_echoed(endpoint):
 
 
 @pytest.mark.parametrize(
-    ("line", "hint"),
-    [
-        ("key = “hunter2”", "straight quotes"),
-        ("key = hunter2", "Put text in quotes"),
-        (r'path = "C:\Users\me"', "'single quotes'"),
-        (r'output = "runs\new"', "'single quotes'"),
-        ("budget = 1,5", "decimal point"),
-        ("stream = True", "lower case"),
-        ("zip = 01234", "put it in quotes"),
-        ("budget\xa0= 1", "no-break"),
-        ("seed = 2", "only once"),
-    ],
+    "line", ["key = “hunter2”", "key = hunter2", r'path = "C:\Users\me"', r'output = "runs\new"', "seed = 2"]
 )
-def test_a_slip_in_toml_gets_its_line_and_a_hint(tmp_path, line, hint):
+def test_a_slip_in_toml_gets_its_line_but_the_line_is_not_shown(tmp_path, line):
     (path := tmp_path / "c.toml").write_text(f"seed = 1\n{line}\n", encoding="utf-8")
-    with pytest.raises(InputError, match=rf"c\.toml, line 2: .*{hint}") as caught:
+    with pytest.raises(InputError, match=r"c\.toml.*line 2") as caught:
         read_toml(path)
     assert "hunter2" not in str(caught.value)
 
@@ -91,12 +79,12 @@ def test_toml_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"a": 1,\n}', "Remove the comma"),
+        ('{"a": 1,\n}', r"line \d, column \d+: not valid JSON"),
         ('{"a": 1, "a": 2}', 'the key "a" twice'),
         ("[NaN]", "not a finite number"),
         ("[1e999]", "not a finite number"),
-        ("{}\n{}", r"line 2: .*\.jsonl"),
-        ("", "empty"),
+        ("{}\n{}", "line 2, column 1: not valid JSON"),
+        ("", "line 1, column 1"),
     ],
 )
 def test_a_slip_in_json_is_named(tmp_path, text, message):

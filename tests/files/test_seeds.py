@@ -132,7 +132,7 @@ def test_a_text_column_named_as_a_date_may_hold_words_too(column):
         ("t.json", '{"zip": "1"}', "list of rows"),
         ("t.json", '[{"total": [1]}]', 'row 1, column "total"'),
         ("t.json", '[{"zip": "\\ud800"}]', "surrogate"),
-        ("t.jsonl", '{"zip": "1"}\n{"zip": }', "line 2: not valid JSON"),
+        ("t.jsonl", '{"zip": "1"}\n{"zip": }', "line 2, column 9: not valid JSON"),
         ("t.xlsx", "", "not a seed file"),
     ],
 )

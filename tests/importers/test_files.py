@@ -11,7 +11,7 @@ from tests.importers.sources import imported, lines, listed, tau, tb, text
 TWO_LINES, A_LIST = lines(tb(), tb(repeat=1)), listed(tau(), tau(repeat=1))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("content", [TWO_LINES, A_LIST], ids=["lines", "list"])
 def test_a_file_saved_on_windows_reads_the_same(project, content, encoding):
     assert imported(project, f"\n{content}\n".replace("\n", "\r\n").encode(encoding)) == 0
@@ -33,9 +33,9 @@ BAD = {
     "damaged item": (A_LIST.replace('"trial": 0', '"trial": ?'), "line 4 is torn or damaged"),
     "not utf-8": (TWO_LINES.encode() + b'{"uid": "\xe9"}\n', "line 3 is not UTF-8"),
     "torn utf-16": (TWO_LINES.encode("utf-16")[:-1], "UTF-16 text is broken"),
-    "wrong type": (lines(tb(), tb(repeat="one")), "line 2 (a thinkingbox trial): metadata.repetition must be"),
+    "wrong type": (lines(tb(), tb(repeat="one")), "line 2 (a thinkingbox trial): metadata.repetition: Expected `int"),
     "huge repeat": (lines(tb(repeat=10**9)), "must be at most 9999"),
-    "no reward": (listed(tau(reward=float("nan"))), "reward must be a number"),
+    "no reward": (listed(tau(reward=float("nan"))), "reward: Expected `float`"),
     "mixed formats": (lines(tb(), tau()), 'line 2 (a thinkingbox trial) needs the key "uid"'),
     "duplicate": (lines(tb(), tb()), "is also on line 1"),
     "unknown": ('{"hello": 1}\n', "line 1 is not a trial in a known format"),

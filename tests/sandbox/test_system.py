@@ -151,7 +151,7 @@ async def call(system, tool, arguments):
     [
         ("def reset(rows, seed): raise OSError('No server')", r"system\.py, line \d+: OSError: No server"),
         ("def snapshot(system): return {}", r"differs in \['tickets'\]"),
-        ("def snapshot(system): return {'tickets': [(1, 2)]}", r"tickets\[0\] must be a table"),
+        ("def snapshot(system): return {'tickets': [(1, 2)]}", r"tickets\[0\]: Expected `object`"),
         ("def snapshot(system): return {'tickets': [{'id': 1}]}", r"differs in \['status'\]"),
         ("def snapshot(system): return {'tickets': system * 2}", "two rows with the same id"),
     ],
