@@ -7,11 +7,21 @@ from typing import Any, Literal
 
 import msgspec
 
-from benchmarks.provider.exchange import Call, Completion, Problem, Request, Tools, Turn, require
+from benchmarks.provider.exchange import CacheMark, Call, Completion, Problem, Request, Tools, Turn, require
 from benchmarks.provider.openai import error as error
 from benchmarks.provider.openai import limit_headers as limit_headers
 from benchmarks.provider.openai import quota_tokens as quota_tokens
-from benchmarks.provider.wire import NO_TOOLS, Json, Strict, checked_tools, event, fragments
+from benchmarks.provider.wire import (
+    CLAUDE_PARAMETER,
+    NO_TOOLS,
+    Json,
+    Strict,
+    check_parameter_names,
+    checked_tools,
+    event,
+    fragments,
+    what_is_cached,
+)
 
 
 class _Signature(Strict):
@@ -40,6 +50,7 @@ class _Call(Strict):
 class _Part(Strict):
     type: Literal["text"]
     text: str
+    cache_control: CacheMark | None = None
 
 
 class _Message(Strict):
@@ -80,6 +91,12 @@ class _Body(Strict):
     store: bool | None = None
     metadata: Json | None = None
     user: str = ""
+    # OpenRouter's own
+    provider: Json | None = None
+    reasoning: Json | None = None
+    cache_control: CacheMark | None = None
+    # DeepSeek's own
+    thinking: Json | None = None
 
 
 _decode = msgspec.json.Decoder(_Body).decode
@@ -92,6 +109,7 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
     require(tools.names or sent.tools is NO_TOOLS, "'tools' must not be an empty array.")
     require(tools.names or sent.tool_choice is None, "'tool_choice' is only allowed with 'tools'.")
     require(tools.names or sent.parallel_tool_calls is None, "'parallel_tool_calls' is only allowed with 'tools'.")
+    _check_vendor_rules(sent, tools)
     system, turns = [], []
     for message in sent.messages:
         require(message.content is not None or message.tool_calls, "A message needs 'content' or 'tool_calls'.")
@@ -111,12 +129,40 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         stream=sent.stream,
         stream_usage=bool(sent.stream_options and sent.stream_options.include_usage),
         max_tokens=sent.max_completion_tokens or sent.max_tokens or 0,
+        caches=what_is_cached(*_marks(sent)) if sent.model.startswith("anthropic/") else "everything",
     )
+
+
+def _check_vendor_rules(sent: _Body, tools: Tools) -> None:
+    """The model's name tells its vendor, and a name such as "anthropic/claude-opus-5" is one at OpenRouter."""
+    if sent.model.startswith(("gpt-", "gemini-", "deepseek-")):
+        require(sent.provider is None and sent.reasoning is None, "Unknown parameter: 'provider' or 'reasoning'.")
+        require(_marks(sent) == ([], []), "Unknown parameter: 'cache_control'.")
+    require(sent.thinking is None or sent.model.startswith("deepseek"), "Unknown parameter: 'thinking'.")
+    if "claude" in sent.model:
+        check_parameter_names(tools, CLAUDE_PARAMETER)
+    elif "gemini" in sent.model:
+        check_parameter_names(tools, "[A-Za-z_][A-Za-z0-9_]{0,63}")
+        require(not tools.has_examples, 'Unknown name "examples" in a function declaration.')
+
+
+def _marks(sent: _Body) -> tuple[list[CacheMark], list[CacheMark]]:
+    """The cache marks on the system prompt, and those that follow it."""
+    early: list[CacheMark] = []
+    late: list[CacheMark] = []
+    for message in sent.messages:
+        if isinstance(message.content, list):
+            marks = early if message.role == "system" else late
+            marks.extend(part.cache_control for part in message.content if part.cache_control)
+    if sent.cache_control:
+        late.append(sent.cache_control)
+    return early, late
 
 
 @lru_cache(maxsize=64)
 def _tools(raw: bytes) -> Tools:
-    return checked_tools(raw, [tool.function.name for tool in msgspec.json.decode(raw, type=list[_Tool])])
+    tools = msgspec.json.decode(raw, type=list[_Tool])
+    return checked_tools(raw, [(tool.function.name, tool.function.parameters) for tool in tools])
 
 
 def reply(done: Completion) -> Json:
@@ -127,13 +173,13 @@ def reply(done: Completion) -> Json:
         message["reasoning_content"] = done.thought
     if done.answer.calls:
         message["tool_calls"] = [_call(call, call.text) for call in done.answer.calls]
-    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(done)}
+    choice = {"index": 0, "message": message, **_finish(done)}
     return _envelope(done, "chat.completion", choices=[choice], usage=_usage(done))
 
 
 def events(done: Completion, request: Request) -> Iterator[bytes]:
-    def chunk(finish_reason: str | None = None, **delta: Any) -> bytes:
-        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    def chunk(finish: Json | None = None, /, **delta: Any) -> bytes:
+        choice = {"index": 0, "delta": delta, **(finish or {"finish_reason": None})}
         return event(_envelope(done, "chat.completion.chunk", choices=[choice]))
 
     yield b": processing\n\n"
@@ -144,7 +190,7 @@ def events(done: Completion, request: Request) -> Iterator[bytes]:
         yield chunk(tool_calls=[{"index": index, **_call(call, "")}])
         for part in fragments(call.text):
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": part}}])
-    yield chunk(_finish_reason(done))
+    yield chunk(_finish(done))
     if request.stream_usage:
         yield event(_envelope(done, "chat.completion.chunk", choices=[], usage=_usage(done)))
     yield b"data: [DONE]\n\n"
@@ -170,10 +216,14 @@ def _text_key(done: Completion) -> str:
     return "refusal" if done.answer.stop == "refusal" else "content"
 
 
-def _finish_reason(done: Completion) -> str:
+def _finish(done: Completion) -> Json:
+    if done.answer.stop == "malformed_call":
+        if "/" in done.model:
+            return {"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}
+        return {"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}
     if done.answer.stop == "length":
-        return "length"
-    return "tool_calls" if done.answer.calls else "stop"
+        return {"finish_reason": "length"}
+    return {"finish_reason": "tool_calls" if done.answer.calls else "stop"}
 
 
 def _usage(done: Completion) -> Json:

@@ -1,9 +1,12 @@
 """What all dialects check in a conversation, and what they bill for it."""
 
+import re
 from base64 import b64encode
 from zlib import crc32
 
-from benchmarks.provider.exchange import Answer, Call, Completion, Problem, Request, Script, Turn, Usage, require
+import msgspec
+
+from benchmarks.provider.exchange import Answer, Call, Completion, Problem, Request, Script, Tools, Turn, Usage, require
 from benchmarks.provider.settings import Settings
 
 _CHARACTERS_PER_TOKEN = 4
@@ -18,12 +21,34 @@ def complete(request: Request, script: Script, settings: Settings) -> Completion
     if total > settings.context_tokens:
         raise Problem("overflow", f"{total} tokens > {settings.context_tokens} maximum")
     said = script(request)
-    calls = [Call(call.tool, call.text, f"call_{history:08x}_{n}") for n, call in enumerate(said.calls)]
+    if 0 < request.max_tokens < _tokens(said):
+        said = Answer(said.text[: request.max_tokens * _CHARACTERS_PER_TOKEN], stop="length")
+    calls = [
+        Call(call.tool, _arguments(call, request.tools), f"call_{history:08x}_{n}") for n, call in enumerate(said.calls)
+    ]
     thought = _thought(history) if settings.reasoning else ""
     reasoning = len(thought) // _CHARACTERS_PER_TOKEN
     usage = Usage(total, read, written, _tokens(said) + reasoning, reasoning)
     served = settings.served.get(request.model, request.model)
-    return Completion(f"{history:08x}", served, Answer(said.text, calls, said.stop), thought, usage)
+    return Completion(
+        f"{history:08x}", served, Answer(said.text, calls, said.stop), thought, usage, request.reasoning_withheld
+    )
+
+
+def _arguments(call: Call, tools: Tools) -> str:
+    """A model knows only the schema that it was sent, so a script's `$filter` becomes the `_filter` that is there."""
+    offered = tools.parameters.get(call.tool, ())
+    if not isinstance(call.arguments, dict) or all(name in offered for name in call.arguments):
+        return call.text
+    unused = {_letters(name): name for name in offered if name not in call.arguments}
+    arguments = {
+        name if name in offered else unused.get(_letters(name), name): value for name, value in call.arguments.items()
+    }
+    return msgspec.json.encode(arguments).decode()
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
 
 
 def signature(thought: str) -> str:
@@ -66,7 +91,9 @@ def _input_tokens(request: Request) -> tuple[int, int, int]:
         if turn.role == "assistant":
             earlier = total
         total += _tokens(turn)
-    marked = {"nothing": 0, "prefix": prefix, "everything": total}[request.caches]
+    uncached = request.uncached_characters // _CHARACTERS_PER_TOKEN
+    earlier -= uncached
+    marked = {"nothing": 0, "prefix": prefix, "everything": total - uncached}[request.caches]
     if marked < _SHORTEST_CACHED:
         return total, 0, 0
     read = min(marked, earlier) if earlier >= _SHORTEST_CACHED else 0

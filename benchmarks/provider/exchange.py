@@ -1,12 +1,24 @@
 """A request and its answer, in no dialect."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-Refusal = Literal["invalid", "bad_key", "unknown_model", "overflow", "no_credit", "rate_limit", "server", "outage"]
+Refusal = Literal[
+    "invalid",
+    "bad_key",
+    "unknown_model",
+    "overflow",
+    "filtered",
+    "no_credit",
+    "daily_quota",
+    "rate_limit",
+    "no_capacity",
+    "server",
+    "outage",
+]
 
 
 class Problem(Exception):
@@ -40,11 +52,18 @@ class Turn(Struct, gc=False):
     thought: str = ""
 
 
-class Tools(Struct, frozen=True):
+class CacheMark(Struct, forbid_unknown_fields=True, gc=False):
+    type: Literal["ephemeral"]
+    ttl: Literal["5m", "1h"] = "5m"
+
+
+class Tools(Struct, frozen=True, eq=False):
     names: tuple[str, ...] = ()
     size: int = 0
     checksum: int = 0
-    cache_marks: int = 0
+    cache_marks: Sequence[CacheMark] = ()
+    parameters: Mapping[str, tuple[str, ...]] = {}  # each tool's parameter names
+    has_examples: bool = False  # in any schema
 
 
 class Request(Struct, kw_only=True, gc=False):
@@ -56,6 +75,9 @@ class Request(Struct, kw_only=True, gc=False):
     stream_usage: bool = True
     max_tokens: int = 0
     caches: Literal["nothing", "prefix", "everything"] = "everything"
+    uncached_characters: int = 0  # of the system prompt, which are billed in full with every call
+    reasoning_withheld: bool = False  # encrypted reasoning was not asked for, where it must be
+    reasoning_comes_last: bool = False  # a stream has encrypted reasoning only in its final response
 
     @property
     def opening(self) -> str:
@@ -71,7 +93,7 @@ class Request(Struct, kw_only=True, gc=False):
 class Answer(Struct, gc=False):
     text: str = ""
     calls: Sequence[Call] = ()
-    stop: Literal["complete", "length", "refusal"] = "complete"
+    stop: Literal["complete", "length", "refusal", "malformed_call"] = "complete"
 
 
 Script = Callable[[Request], Answer]
@@ -93,3 +115,4 @@ class Completion(Struct, gc=False):
     answer: Answer
     thought: str
     usage: Usage
+    reasoning_withheld: bool = False

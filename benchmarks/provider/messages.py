@@ -8,15 +8,29 @@ from typing import Annotated, Literal
 import msgspec
 
 from benchmarks.provider.completion import signature
-from benchmarks.provider.exchange import Call, Completion, Problem, Refusal, Request, Tools, Turn, require
+from benchmarks.provider.exchange import CacheMark, Call, Completion, Problem, Refusal, Request, Tools, Turn, require
 from benchmarks.provider.quota import Quota
-from benchmarks.provider.wire import NO_TOOLS, Json, Strict, checked_tools, event, fragments
+from benchmarks.provider.wire import (
+    CLAUDE_PARAMETER,
+    NO_TOOLS,
+    Json,
+    Strict,
+    check_parameter_names,
+    checked_tools,
+    event,
+    fragments,
+    what_is_cached,
+)
 
 _OLD_VERSION, _NEW_VERSION = "2023-06-01", "2026-10-21"
+_STOP_REASONS = {"length": "max_tokens", "refusal": "refusal", "malformed_call": "schema_enforcement_failed"}
 
 _ERRORS: dict[Refusal, tuple[int, str, str]] = {
     "invalid": (400, "invalid_request_error", "Invalid request."),
     "overflow": (400, "invalid_request_error", "prompt is too long:"),
+    "filtered": (400, "invalid_request_error", "Output blocked by content filtering policy"),
+    "daily_quota": (400, "invalid_request_error", "You have reached your specified API usage limits."),
+    "no_capacity": (429, "rate_limit_error", "There is no capacity for this request."),
     "bad_key": (401, "authentication_error", "invalid x-api-key"),
     "no_credit": (402, "billing_error", "Your credit balance is too low."),
     "unknown_model": (404, "not_found_error", "model:"),
@@ -26,22 +40,17 @@ _ERRORS: dict[Refusal, tuple[int, str, str]] = {
 }
 
 
-class _Mark(Strict):
-    type: Literal["ephemeral"]
-    ttl: Literal["5m", "1h"] = "5m"
-
-
 class _Tool(Strict):
     name: str
     input_schema: Json
     description: str = ""
-    cache_control: _Mark | None = None
+    cache_control: CacheMark | None = None
 
 
 class _Text(Strict, tag="text"):
     text: str
     citations: list[Json] | None = None
-    cache_control: _Mark | None = None
+    cache_control: CacheMark | None = None
 
 
 class _Thinking(Strict, tag="thinking"):
@@ -53,14 +62,14 @@ class _Use(Strict, tag="tool_use"):
     id: str
     name: str
     input: Json
-    cache_control: _Mark | None = None
+    cache_control: CacheMark | None = None
 
 
 class _Result(Strict, tag="tool_result"):
     tool_use_id: str
     content: str | list[_Text] = ""
     is_error: bool = False
-    cache_control: _Mark | None = None
+    cache_control: CacheMark | None = None
 
 
 _Block = _Text | _Thinking | _Use | _Result
@@ -79,7 +88,7 @@ class _Body(Strict):
     tools: msgspec.Raw = NO_TOOLS
     tool_choice: Json | None = None
     stream: bool = False
-    cache_control: _Mark | None = None
+    cache_control: CacheMark | None = None
     thinking: Json | None = None
     output_config: Json | None = None
     temperature: float | None = None
@@ -99,9 +108,10 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
     tools = _tools(bytes(sent.tools))
     turns = [turn for message in sent.messages for turn in _turns(message)]
     require(not turns or turns[-1].role != "assistant", "The conversation must end with a user message.")
-    early = tools.cache_marks + _marks(sent.system)
-    late = bool(sent.cache_control) + sum(_marks(message.content) for message in sent.messages)
-    require(early + late <= 4, "A maximum of 4 blocks with cache_control may be provided.")
+    check_parameter_names(tools, CLAUDE_PARAMETER)
+    late = [mark for message in sent.messages for mark in _marks(message.content)]
+    if sent.cache_control:
+        late.append(sent.cache_control)
     return Request(
         model=sent.model,
         system=_text(sent.system),
@@ -109,12 +119,14 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         messages=turns,
         stream=sent.stream,
         max_tokens=sent.max_tokens,
-        caches="everything" if late else "prefix" if early else "nothing",
+        caches=what_is_cached([*tools.cache_marks, *_marks(sent.system)], late),
     )
 
 
 def _check_parameters(sent: _Body, version: str | None) -> None:
     require(version in (_OLD_VERSION, _NEW_VERSION), "anthropic-version: a known version is required.")
+    most = 64_000 if "-4-5" in sent.model else 128_000
+    require(sent.max_tokens <= most, f"max_tokens: {sent.max_tokens} > {most}, which is the most for this model.")
     sampling = (sent.temperature, sent.top_p, sent.top_k) != (None, None, None)
     require(version == _OLD_VERSION or not sampling, "temperature, top_p and top_k are not supported in this version.")
     if sent.thinking and sent.thinking.get("type") == "enabled":
@@ -162,15 +174,18 @@ def _text(content: str | list[_Text]) -> str:
     return "\n\n".join(block.text for block in content)
 
 
-def _marks(content: str | Sequence[_Block]) -> int:
-    return 0 if isinstance(content, str) else sum(bool(getattr(block, "cache_control", None)) for block in content)
+def _marks(content: str | Sequence[_Block]) -> list[CacheMark]:
+    if isinstance(content, str):
+        return []
+    return [block.cache_control for block in content if not isinstance(block, _Thinking) and block.cache_control]
 
 
 @lru_cache(maxsize=64)
 def _tools(raw: bytes) -> Tools:
     tools = msgspec.json.decode(raw, type=list[_Tool])
     require(all(tool.input_schema.get("type") == "object" for tool in tools), "input_schema.type must be 'object'.")
-    return checked_tools(raw, [tool.name for tool in tools], sum(bool(tool.cache_control) for tool in tools))
+    marks = [tool.cache_control for tool in tools if tool.cache_control]
+    return checked_tools(raw, [(tool.name, tool.input_schema) for tool in tools], marks)
 
 
 def reply(done: Completion) -> Json:
@@ -182,7 +197,7 @@ def reply(done: Completion) -> Json:
         "role": "assistant",
         "model": done.model,
         "content": list(_content(done)),
-        "stop_reason": {"complete": complete, "length": "max_tokens", "refusal": "refusal"}[answer.stop],
+        "stop_reason": _STOP_REASONS.get(answer.stop, complete),
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input - usage.cache_read - usage.cache_write,

@@ -91,6 +91,8 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         else:
             require(item.role, "A message needs a 'role'.")
             system.append(_text(item.content, "input_text"))
+    azure = "api-key" in headers
+    instructions_come_last = sent.model.startswith(("gpt-6.2", "gpt-6.3"))
     return Request(
         model=sent.model,
         system="\n\n".join(system),
@@ -98,6 +100,9 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         messages=turns,
         stream=sent.stream,
         max_tokens=sent.max_output_tokens or 0,
+        uncached_characters=len(sent.instructions or "") if instructions_come_last else 0,
+        reasoning_withheld=azure and sent.store is False and "reasoning.encrypted_content" not in (sent.include or ()),
+        reasoning_comes_last=azure,
     )
 
 
@@ -105,6 +110,7 @@ def _add_output(turn: Turn, item: _Item) -> None:
     if item.type == "reasoning":
         require(not turn.text and not turn.calls, "A reasoning item must come before the items it led to.")
         turn.thought = _text(item.summary, "summary_text")
+        require(item.encrypted_content, f"Item {item.id!r} not found. Items are not kept when 'store' is false.")
         require(item.encrypted_content == signature(turn.thought), "The encrypted content could not be verified.")
     elif item.type == "function_call":
         require(item.call_id and item.arguments is not None, "A function call needs 'call_id' and 'arguments'.")
@@ -123,11 +129,13 @@ def _text(content: str | Sequence[_Part] | None, *kinds: str) -> str:
 
 @lru_cache(maxsize=64)
 def _tools(raw: bytes) -> Tools:
-    return checked_tools(raw, [tool.name for tool in msgspec.json.decode(raw, type=list[_Tool])])
+    return checked_tools(raw, [(tool.name, tool.parameters) for tool in msgspec.json.decode(raw, type=list[_Tool])])
 
 
 def reply(done: Completion) -> Json:
     usage = done.usage
+    if done.answer.stop == "malformed_call":
+        return _response(done, "failed", error={"code": "tool_use_failed", "message": "Failed to call a function."})
     cut_off = done.answer.stop == "length"
     return _response(
         done,
@@ -154,7 +162,7 @@ def _output(done: Completion) -> Iterator[Json]:
     answer = done.answer
     if done.thought:
         summary = [{"type": "summary_text", "text": done.thought}]
-        sealed = signature(done.thought)
+        sealed = None if done.reasoning_withheld else signature(done.thought)
         yield {"type": "reasoning", "id": f"rs_{done.id}", "summary": summary, "encrypted_content": sealed}
     if answer.text:
         part: Json = {"type": "output_text", "text": answer.text, "annotations": []}
@@ -175,6 +183,8 @@ def events(done: Completion, request: Request) -> Iterator[bytes]:
     whole = reply(done)
     steps: list[tuple[str, Json]] = [("created", {"response": _response(done, "in_progress")})]
     for index, item in enumerate(whole["output"]):
+        if item["type"] == "reasoning" and request.reasoning_comes_last:
+            item = item | {"encrypted_content": None}
         steps += [(kind, {"output_index": index, **fields}) for kind, fields in _item_steps(item)]
     steps.append((whole["status"], {"response": whole}))
     for number, (kind, fields) in enumerate(steps):
@@ -184,7 +194,7 @@ def events(done: Completion, request: Request) -> Iterator[bytes]:
 def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:
     where = {"item_id": item["id"]}
     if item["type"] == "reasoning":
-        yield "output_item.added", {"item": {**item, "encrypted_content": item["encrypted_content"][:8]}}
+        yield "output_item.added", {"item": {**item, "encrypted_content": (item["encrypted_content"] or "")[:8]}}
     elif item["type"] == "function_call":
         yield "output_item.added", {"item": {**item, "arguments": "", "status": "in_progress"}}
         for delta in fragments(item["arguments"]):

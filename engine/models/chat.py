@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
+from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
 from engine.models.protocol import Caller, Reply
 from engine.records.markup import without_reasoning
@@ -23,11 +24,11 @@ class Sender(Protocol):
 class RemoteChat:
     """Holds only its own messages, each encoded once. The prefix is shared."""
 
-    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prefix")
+    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prompt")
 
     def __init__(self, model: Sender, prompt: Prompt, caller: Caller) -> None:
         self._model = model
-        self._prefix = model.dialect.prefix(prompt)
+        self._prompt = model.dialect.encoded(prompt)
         self._caller = caller
         self._history = b""
         self._call_ids: Sequence[str] = ()
@@ -37,13 +38,18 @@ class RemoteChat:
         self._append(self._model.dialect.entries(news, self._call_ids))
         reply = await self._whole_turn(first)
         reply.text = without_reasoning(reply.text)
+        if originals := self._prompt.original_names:
+            reply.calls = tuple(
+                with_original_names(call, originals[call.name]) if call.name in originals else call
+                for call in reply.calls
+            )
         return reply
 
     async def _whole_turn(self, first: bool) -> Reply:
         model = self._model
         earlier: list[Reply] = []
         while True:
-            body = (model.opening, self._prefix, self._history, CLOSING)
+            body = (model.opening, self._prompt.prefix, self._history, CLOSING)
             answer = await model.send(body, self._caller, first)
             self._append(answer.echo)
             self._call_ids = answer.call_ids
@@ -56,7 +62,7 @@ class RemoteChat:
 
     def _append(self, entries: Sequence[object]) -> None:
         if entries:
-            comma = b"," if self._history or not self._prefix.endswith(b"[") else b""
+            comma = b"," if self._history or not self._prompt.prefix.endswith(b"[") else b""
             self._history = b"".join((self._history, comma, encode(entries)[1:-1]))
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from engine.files.terminal import printable
+from engine.models import vendors
 
 Kind = Literal[
     "throttled",  # over a quota: wait, and slow down
@@ -16,22 +17,9 @@ Kind = Literal[
     "rejected",  # this request will never be accepted
     "fatal",  # no request will be, until the owner acts
     "context_overflow",  # this and the next are the agent's doing, and graded
-    "content_filter",
+    "content_filter",  # the provider withheld the reply, for what it said or for a malformed call
 ]
 
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)|billing_(not_active|error)"
-    r"|exceeded_current_quota|reached your specified|credit balance is too low|key limit exceeded"
-    r'|"code": "?1113\b'
-)
-_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api[ _]key[ _](not valid|invalid|expired)|valid api key")
-_NO_MODEL = re.compile(r"model_not_found|deploymentnotfound|not a valid model|model not exist|(unknown|invalid) model")
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|exceeded model token limit|exceed_context_size"
-    r"|prompt is too long|exceeds? (the )?(available )?context|input token count.*exceeds|maximum model length"
-)
-_FILTERED = re.compile(r"content[_ ]filter|_policy_violation|invalid_prompt|(cyber|bio)_policy|moderation")
-_THROTTLED = re.compile(r"rate_limit|slow_down|in_flight_budget")
 _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=://)[^/\s@]+(?=@)")
 
 
@@ -66,6 +54,11 @@ def from_body(error: Any) -> Failure:
     return _classify(code if isinstance(code, int) and 400 <= code < 600 else 200, error, "HTTP 200")
 
 
+def is_malformed_call(error: Any) -> bool:
+    """Whether the server could not read a call that the model wrote, which is the model's doing."""
+    return vendors.MALFORMED_CALL.search(_clues(error)) is not None
+
+
 def one_line(text: str, secrets: Iterable[str]) -> str:
     """A provider's words, made safe to show and to store."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
@@ -81,21 +74,30 @@ def _classify(status: int, error: Any, label: str) -> Failure:
     metadata = error.get("metadata") if isinstance(error, dict) else None
     if isinstance(metadata, dict) and metadata.get("raw"):
         text += f": {metadata['raw']}"  # what OpenRouter's own provider said
-    clues = json.dumps(error)[:8192].lower()
+    if status != 429 and is_malformed_call(error):
+        return Failure("content_filter", text)
+    clues = _clues(error)
     if advice := _remedy(status, clues):
         return Failure("fatal", text, advice, presumed=status in (403, 404) and not _remedy(400, clues))
-    return Failure(_kind(status, clues), text)
+    delay = vendors.RETRY_DELAY.search(clues)
+    return Failure(_kind(status, clues), text, retry_after=float(delay[1] or delay[2]) if delay else None)
+
+
+def _clues(error: Any) -> str:
+    return json.dumps(error)[:8192].lower()
 
 
 def _remedy(status: int, clues: str) -> str:
     """What the owner must do, if the error is one that only they can end."""
     if status >= 500:
         return ""
-    if _NO_CREDIT.search(clues) or (status == 402 and not _THROTTLED.search(clues)):
+    if vendors.NO_CREDIT.search(clues) or (status == 402 and not vendors.THROTTLED.search(clues)):
         return "Add credit or raise the spending limit"
-    if status == 401 or _BAD_KEY.search(clues) or (status == 403 and not _FILTERED.search(clues)):
+    if vendors.DAILY_QUOTA.search(clues):
+        return "Raise the daily quota or wait until it is renewed"
+    if status == 401 or vendors.BAD_KEY.search(clues) or (status == 403 and not vendors.FILTERED.search(clues)):
         return "Check the key and what it may use"
-    if status == 404 or _NO_MODEL.search(clues):
+    if status == 404 or vendors.NO_MODEL.search(clues):
         return "Check the model's name, api and base_url"
     if status == 407:
         return "Check the proxy's credentials"
@@ -105,11 +107,11 @@ def _remedy(status: int, clues: str) -> str:
 def _kind(status: int, clues: str) -> Kind:
     if status == 429 and "request too large" in clues:
         return "rejected"  # larger than a whole minute's quota
-    if status in (402, 429) or (status == 200 and _THROTTLED.search(clues)):
+    if status in (402, 429) or (status == 200 and vendors.THROTTLED.search(clues)):
         return "throttled"
-    if _OVERFLOW.search(clues):
+    if vendors.OVERFLOW.search(clues):
         return "context_overflow"
-    if status in (200, 400, 403) and _FILTERED.search(clues):
+    if status in (200, 400, 403) and vendors.FILTERED.search(clues):
         return "content_filter"
     if status in (502, 503, 504, 529) or "overloaded" in clues:
         return "unavailable"

@@ -114,7 +114,7 @@ async def test_a_prompt_may_lack_tools_or_a_system_message(api, prompt):
     ("api", "fields"),
     [
         ("openai-chat", {"messages"}),
-        ("openai-responses", {"input", "instructions", "store"}),
+        ("openai-responses", {"input", "store"}),
         ("anthropic-messages", {"messages", "system", "max_tokens", "cache_control"}),
     ],
 )

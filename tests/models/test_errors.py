@@ -1,13 +1,14 @@
 """What is retried, what is waited out, what stops a model, and what is only one request's trouble."""
 
 import asyncio
+import json
 
 import anyio
 import pytest
 
 from benchmarks.provider import Answer, Problem
 from engine.errors import ModelStopped, ProviderError, Withdrawn
-from engine.models.failures import from_status
+from engine.models.failures import from_body, from_status
 from engine.models.providers import Providers
 from tests.models.calling import (
     Caller,
@@ -177,6 +178,48 @@ async def test_endless_refusals_and_a_wait_of_hours_stop_the_model():
 )
 def test_vendors_errors_are_told_apart(status, body, kind):
     assert from_status(status, body.encode(), None).kind == kind
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The input (9100 tokens) is longer than the model's context length (8192 tokens).",
+        "Requested token count exceeds the model's maximum context length of 8192 tokens.",
+        "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000",
+        "Input is too long for requested model.",
+        "Too many input tokens. Max input tokens: 8192",
+        "Input tokens exceed the configured limit of 272000 tokens.",
+        "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096.",
+        "Current length is 9000 while limit is 8192",
+        "This model's maximum prompt length is 131072 but the request contains 140000 tokens.",
+        "Range of input length should be [1, 30720]",
+        "Invalid 'input[3].output': string too long. Expected a string with maximum length 10485760",
+    ],
+)
+def test_an_overflow_is_known_in_every_wording(message):
+    assert from_status(400, json.dumps({"message": message}).encode(), None).kind == "context_overflow"
+    assert from_body({"message": message}).kind == "context_overflow"
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind"),
+    [
+        (400, "Invalid 'tools[0].description': string too long.", "rejected"),
+        (400, "pricePerDay is not a valid type", "rejected"),
+        (429, "Too many tokens, please wait before trying again.", "throttled"),
+        (429, "Your prepayment credits are depleted.", "fatal"),
+    ],
+)
+def test_errors_with_like_wordings_are_not_confused(status, message, kind):
+    assert from_status(status, json.dumps({"message": message}).encode(), None).kind == kind
+
+
+def test_a_delay_in_the_body_is_kept():
+    details = [{"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}, {"retryDelay": "23.5s"}]
+    failure = from_status(429, json.dumps([{"error": {"code": 429, "details": details}}]).encode(), None)
+    assert (failure.kind, failure.retry_after) == ("throttled", 23.5)
+    failure = from_body({"type": "too_many_requests", "message": "Please retry after 20 seconds."})
+    assert (failure.kind, failure.retry_after) == ("throttled", 20)
 
 
 async def test_a_provider_may_overrule_its_status():

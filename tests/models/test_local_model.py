@@ -1,4 +1,7 @@
-"""A real model behind llama.cpp, which may pass or fail: what is tested is that its trials get graded."""
+"""A real model behind llama.cpp, which may pass or fail: what is tested is that its trials get graded.
+
+At temperature 0 the APIs can be compared. When sampled, a small model often repeats its call until it meets the cap.
+"""
 
 import json
 import os
@@ -41,7 +44,7 @@ expect = [{ update = "tickets", where = { id = "T9" }, values = { status = "clos
 }
 
 CAMPAIGN = """\
-repeats = 3
+repeats = 2
 output = "run"
 suites = [{{ path = "." }}]
 limits = {{ turns = 0, steps = 3 }}
@@ -57,7 +60,7 @@ connections = 1
 name = "local"
 endpoint = "local"
 model = "local"
-params = {{ temperature = 0.5, {cap} = 64 }}
+params = {{ temperature = 0, {cap} = 64 }}
 price = {{ input = 1, output = 1 }}
 """
 
@@ -78,5 +81,5 @@ def test_a_real_model_completes_graded_trials(tmp_path, api, stream):
     engine(tmp_path / "campaign.toml", "--output", tmp_path / "run")
     [model] = json.loads(engine("report", tmp_path / "run", "--json"))["models"]
     print(f"\n{api}, stream={stream}: {model['passed']} passed, {model['failed']} failed")
-    assert (model["passed"] + model["failed"], model["errors"]) == (3, 0)
+    assert (model["passed"] + model["failed"], model["errors"]) == (2, 0)
     assert model["cost_usd"] > 0

@@ -43,7 +43,7 @@ async def echoed(reply, **settings):
         http(b""),
         http(b"[" * 100_000),
         http(completion(finish="insufficient_system_resource")),
-        http(completion(finish=None)),
+        http(completion({"content": ""}, finish=None)),
         http(completion({"content": 7})),
         http(completion({"tool_calls": [{"id": "a"}]})),
         http(completion({"tool_calls": [{"function": {"name": 7}}]})),
@@ -132,6 +132,130 @@ async def test_streamed_fragments_join_by_index_unless_the_id_changes():
     (first, _), sent = await echoed(stream, stream=True)
     assert [each.arguments for each in first.calls] == ['{"id":1}', "{}", '{"id":3}']
     assert sent[0]["reasoning_details"] == thought(text="Hmm.", signature="s")
+
+
+def fragment(index=0, call_id=None, name=None, arguments=None):
+    return {"index": index, "id": call_id, "function": {"name": name, "arguments": arguments}}
+
+
+ONE, TWO = ("look_up", '{"id":1}'), ("look_up", '{"id":2}')
+FRAGMENTS = {
+    "the id changes": ([(0, "a", "look_up", ""), (0, "b", None, '{"id"'), (0, "b", None, ":1}")], [ONE]),
+    "the id changes and the name repeats": ([(0, "a", "look_up", '{"id"'), (0, "b", "look_up", ":1}")], [ONE]),
+    "the name comes in pieces": ([(0, "a", "look_"), (0, None, "up"), (0, None, None, ONE[1])], [ONE]),
+    "the name grows": ([(0, "a", "look_"), (0, "a", *ONE)], [ONE]),
+    "the name comes last": ([(0, "a", None, ONE[1]), (0, None, "look_up")], [ONE]),
+    "the index changes": ([(0, "a", "look_up", '{"id"'), (1, None, None, ":1}")], [ONE]),
+    "the index is dropped": ([(0, "a", "look_up", '{"id"'), (None, None, None, ":1}")], [ONE]),
+    "a placeholder comes first": ([(0, "a", "look_up", "{}"), (0, None, None, '{"id"'), (0, None, None, ":1}")], [ONE]),
+    "the whole call comes again": ([(0, "a", "look_up", '{"id"'), (0, None, None, ":1}"), (0, "a", *ONE)], [ONE]),
+    "the arguments are an object": ([(0, "a", "look_up", {"id": 1})], [ONE]),
+    "calls share an id": ([(0, "a", *ONE), (0, "a", *TWO)], [ONE, TWO]),
+    "calls have no index": ([(None, "a", *ONE), (None, "b", "look_up"), (None, None, None, TWO[1])], [ONE, TWO]),
+    "calls alternate at one index": (
+        [(0, "a", "look_up"), (0, "b", "look_up"), (0, "a", None, ONE[1]), (0, "b", None, TWO[1])],
+        [ONE, TWO],
+    ),
+    "the same call is made twice": ([(0, "a", *ONE), (0, "b", *ONE)], [ONE, ONE]),
+    "a call follows a malformed one": ([(0, "a", "look_up", "{id"), (0, "b", *TWO)], [("look_up", "{id"), TWO]),
+}
+
+
+@pytest.mark.parametrize("habit", FRAGMENTS)
+async def test_calls_are_put_together_however_a_server_splits_them(habit):
+    fragments, calls = FRAGMENTS[habit]
+    stream = sse(*[chunk(tool_calls=[fragment(*each)]) for each in fragments], chunk("tool_calls"))
+    (first, _), (assistant, *results) = await echoed(stream, stream=True)
+    assert [(each.name, each.arguments) for each in first.calls] == calls
+    assert [each["id"] for each in assistant["tool_calls"]] == [result["tool_call_id"] for result in results]
+
+
+def thinking(words):
+    return [{"type": "thinking", "thinking": [{"type": "text", "text": words}]}]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        ["", thinking("All "), thinking("good."), "Can", "celled.", ""],
+        [thinking("All good."), [{"type": "text", "text": "Can"}], [{"type": "text", "text": "celled."}]],
+        [thinking("All good."), "Can", [{"type": "text", "text": "celled."}]],
+    ],
+)
+async def test_streamed_content_may_mix_lists_and_strings(contents):
+    stream = sse(*[chunk(content=content) for content in contents], chunk("stop", tool_calls=[call("a")]))
+    (first, _), sent = await echoed(stream, stream=True)
+    assert first.text == "Cancelled."
+    assert sent[0]["content"] == [*thinking("All good."), {"type": "text", "text": "Cancelled."}]
+
+
+@pytest.mark.parametrize(
+    ("finish", "stop"),
+    [
+        *[(finish, "complete") for finish in ("eos", "eos_token", "STOP", "end_turn", "", None)],
+        ("MAX_TOKENS", "length"),
+        ("SAFETY", "content_filter"),
+    ],
+)
+async def test_finish_reasons_are_read_in_every_spelling(finish, stop):
+    async with Canned(http(completion(finish=finish))) as server:
+        reply = await ask_once(server.url, retries=0)
+    assert (reply.text, reply.stop) == ("Hi", stop)
+
+
+def stream_body(*events, end=""):
+    return ("".join(f"data: {json.dumps(event)}\n\n" for event in events) + end).encode()
+
+
+def test_a_stream_without_a_finish_reason_is_whole_only_with_both_its_usage_and_its_end():
+    read, done = DIALECTS["openai-chat"].read, "data: [DONE]\n\n"
+    usage = {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+    assert read(stream_body(chunk(content="Hi"), usage, end=done)).reply.text == "Hi"
+    for body in (stream_body(chunk(content="Hi"), usage), stream_body(chunk(content="Hi"), end=done)):
+        assert read(body).reply is None
+        assert read(body).cut
+
+
+COUNTS = {"prompt_tokens": 1000, "completion_tokens": 50}
+CACHED = COUNTS | {"prompt_tokens_details": {"cached_tokens": 900}}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        http(completion(usage=CACHED)),
+        http(completion(usage=COUNTS | {"cached_tokens": 900})),
+        http(completion(usage=COUNTS | {"num_cached_tokens": 900, "prompt_tokens_details": None})),
+        http(completion(usage=COUNTS | {"cache_read_input_tokens": "900"})),
+        sse({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop", "usage": CACHED}]}),
+        sse(chunk("stop", content="Hi") | {"x_groq": {"usage": CACHED}}),
+        sse(chunk("stop", content="Hi") | {"usage": CACHED}, {"usage": {"cost": 1, "prompt_tokens": None}}),
+    ],
+    ids=range(7),
+)
+async def test_usage_is_found_wherever_a_vendor_puts_it(reply):
+    caller = Caller()
+    async with Canned(reply) as server:
+        await ask_once(server.url, caller, retries=0)
+    [spend] = caller.spends
+    assert (spend.input, spend.cached_input, spend.output) == (100, 900, 50)
+
+
+STARTED = {"input_tokens": 10, "output_tokens": 1, "service_tier": "flex", "cost": 0.5}
+
+
+@pytest.mark.parametrize("end", ["", 'data: {"half', "data: {broken\n\n", 'data: {"error": {"message": "Lost"}}\n\n'])
+@pytest.mark.parametrize(
+    ("api", "event"),
+    [
+        ("openai-chat", chunk(content="Ha") | {"usage": STARTED, "service_tier": "flex"}),
+        ("openai-responses", {"type": "response.created", "response": {"usage": STARTED, "service_tier": "flex"}}),
+        ("anthropic-messages", {"type": "message_start", "message": {"usage": STARTED}}),
+    ],
+)
+def test_a_cut_stream_keeps_the_usage_and_the_tier_that_it_reported(api, event, end):
+    answer = DIALECTS[api].read(stream_body(event, end=end))
+    assert (answer.reply, answer.cut, answer.usage, answer.tier) == (None, True, STARTED, "flex")
 
 
 async def test_a_very_long_stream_is_read_whole():

@@ -65,6 +65,35 @@ async def test_a_response_that_met_a_limit_is_not_paid_for_again(reason):
         assert (await ask_once(server.url, api="openai-responses", retries=0)).stop == "length"
 
 
+async def test_a_response_that_used_its_whole_cap_is_cut_off_whatever_its_status_says():
+    half = {"type": "function_call", "call_id": "a", "name": "look_up", "arguments": '{"id'}
+    response = {"status": "completed", "output": [half], "usage": {"input_tokens": 9, "output_tokens": 64}}
+    async with Canned(http(response)) as server:
+        capped = await ask_once(server.url, api="openai-responses", params={"max_output_tokens": 64})
+        within = await ask_once(server.url, api="openai-responses", params={"max_output_tokens": 65})
+    assert (capped.stop, capped.calls) == ("length", ())
+    assert (within.stop, len(within.calls)) == ("complete", 1)
+
+
+FAILED_CALL = {"error": {"code": "tool_use_failed", "failed_generation": 'look_up{"id": invalid model'}}
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        http(FAILED_CALL, 400),
+        sse(chunk(reasoning="Hm."), FAILED_CALL),
+        http({"error": {"message": "error parsing tool call: raw='{id'"}}, 500),
+    ],
+    ids=["400", "in a stream", "500"],
+)
+async def test_a_malformed_call_that_comes_back_as_an_error_is_an_empty_reply_with_no_second_try(bad):
+    async with Canned(bad, http(completion())) as server:
+        reply = await ask_once(server.url)
+    assert (reply.text, reply.calls) == ("", ())
+    assert len(server.bodies) == 1
+
+
 async def test_a_paused_turn_is_sent_back_and_continued():
     search = {"type": "server_tool_use", "id": "s", "name": "search", "input": {}}
     paused = sse(

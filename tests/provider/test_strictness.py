@@ -47,6 +47,10 @@ def text(words, **more):
     return {"type": "text", "text": words, **more}
 
 
+def function(properties):
+    return [{"type": "function", "function": {"name": "look", "parameters": SCHEMA | {"properties": properties}}}]
+
+
 SPOILERS = {
     "chat/completions": [
         (lambda b: b.update(temprature=1), "unknown field"),
@@ -58,6 +62,10 @@ SPOILERS = {
         (lambda b: b["messages"][1].update(reasoning_content="Hm."), "modified"),
         (lambda b: b["messages"].append({"role": "assistant", "content": None}), "needs 'content'"),
         (lambda b: b["tools"][0]["function"].update(name="a.b"), "Invalid tool name"),
+        (lambda b: b.update(model="anthropic/claude-opus-5", tools=function({"$top": {}})), "should match pattern"),
+        (lambda b: b.update(model="gemini-3.5-flash", tools=function({"a.b": {}})), "should match pattern"),
+        (lambda b: b.update(model="gemini-3.5-flash", tools=function({"a": {"examples": [1]}})), "examples"),
+        (lambda b: b.update(model="gpt-5.4", cache_control=MARK), "cache_control"),
         (lambda b: b.update(tools=[]), "empty array"),
         (lambda b: b.update(stream_options={"include_usage": True}), "only allowed"),
         (lambda b: b.update(user="\ud800 is half of a pair"), "surrogate"),
@@ -69,11 +77,15 @@ SPOILERS = {
         (lambda b: b["input"].pop(1), "passed back"),
         (lambda b: b["input"][1].update(encrypted_content="TGV0IG1l"), "could not be verified"),
         (lambda b: b["input"][2]["content"][0].update(type="input_text"), "does not fit"),
+        (lambda b: b["input"][1].pop("encrypted_content"), "not found"),
         (lambda b: b["tools"][0].pop("strict"), "strict"),
     ],
     "messages": [
         (lambda b: b.update(seed=1), "unknown field"),
         (lambda b: b.pop("max_tokens"), "max_tokens"),
+        (lambda b: b.update(model="claude-haiku-4-5", max_tokens=128_000), "the most for this model"),
+        (lambda b: b["tools"][0].update(input_schema=SCHEMA | {"properties": {"$top": {}}}), "should match pattern"),
+        (lambda b: b.update(system=[text("x", cache_control=MARK)], cache_control=MARK | {"ttl": "1h"}), "come after"),
         (lambda b: b.update(temperature=1.0), "not supported"),
         (lambda b: b.update(thinking={"type": "enabled", "budget_tokens": 2000}), "budget_tokens"),
         (lambda b: b["messages"].pop(), "end with a user"),

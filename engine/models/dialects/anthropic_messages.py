@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from typing import Any, ClassVar
 
 import msgspec
@@ -17,26 +18,23 @@ from engine.models.dialects.wire import (
     encode,
 )
 from engine.models.protocol import Reply, Stop
+from engine.models.vendors import FINISH_REASONS, MALFORMED_CALL_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt, ToolCall
+from engine.records.transcript import Message, ToolCall, ToolSpec
 
-_STOPS: dict[str | None, Stop] = {
-    "end_turn": "complete",
-    "tool_use": "complete",
-    "stop_sequence": "complete",
-    "pause_turn": "complete",
-    "max_tokens": "length",
-    "refusal": "refusal",
-    "model_context_window_exceeded": "context_overflow",
-}
 _DELTAS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
-_CACHE = {"type": "ephemeral"}
 _BLANK = "(empty)"  # the server refuses blank text
+
+
+class _Cap(IntEnum):
+    """The API requires an output cap. This one is pinned as its number, yet can be told from one that a user set."""
+
+    UNSET = 16384
 
 
 class _Message(Struct, gc=False):
@@ -63,25 +61,30 @@ _MESSAGE = msgspec.json.Decoder(_Message)
 
 
 class AnthropicMessages(Dialect):
-    defaults: ClassVar[Json] = {"max_tokens": 16384}
+    defaults: ClassVar[Json] = {"max_tokens": _Cap.UNSET}
     headers: ClassVar[dict[str, str]] = {"anthropic-version": "2026-10-21"}
 
     def path(self, base: str) -> str:
         return f"{base.removesuffix('/v1')}/v1/messages"
 
-    def preamble(self, system: str, prompt: Prompt) -> Json:
-        """One cache mark ends what all trials share. The other follows a conversation, so one-off calls lack it."""
+    def with_vendor_fields(self, fields: Json) -> Json:
+        """Other APIs let a model write all that it can, and thinking counts against the cap."""
+        if fields.get("max_tokens") is _Cap.UNSET and self.rules.most_output_tokens:
+            return fields | {"max_tokens": self.rules.most_output_tokens}
+        return fields
+
+    def preamble(self, system: str, tools: Sequence[ToolSpec]) -> Json:
+        """A cache mark ends what all trials share."""
+        mark = {"cache_control": self.cache_mark} if self.cache_mark else {}
         fields: Json = {}
-        tools: list[Json] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in prompt.tools
-        ]
         if tools:
-            fields = {"cache_control": _CACHE, "tools": tools}
+            fields["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters} for tool in tools
+            ]
         if system.strip():
-            fields["system"] = [{"type": "text", "text": system, "cache_control": _CACHE}]
+            fields["system"] = [{"type": "text", "text": system, **mark}]
         elif tools:
-            tools[-1]["cache_control"] = _CACHE
+            fields["tools"][-1] |= mark
         return fields | {"messages": []}
 
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
@@ -123,8 +126,10 @@ class AnthropicMessages(Dialect):
             elif kind == "error" or event.get("error"):
                 message.error = event.get("error") or event
         if message.stop_reason is None:
-            error = message.error or "the stream ended early"
-            return Answer(message.usage, message.model or "", error=error, cut=bool(message.usage or blocks))
+            message.error = message.error or "the stream ended early"
+            answer = _answer(message)
+            answer.cut = bool(message.usage or blocks)
+            return answer
         message.content = [blocks[index] for index in sorted(blocks)]
         return _answer(message)
 
@@ -143,10 +148,14 @@ class AnthropicMessages(Dialect):
 
 
 def _answer(message: _Message) -> Answer:
-    answer = Answer(message.usage, message.model or "")
-    stop = _STOPS.get(message.stop_reason)
+    usage = message.usage or {}
+    tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier") or ""
+    answer = Answer(message.usage, message.model or "", tier=tier)
+    stop = FINISH_REASONS.get(message.stop_reason or "")
     if message.error:
         answer.error = message.error
+    elif message.stop_reason in MALFORMED_CALL_REASONS:
+        answer.reply = Reply("")
     elif stop is None or message.content is None:
         answer.error = f"the reply finished with {message.stop_reason!r} and no usable content"
     else:

@@ -6,42 +6,24 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from engine.models.dialects.dialect import Answer, Dialect
-from engine.models.dialects.wire import (
-    NO_DETAILS,
-    Count,
-    Details,
-    Json,
-    append_text,
-    as_object,
-    decode,
-    echoed_call,
-    encode,
-    inclusive_spend,
-)
+from engine.models.dialects.dialect import END_OF_STREAM, Answer, Dialect
+from engine.models.dialects.fragments import add_delta
+from engine.models.dialects.openai_usage import openai_spend
+from engine.models.dialects.wire import Json, decode, echoed_call, encode
+from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
+from engine.models.vendors import FINISH_REASONS, MALFORMED_CALL_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt, ToolCall
+from engine.records.transcript import Message, ToolCall, ToolSpec
 
-_STOPS: dict[str, Stop] = {
-    "stop": "complete",
-    "eos": "complete",
-    "tool_calls": "complete",
-    "function_call": "complete",
-    "length": "length",
-    "content_filter": "content_filter",
-    "function_call_filter": "complete",  # Gemini withholds a malformed call, which leaves an empty reply
-    "sensitive": "content_filter",
-    "model_length": "context_overflow",
-    "model_context_window_exceeded": "context_overflow",
-}
 _NOT_ECHOED = ("annotations", "tool_calls")
-_SENT_WHOLE = ("role", "id", "type", "name", "format", "data")  # some servers repeat these in every chunk
 
 
 class _Choice(Struct, gc=False):
     message: Json | None = None
     finish_reason: str | None = None
+    native_finish_reason: str | None = None  # what OpenRouter's own provider said
+    usage: Json | None = None
     error: Any = None
 
 
@@ -50,16 +32,8 @@ class _Completion(Struct, gc=False):
     usage: Json | None = None
     model: str | None = None
     provider: Any = None
+    service_tier: str | None = None
     error: Any = None
-
-
-class _Usage(Struct, gc=False):
-    prompt_tokens: Count
-    completion_tokens: Count | None = None
-    total_tokens: Count | None = None
-    prompt_cache_hit_tokens: Count | None = None
-    prompt_tokens_details: Details | None = None
-    completion_tokens_details: Details | None = None
 
 
 _COMPLETION = msgspec.json.Decoder(_Completion)
@@ -71,13 +45,14 @@ class OpenAIChat(Dialect):
     def path(self, base: str) -> str:
         return f"{base}/chat/completions"
 
-    def preamble(self, system: str, prompt: Prompt) -> Json:
-        tools = [
+    def preamble(self, system: str, tools: Sequence[ToolSpec]) -> Json:
+        functions = [
             {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in prompt.tools
+            for t in tools
         ]
-        messages = [{"role": "system", "content": system}] if system else []
-        return {"tools": tools, "messages": messages} if tools else {"messages": messages}
+        content = [{"type": "text", "text": system, "cache_control": self.cache_mark}] if self.cache_mark else system
+        messages = [{"role": "system", "content": content}] if system else []
+        return {"tools": functions, "messages": messages} if tools else {"messages": messages}
 
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
         ids = iter(call_ids)
@@ -92,56 +67,87 @@ class OpenAIChat(Dialect):
         return _answer(decode(_COMPLETION, body))
 
     def streamed(self, stream: Iterable[Json]) -> Answer:
-        whole, choice = _Completion(), _Choice()
         message: Json = {}
+        choice = _Choice(message)
+        whole = _Completion([choice])
+        ended = False
         for chunk in stream:
-            whole.usage = chunk.get("usage") or whole.usage
+            ended = chunk is END_OF_STREAM
             whole.model = chunk.get("model") or whole.model
             whole.provider = chunk.get("provider") or whole.provider
+            whole.service_tier = chunk.get("service_tier") or whole.service_tier
             whole.error = chunk.get("error") or whole.error
+            if usage := chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"):
+                whole.usage = (whole.usage or {}) | {key: value for key, value in usage.items() if value is not None}
             for part in chunk.get("choices") or ():
-                _extend(message, part.get("delta") or {})
+                add_delta(message, part.get("delta") or {})
                 choice.finish_reason = part.get("finish_reason") or choice.finish_reason
+                choice.native_finish_reason = part.get("native_finish_reason") or choice.native_finish_reason
+                choice.usage = part.get("usage") or choice.usage
                 choice.error = part.get("error") or choice.error
-        choice.message, whole.choices = message, [choice]
+        # A proxy may close a broken stream with [DONE], so without a finish reason it takes the usage as well.
+        finished = choice.finish_reason or (ended and (whole.usage or choice.usage))
+        if not finished:
+            whole.error = whole.error or choice.error or "the stream ended early"
         answer = _answer(whole)
-        if choice.finish_reason is None:
-            answer.error = whole.error or choice.error or "the stream ended early"
-            answer.cut = bool(message)
+        answer.cut = not finished and answer.reply is None and bool(message or answer.usage)
         return answer
 
     def spend(self, usage: Json) -> Spend:
-        counts = msgspec.convert(usage, _Usage, strict=False)
-        prompt, completion = counts.prompt_tokens, counts.completion_tokens or 0
-        cache = counts.prompt_tokens_details or NO_DETAILS
-        # xAI and Gemini count reasoning in the total alone.
-        output = max(completion, (counts.total_tokens or 0) - prompt)
-        reasoning = (counts.completion_tokens_details or NO_DETAILS).reasoning_tokens or output - completion
-        cached = cache.cached_tokens or counts.prompt_cache_hit_tokens or 0
-        return inclusive_spend(prompt, cached, cache.cache_write_tokens or 0, output, reasoning)
+        return openai_spend(usage)
 
 
 def _answer(completion: _Completion) -> Answer:
     model, provider = completion.model or "", completion.provider
-    answer = Answer(completion.usage, f"{model} via {provider}" if provider and isinstance(provider, str) else model)
+    served = f"{model} via {provider}" if provider and isinstance(provider, str) else model
     choice = completion.choices[0] if completion.choices else _Choice()
-    reason = (choice.finish_reason or "").partition(":")[0]  # Gemini adds its own, as in "content_filter: SAFETY"
-    stop = _STOPS.get(reason)
-    if error := completion.error or choice.error:
+    answer = Answer(completion.usage or choice.usage, served, tier=completion.service_tier or "")
+    error, stop = completion.error or choice.error, _stop(choice)
+    if _call_was_withheld(choice) or (error and is_malformed_call(error)):
+        answer.reply = Reply("")
+    elif error:
         answer.error = error
     elif stop is None:
         answer.error = f"the reply finished with {choice.finish_reason!r}" if choice.message else "the reply is empty"
-    elif choice.message is None and stop == "complete" and reason != "function_call_filter":
+    elif choice.message is None and stop == "complete":
         answer.error = "the reply has no message"
     else:
         _take(answer, choice.message or {}, stop)
     return answer
 
 
+def _reason(written: str | None) -> str:
+    """Gemini adds words of its own, as in "content_filter: SAFETY"."""
+    return (written or "").partition(":")[0].lower()
+
+
+def _stop(choice: _Choice) -> Stop | None:
+    if not choice.finish_reason:
+        message = choice.message or {}
+        return "complete" if message.get("content") or message.get("tool_calls") else None
+    stop = FINISH_REASONS.get(_reason(choice.finish_reason))
+    # OpenRouter reports some of a model's own outcomes as "error", or as an ordinary stop.
+    native = FINISH_REASONS.get(_reason(choice.native_finish_reason))
+    return native if native and native != "complete" else stop
+
+
+def _call_was_withheld(choice: _Choice) -> bool:
+    if _reason(choice.finish_reason) in MALFORMED_CALL_REASONS:
+        return True
+    return _reason(choice.native_finish_reason) in MALFORMED_CALL_REASONS
+
+
+def _text(content: Any) -> str:
+    """Content is a string or a list of parts, of which those that hold reasoning are left out."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, dict):
+        return _text(content["text"]) if content.get("type", "text") in ("text", "output_text") else ""
+    return "".join([_text(part) for part in content])
+
+
 def _take(answer: Answer, message: Json, stop: Stop) -> None:
-    content = message.get("content") or ""
-    if not isinstance(content, str):
-        content = "".join([part["text"] for part in content if part.get("type") == "text"])
+    content = _text(message.get("content") or "")
     if refusal := message.get("refusal"):
         content, stop = content or str(refusal), "refusal"
     # Everything else goes back as it came, since each vendor keeps reasoning under a key of its own.
@@ -169,38 +175,3 @@ def _take_call(call: Json, position: int) -> ToolCall:
     call["id"] = call.get("id") or f"call_{position}"
     call["type"] = "function"
     return ToolCall(name, arguments)
-
-
-def _extend(whole: Json, delta: Json) -> None:
-    """Add a chunk's fragment to the message so far."""
-    for key, value in delta.items():
-        if isinstance(value, str) and key not in _SENT_WHOLE:
-            append_text(whole, key, value)
-        elif isinstance(value, list):
-            whole[key] = whole.get(key) or []
-            for item in value:
-                _extend_list(whole[key], item)
-        elif isinstance(value, dict) and whole.get(key):
-            _extend(whole[key], value)
-        elif value is not None and not whole.get(key):
-            whole[key] = value
-
-
-def _extend_list(items: list[Any], item: Any) -> None:
-    """Fragments join by index, though some servers give everything the same index or none."""
-    if isinstance(item, dict) and ("index" in item or "function" in item):
-        held = next((held for held in reversed(items) if held.get("index") == item.get("index")), None)
-        if held and not _is_another(held, item):
-            _extend(held, item)
-            return
-    items.append(item)
-
-
-def _is_another(held: Json, item: Json) -> bool:
-    """Calls that lack ids are told apart by their arguments, and encrypted reasoning by its data."""
-    if any(item.get(key) and held.get(key) and item[key] != held[key] for key in ("id", "type", "data")):
-        return True
-    function = item.get("function")
-    if not function or item.get("id") or not (function.get("name") and function.get("arguments")):
-        return False
-    return as_object(held.get("function", {}).get("arguments") or "") is not None

@@ -7,26 +7,15 @@ import msgspec
 from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
-from engine.models.dialects.wire import (
-    NO_DETAILS,
-    Count,
-    Details,
-    Json,
-    decode,
-    echoed_call,
-    inclusive_spend,
-)
+from engine.models.dialects.openai_usage import openai_spend
+from engine.models.dialects.wire import Json, decode, echoed_call
+from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
+from engine.models.vendors import FINISH_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt, ToolCall
+from engine.records.transcript import Message, ToolCall, ToolSpec
 
-_STOPS: dict[tuple[str | None, str | None], Stop] = {
-    ("completed", None): "complete",
-    ("incomplete", "max_output_tokens"): "length",
-    ("incomplete", "max_messages"): "length",
-    ("incomplete", "reasoning_deadline_exceeded"): "length",
-    ("incomplete", "content_filter"): "content_filter",
-}
+_ENCRYPTED_REASONING = "reasoning.encrypted_content"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -36,15 +25,8 @@ class _Response(Struct, gc=False):
     incomplete_details: Json | None = None
     usage: Json | None = None
     model: str | None = None
+    service_tier: str | None = None
     error: Any = None
-
-
-class _Usage(Struct, gc=False):
-    input_tokens: Count
-    output_tokens: Count
-    total_tokens: Count | None = None
-    input_tokens_details: Details | None = None
-    output_tokens_details: Details | None = None
 
 
 _RESPONSE = msgspec.json.Decoder(_Response)
@@ -52,13 +34,23 @@ _RESPONSE = msgspec.json.Decoder(_Response)
 
 class OpenAIResponses(Dialect):
     defaults: ClassVar[Json] = {"store": False}
+    _cap: int | None = None
+
+    def opening(self, fields: Json, stream: bool) -> bytes:
+        self._cap = fields.get("max_output_tokens")
+        return super().opening(fields, stream)
 
     def path(self, base: str) -> str:
         return f"{base}/responses"
 
-    def preamble(self, system: str, prompt: Prompt) -> Json:
-        fields: Json = {"instructions": system} if system else {}
-        if prompt.tools:
+    def with_vendor_fields(self, fields: Json) -> Json:
+        if self.rules.ask_for_reasoning and not fields.get("store"):
+            return {"include": [_ENCRYPTED_REASONING]} | fields
+        return fields
+
+    def preamble(self, system: str, tools: Sequence[ToolSpec]) -> Json:
+        fields: Json = {}
+        if tools:
             # Unless told otherwise the server makes a schema strict, and so every argument required.
             fields["tools"] = [
                 {
@@ -68,9 +60,11 @@ class OpenAIResponses(Dialect):
                     "parameters": tool.parameters,
                     "strict": False,
                 }
-                for tool in prompt.tools
+                for tool in tools
             ]
-        return fields | {"input": []}
+        # Sent as `instructions`, the system prompt would be billed uncached by some models.
+        role = "developer" if self.rules.developer_role else "system"
+        return fields | {"input": [{"type": "message", "role": role, "content": system}] if system else []}
 
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
         ids = iter(call_ids)
@@ -86,39 +80,59 @@ class OpenAIResponses(Dialect):
         ]
 
     def answer(self, body: bytes) -> Answer:
-        return _answer(decode(_RESPONSE, body))
+        return _answer(decode(_RESPONSE, body), self._cap)
 
     def streamed(self, stream: Iterable[Json]) -> Answer:
-        items, begun = [], False
+        items: list[Json] = []
+        so_far: Json = {}
+        begun, error = False, None
         for event in stream:
             kind = event.get("type")
             if kind == "response.output_item.done":
                 items.append(event["item"])
             elif kind in _LAST_EVENTS:
                 response = msgspec.convert(event["response"], _Response)
-                response.output = items or response.output
-                return _answer(response)
+                response.output = _whole_output(items, response.output or []) if items else response.output
+                response.error = error or response.error
+                return _answer(response, self._cap)
             elif kind == "error" or event.get("error"):
-                return Answer(error=event.get("error") or event, cut=begun)
+                error = error or event.get("error") or event  # a last event with the usage may still follow
+                continue
+            so_far = event.get("response") or so_far
             begun = True
-        return Answer(error="the stream ended early", cut=begun)
+        response = msgspec.convert(so_far, _Response)
+        response.error = error or "the stream ended early"
+        answer = _answer(response, self._cap)
+        answer.cut = begun and answer.reply is None
+        return answer
 
     def spend(self, usage: Json) -> Spend:
-        counts = msgspec.convert(usage, _Usage, strict=False)
-        prompt, cache = counts.input_tokens, counts.input_tokens_details or NO_DETAILS
-        output = max(counts.output_tokens, (counts.total_tokens or 0) - prompt)
-        reasoning = (counts.output_tokens_details or NO_DETAILS).reasoning_tokens or output - counts.output_tokens
-        return inclusive_spend(prompt, cache.cached_tokens or 0, cache.cache_write_tokens or 0, output, reasoning)
+        return openai_spend(usage)
 
 
-def _answer(response: _Response) -> Answer:
-    answer = Answer(response.usage, response.model or "")
-    reason = (response.incomplete_details or {}).get("reason") or None
-    stop = _STOPS.get((response.status, reason))
-    if response.error:
+def _whole_output(streamed: list[Json], final: list[Json]) -> list[Json]:
+    """The items as they were streamed, with gaps filled from the final response.
+
+    Some Azure deployments give encrypted reasoning only there, and some servers stream only some of the items.
+    """
+    if len(final) < len(streamed):
+        return streamed
+    by_id = {item["id"]: item for item in streamed if item.get("id")}
+    return [item | {key: value for key, value in by_id.get(item.get("id"), {}).items() if value} for item in final]
+
+
+def _answer(response: _Response, cap: int | None) -> Answer:
+    answer = Answer(response.usage, response.model or "", tier=response.service_tier or "")
+    reason = (response.incomplete_details or {}).get("reason") or response.status
+    stop = FINISH_REASONS.get(reason or "")
+    if stop == "complete" and cap and (response.usage or {}).get("output_tokens") == cap:
+        stop = "length"  # llama.cpp says "completed" even when it stops in the middle of a call
+    if response.error and is_malformed_call(response.error):
+        answer.reply = Reply("")
+    elif response.error:
         answer.error = response.error
     elif stop is None or response.output is None:
-        answer.error = f"the reply finished with {reason or response.status!r} and no usable output"
+        answer.error = f"the reply finished with {reason!r} and no usable output"
     else:
         _take(answer, response.output, stop)
     return answer

@@ -1,34 +1,24 @@
-"""Reading and writing JSON and event streams, whatever a model put in them."""
+"""Reading and writing JSON, whatever a model put in them."""
 
 import json
 import re
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-from engine.records.spend import Spend
 from engine.records.values import storable
 
+MOST_TOKENS = 10**12
+
 Json = dict[str, Any]
-Count = Annotated[int, Meta(ge=0, le=10**12)]
+Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 T = TypeVar("T")
 
 _encode = msgspec.json.Encoder().encode
 _OBJECT = msgspec.json.Decoder(Json)
 _JSON_START = re.compile(rb"\s*[{\[]")
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
-
-
-class Details(Struct, gc=False):
-    """How OpenAI's two APIs break a count of tokens down."""
-
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
-NO_DETAILS = Details()
 
 
 def encode(value: Any) -> bytes:
@@ -72,11 +62,3 @@ def echoed_call(name: str, arguments: str) -> Json:
 
 def echoed_name(name: str) -> str:
     return _NOT_IN_NAMES.sub("_", name)[:64] or "_"
-
-
-def inclusive_spend(prompt: int, cached: int, written: int, output: int, reasoning: int) -> Spend:
-    """Buckets from OpenAI's way of counting, where the cache is part of the prompt and reasoning of the output."""
-    cached = min(cached, prompt)
-    written = min(written, prompt - cached)
-    reasoning = min(reasoning, output)
-    return Spend(None, None, 1, prompt - cached - written, cached, written, output - reasoning, reasoning)
