@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
 _GAPS = re.compile(r"(?<=\d)[ '\u2019\xa0\u2009\u202f](?=\d)")
 _FORMS = {
     mark: re.compile(
@@ -15,11 +16,20 @@ _FORMS = {
 }
 
 
-def number_readings(text: str, *, currency: bool) -> dict[str, Decimal]:
-    """The value under each decimal mark that makes sense of the text. `currency` allows a sign such as $."""
+def split_currency(text: str) -> tuple[str, str]:
+    """The currency that stands before or after an amount, or "" if there is none, and the rest of the text."""
+    if found := _CURRENCY.search(text):
+        before, after = text[: found.start()], text[found.end() :]
+        if not (re.search(r"\d", before) and re.search(r"\d", after)):  # 12€50 is not 1250
+            return _SIGNS.get(found[0], found[0]), before + after
+    return "", text
+
+
+def number_readings(text: str) -> dict[str, Decimal]:
+    """The value under each decimal mark that makes sense of the text."""
     if len(text) > 100:
         return {}
-    text = (_CURRENCY.sub("", text, count=1) if currency else text).replace("\u2212", "-").strip()
+    text = text.replace("\u2212", "-").strip()
     signed = re.fullmatch(r"[-\u2013](.+)|(.+)-|\((.+)\)", text)
     digits = "".join(signed.groups("")) if signed else text.removeprefix("+")
     digits = _GAPS.sub("_", digits.strip())

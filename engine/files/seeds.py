@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, suggest
-from engine.files.cells import Column, Entry, SeedOptions
+from engine.files.cells import Column, SeedOptions, SeedRow
 from engine.files.documents import parse_json
+from engine.files.terminal import warn
 from engine.files.text import read_text
 
 __all__ = ["MAX_SEED_BYTES", "SUFFIXES", "SeedOptions", "read_rows"]
@@ -32,20 +33,23 @@ def read_rows(path: Path, columns: Mapping[str, str], options: SeedOptions) -> l
     text = read_text(path, limit=MAX_SEED_BYTES, encoding=options.encoding)
     if not text.strip():
         raise InputError(f"{path} is empty. Add rows, or remove the file.")
-    typed = suffix.startswith(".json")
-    if typed:
-        delimiter, rows = ",", _json_rows(path, text, _Names(columns))
+    is_json = suffix.startswith(".json")
+    if is_json:
+        delimiter, rows = ",", _json_rows(path, text, _Headings(columns))
     else:
-        delimiter, rows = _sheet_rows(path, text, _Names(columns))
+        delimiter, rows = _sheet_rows(path, text, _Headings(columns))
         _refuse_totals(rows, options)
-    read = [Column(name, declared, rows, options, typed=typed) for name, declared in columns.items()]
+    read = [Column(name, declared, rows, options, is_json=is_json) for name, declared in columns.items()]
     for column in read:
         elsewhere = set.intersection(*(other.conventions for other in read if other.option == column.option))
-        column.settle(elsewhere, points=delimiter == ",")
-    return [entry.row for entry in rows]
+        column.finish(elsewhere, points=delimiter == ",")
+    for column in read:  # only now, so that a file that is refused gets one message
+        for warning in column.warnings.values():
+            warn(warning)
+    return [row.cells for row in rows]
 
 
-class _Names:
+class _Headings:
     """Matches headings to columns, whatever their case, spacing and punctuation."""
 
     def __init__(self, columns: Mapping[str, str]) -> None:
@@ -73,7 +77,7 @@ def _fold(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def _json_rows(path: Path, text: str, names: _Names) -> list[Entry]:
+def _json_rows(path: Path, text: str, names: _Headings) -> list[SeedRow]:
     if path.suffix.lower() == ".jsonl" and not text.lstrip().startswith("["):
         lines = enumerate(text.split("\n"), 1)
         items = [(f"line {number}", parse_json(line, path, number)) for number, line in lines if line.strip()]
@@ -84,25 +88,26 @@ def _json_rows(path: Path, text: str, names: _Names) -> list[Entry]:
         items = [(f"row {number}", item) for number, item in enumerate(document, 1)]
     rows = []
     for place, item in items:
+        where = f"{path}, {place}"
         if not isinstance(item, dict):
-            raise InputError(f'{path}, {place}: a row must be an object, such as {{"id": 1}}.')
-        rows.append(
-            Entry(
-                f"{path}, {place}", dict(zip(names.match(list(item), f"{path}, {place}"), item.values(), strict=True))
-            )
-        )
+            raise InputError(f'{where}: a row must be an object, such as {{"id": 1}}.')
+        rows.append(SeedRow(where, dict(zip(names.match(list(item), where), item.values(), strict=True))))
     return rows
 
 
-def _sheet_rows(path: Path, text: str, names: _Names) -> tuple[str, list[Entry]]:
+def _sheet_rows(path: Path, text: str, names: _Headings) -> tuple[str, list[SeedRow]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_SEED_BYTES))
     delimiter, start, header = _find_header(path, text, names)
     named = [index for index, heading in enumerate(header) if heading.strip()]
     columns = names.match([header[index].strip() for index in named], f"{path}, line {start}")
     padded = any(header[index] != header[index].strip() for index in named)
     rows = []
-    for line, cells in _records(path, text, delimiter, start, padded=padded):
-        if line == start or not "".join(cells).strip() or cells == header:
+    for line, cells in _csv_rows(path, text, delimiter, start, padded=padded):
+        if line == start or not "".join(cells).strip():
+            continue
+        if cells == header:
+            if len(named) == 1:  # one word may well be a value
+                warn(f"{path}, line {line} repeats the header, and is left out. If it is data, save the file as JSON.")
             continue
         if len(cells) <= named[-1] or "".join(cells[len(header) :]).strip():
             raise InputError(
@@ -114,14 +119,14 @@ def _sheet_rows(path: Path, text: str, names: _Names) -> tuple[str, list[Entry]]
         ):
             raise InputError(f"{path}, line {line}: a value is in a column with no heading. Name or remove the column.")
         row = {name: cells[index] for name, index in zip(columns, named, strict=True) if cells[index]}
-        rows.append(Entry(f"{path}, line {line}", row))
+        rows.append(SeedRow(f"{path}, line {line}", row))
     return delimiter, rows
 
 
-def _refuse_totals(rows: list[Entry], options: SeedOptions) -> None:
+def _refuse_totals(rows: list[SeedRow], options: SeedOptions) -> None:
     if len(rows) < 2:
         return
-    name, label = next(iter(rows[-1].row.items()))
+    name, label = next(iter(rows[-1].cells.items()))
     if _TOTAL.fullmatch(label.strip()) and name not in options.verbatim:
         raise InputError(
             f'{rows[-1].place}: this looks like a row of totals. Remove it, or if "{label}" is data, '
@@ -129,7 +134,7 @@ def _refuse_totals(rows: list[Entry], options: SeedOptions) -> None:
         )
 
 
-def _find_header(path: Path, text: str, names: _Names) -> tuple[str, int, list[str]]:
+def _find_header(path: Path, text: str, names: _Headings) -> tuple[str, int, list[str]]:
     """The delimiter, line and cells of the early row that names the most columns."""
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE)
     lines = list(islice(io.StringIO(text), MAX_TITLE_ROWS + 1))
@@ -143,10 +148,14 @@ def _find_header(path: Path, text: str, names: _Names) -> tuple[str, int, list[s
         raise InputError(
             f"{path}: none of the first {MAX_TITLE_ROWS + 1} lines names the table's columns. Add a header."
         )
-    return candidates[scores.index(max(scores))]
+    delimiter, start, header = candidates[scores.index(max(scores))]
+    for (_, number, _), score in zip(candidates, scores, strict=True):
+        if score > 1 and number < start:
+            warn(f"{path}, line {number} looks like a header, but all above line {start} is left out. Keep one header.")
+    return delimiter, start, header
 
 
-def _records(path: Path, text: str, delimiter: str, start: int, *, padded: bool) -> Iterator[tuple[int, list[str]]]:
+def _csv_rows(path: Path, text: str, delimiter: str, start: int, *, padded: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows from line `start` on, each with the line it begins on."""
     lines = islice(io.StringIO(text), start - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=padded)

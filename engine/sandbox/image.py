@@ -9,7 +9,9 @@ import apsw
 
 from engine.errors import InputError, ToolError, suggest
 from engine.files.seeds import SUFFIXES, SeedOptions, read_rows
+from engine.files.terminal import warn
 from engine.files.text import read_text
+from engine.grading.values import show
 from engine.records.transcript import Row
 from engine.records.values import digest
 from engine.sandbox.database import Database
@@ -102,16 +104,31 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
             raise InputError(f"{path} and {seeded[table].name} both fill {table}. Keep one.")
         rows = read_rows(path, layouts[table].types, options)
         digests.append(digest(table, rows))
-        for number, row in enumerate(rows, 1):
-            try:
-                db.insert(table, **{name: value for name, value in row.items() if name not in layouts[table].computed})
-            except (apsw.Error, OverflowError, ToolError) as error:
-                raise InputError(f"{path}, record {number}: {str(error).rstrip('.')}.") from None
+        _insert_seed(db, layouts[table], rows, path)
     clone.execute("commit")
     for table, path in seeded.items():
         if problem := _dangling(clone, table):
             raise InputError(f"{path}: {problem}")
     return digests
+
+
+def _insert_seed(db: Database, layout: Layout, rows: list[Row], path: Path) -> None:
+    altered: set[str] = set()
+    for number, row in enumerate(rows, 1):
+        try:
+            stored = db.insert(
+                layout.name, **{name: value for name, value in row.items() if name not in layout.computed}
+            )
+        except (apsw.Error, OverflowError, ToolError) as error:
+            raise InputError(f"{path}, record {number}: {str(error).rstrip('.')}.") from None
+        # SQLite makes a number of "007" under any type that it does not know as text, such as STRING or UUID.
+        for name, value in row.items():
+            if stored[name] != value and value is not None and name not in altered and str(stored[name]) != value:
+                altered.add(name)
+                warn(
+                    f'{path}, record {number}, column "{name}": SQLite stores {show(value)} as {show(stored[name])}. '
+                    "To keep it, make the column a plain TEXT column."
+                )
 
 
 def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Mapping[str, Sequence[Row]]) -> None:
