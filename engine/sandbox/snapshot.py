@@ -17,9 +17,12 @@ Snapshot = Mapping[str, Sequence[Row]]
 
 
 def diff_keyed(table: str, before: Iterable[Keyed], after: Iterable[Keyed], call: int = 0) -> Iterator[Effect]:
+    """Rows are matched by key. The inserts and updates come first, and then the deletes."""
     old = {repr(key): (key, row) for key, row in before}
-    for identity, (key, row) in {repr(key): (key, row) for key, row in after}.items():
-        if effect := between(table, key, old.pop(identity, (key, None))[1], row, call):
+    new = {repr(key): (key, row) for key, row in after}
+    for identity, (key, row) in new.items():
+        _, old_row = old.pop(identity, (key, None))
+        if effect := between(table, key, old_row, row, call):
             yield effect
     for key, row in old.values():
         yield Effect(table, "delete", key, row, call=call)
@@ -33,15 +36,16 @@ def diff(schema: Schema, before: Snapshot, after: Snapshot, call: int = 0) -> li
             continue
         old, new = storable(list(before.get(name, ()))), storable(list(after.get(name, ())))
         if table.key:
-            old, new = (
-                [({column: row.get(column) for column in table.key}, row) for row in rows] for rows in (old, new)
-            )
-            effects += diff_keyed(name, old, new, call)
+            effects += diff_keyed(name, _keyed(old, table.key), _keyed(new, table.key), call)
         else:
-            old, new = (Counter(map(_canonical, rows)) for rows in (old, new))
+            old, new = Counter(map(_canonical, old)), Counter(map(_canonical, new))
             effects += (Effect(name, "delete", {}, orjson.loads(row), call=call) for row in (old - new).elements())
             effects += (Effect(name, "insert", {}, orjson.loads(row), call=call) for row in (new - old).elements())
     return effects
+
+
+def _keyed(rows: Iterable[Row], key: Sequence[str]) -> list[Keyed]:
+    return [({column: row.get(column) for column in key}, row) for row in rows]
 
 
 def _canonical(row: Row) -> bytes:

@@ -1,20 +1,18 @@
 """A trial's own copy of upstream's tables, and what each call does to them."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from engine.grading.effects import between
 from engine.records.transcript import Effect, Row
 from engine.records.values import storable
+from engine.sandbox.snapshot import Keyed, diff_keyed
 
 Tables = Mapping[type, list[Any]]
 """As upstream stores them: a pydantic class, and its instances in order of creation."""
 
 POSITION = "position"
 """The key of a row in a table with no `id`, whose order upstream compares."""
-
-_Keyed = dict[tuple[str, Any], Row]
 
 
 class Store:
@@ -48,7 +46,7 @@ class Store:
         effects: list[Effect] = []
         for model in self._touched:
             if (rows := _dump(self._tables[model])) != self._seen[model]:
-                effects += _differences(self._names[model], _keyed(self._seen[model]), _keyed(rows), call)
+                effects += diff_keyed(self._names[model], _keyed(self._seen[model]), _keyed(rows), call)
                 self._seen[model] = rows
         self._touched.clear()
         return effects
@@ -68,20 +66,15 @@ def _dump(rows: list[Any]) -> list[Row]:
     return [row.model_dump(mode="json", warnings=False) for row in rows]
 
 
-def _keyed(rows: list[Row]) -> _Keyed:
-    return {("id", row["id"]) if "id" in row else (POSITION, place): row for place, row in enumerate(rows, 1)}
+def _keyed(rows: list[Row]) -> list[Keyed]:
+    return [
+        ({"id": row["id"]} if "id" in row else {POSITION: place}, _stored(row)) for place, row in enumerate(rows, 1)
+    ]
 
 
-def _differences(table: str, before: _Keyed, after: _Keyed, call: int) -> Iterator[Effect]:
-    for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if old != new and (effect := between(table, dict([key]), _stored(old), _stored(new), call)):
-            yield effect
-
-
-def _stored(row: Row | None) -> Row | None:
+def _stored(row: Row) -> Row:
     """Nulls are left out, as tickets have dozens."""
-    return None if row is None else {column: _value(value) for column, value in row.items() if value is not None}
+    return {column: _value(value) for column, value in row.items() if value is not None}
 
 
 def _value(value: Any) -> Any:
