@@ -20,11 +20,11 @@ def convert(data: Any, type: type[T], where: str) -> T:
     try:
         return msgspec.convert(data, type)
     except msgspec.ValidationError as error:
-        complaint = str(error)
+        message = str(error)
     except UnicodeEncodeError:
         raise InputError(f"{where} has a key or value with half of a surrogate pair. Remove that \\u escape.") from None
-    place = _locate(data, type, complaint)
-    problem = re.split(r" - at `(?:key` in `)?\$", complaint)[0]
+    place = _locate(data, type, message)
+    problem = re.split(r" - at `(?:key` in `)?\$", message)[0]
     sentence = _reword(problem, _expected(inspect.type_info(type), data, place))
     name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
     if sentence is None:
@@ -32,25 +32,25 @@ def convert(data: Any, type: type[T], where: str) -> T:
     raise InputError(f"{where}: {name} {sentence}" if name else f"{where} {sentence}")
 
 
-def _locate(data: Any, type: Any, complaint: str) -> _Place:
+def _locate(data: Any, type: Any, message: str) -> _Place:
     place: _Place = []
-    path = re.search(r"`\$([^`]*)`$", complaint)
+    path = re.search(r"`\$([^`]*)`$", message)
     for name, index in _STEP.findall(path[1] if path else ""):
         if name or index:
             place.append(name or int(index))
             continue
         # msgspec doesn't say which entry of a mapping is at fault, so try each alone.
         entries = _at(data, place) or {}
-        faulty = (key for key in entries if _fails(_replace(data, place, {key: entries[key]}), type, complaint))
+        faulty = (key for key in entries if _fails(_replace(data, place, {key: entries[key]}), type, message))
         place.append(next(faulty, "…"))
     return place
 
 
-def _fails(data: Any, type: Any, complaint: str) -> bool:
+def _fails(data: Any, type: Any, message: str) -> bool:
     try:
         msgspec.convert(data, type)
     except msgspec.ValidationError as error:
-        return str(error) == complaint
+        return str(error) == message
     return False
 
 

@@ -22,7 +22,7 @@ def signature(
 ) -> Signature:
     """The first that fits."""
     missing = {finding.table for finding in findings if finding.kind == "missing"}
-    if missing and _left_stuck(messages, tools):
+    if missing and _gave_up_on_a_tool(messages, tools):
         return "tool_usage"
     # An extra effect in the same table is the required change, attempted in the wrong place.
     if missing - {finding.table for finding in findings if finding.kind == "extra"}:
@@ -33,7 +33,7 @@ def signature(
     return "wrong_update"
 
 
-def _left_stuck(messages: Sequence[Message], tools: Mapping[str, ToolSpec]) -> bool:
+def _gave_up_on_a_tool(messages: Sequence[Message], tools: Mapping[str, ToolSpec]) -> bool:
     """Some tool's last call failed, or the agent made no further call after a lookup that found nothing."""
     answered = list(exchanges(messages))
     if not answered:

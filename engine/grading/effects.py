@@ -32,15 +32,15 @@ def between(table: str, key: Row, old: Row | None, new: Row | None, call: int = 
 def net(effects: Sequence[Effect]) -> list[Effect]:
     """One effect for each row that ends unlike it began, whatever the route. Its call is the last to touch it."""
     folded = []
-    for span in histories(effects).values():
-        first, last = span[0], span[-1]
+    for row_effects in histories(effects).values():
+        first, last = row_effects[0], row_effects[-1]
         whole = first if first is last else between(last.table, last.key, before(first), after(last), last.call)
         if whole:
             folded.append(whole)
-    return _without_returns(folded) if any(effect.op == "delete" for effect in folded) else folded
+    return _cancel_opposites(folded) if any(effect.op == "delete" for effect in folded) else folded
 
 
-def _without_returns(effects: list[Effect]) -> list[Effect]:
+def _cancel_opposites(effects: list[Effect]) -> list[Effect]:
     """A row with no key that is removed and put back has not changed."""
     unmatched: dict[tuple[str, str, str], deque[int]] = defaultdict(deque)
     cancelled: set[int] = set()
@@ -55,19 +55,19 @@ def _without_returns(effects: list[Effect]) -> list[Effect]:
 
 
 def histories(effects: Sequence[Effect]) -> Histories:
-    spans: Histories = {}
+    by_row: Histories = {}
     for place, effect in enumerate(effects):
-        spans.setdefault((effect.table, repr(effect.key)) if effect.key else place, []).append(effect)
-    return spans
+        by_row.setdefault((effect.table, repr(effect.key)) if effect.key else place, []).append(effect)
+    return by_row
 
 
-def history(spans: Histories, row: Effect) -> Sequence[Effect]:
-    return spans.get((row.table, repr(row.key)), ())
+def history(by_row: Histories, row: Effect) -> Sequence[Effect]:
+    return by_row.get((row.table, repr(row.key)), ())
 
 
-def blame(spans: Histories, row: Effect, column: str) -> int:
+def blame(by_row: Histories, row: Effect, column: str) -> int:
     """The call that last set a field of a row."""
-    for effect in reversed(history(spans, row)):
+    for effect in reversed(history(by_row, row)):
         if effect.op != "update" or column in effect.was:
             return effect.call
     return row.call

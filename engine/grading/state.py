@@ -35,19 +35,19 @@ class _Comparison:
     def __init__(self, expectation: Expectation, effects: Sequence[Effect]) -> None:
         self.schema, self.ignore, self.changes = expectation.schema, expectation.ignore, expectation.changes
         self.unchanged = eq if expectation.exact else same
-        self.journal = effects
+        self.call_effects = effects
         self.effects = net(effects)
         if any(isinstance(change, Delete) for change in self.changes):
-            self.effects = [part for effect in self.effects for part in self._as_expected(effect)]
+            self.effects = [part for effect in self.effects for part in self._split_replacement(effect)]
         self.candidates = [
             [place for place, effect in enumerate(self.effects) if _concerns(change, effect)] for change in self.changes
         ]
 
     @cached_property
     def histories(self) -> Histories:
-        return histories(self.journal)
+        return histories(self.call_effects)
 
-    def _as_expected(self, effect: Effect) -> list[Effect]:
+    def _split_replacement(self, effect: Effect) -> list[Effect]:
         """An update, or the removal of one row and the making of another, where that is what the task asks."""
         if effect.op != "update" or any(_concerns(change, effect) for change in self.changes):
             return [effect]
@@ -57,35 +57,35 @@ class _Comparison:
 
     def findings(self) -> list[Finding]:
         labelled = [n for n, change in enumerate(self.changes) if isinstance(change, Insert) and change.label]
-        pairings = self._label(labelled, {}, {})
-        best = self._under(*next(pairings))
+        pairings = self._label_pairings(labelled, {}, {})
+        best = self._findings_under(*next(pairings))
         if best and labelled:
-            least = len(self._under({}, {}))  # with every reference taken to hold, so no pairing does better
+            least = len(self._findings_under({}, {}))  # with every reference taken to hold, so no pairing does better
             for pairs, ids in islice(pairings, MAX_ROW_COMPARISONS // (1 + sum(map(len, self.candidates)))):
-                best = min(best, self._under(pairs, ids), key=len)
+                best = min(best, self._findings_under(pairs, ids), key=len)
                 if len(best) <= least:
                     break
         return best
 
-    def _under(self, labelled: Pairs, ids: Ids) -> list[Finding]:
-        return list(self._explain(self._complete(labelled, ids), ids))
+    def _findings_under(self, labelled: Pairs, ids: Ids) -> list[Finding]:
+        return list(self._explain(self._pair_rest(labelled, ids), ids))
 
-    def _label(self, labelled: list[int], pairs: Pairs, ids: dict[str, Any]) -> Iterator[tuple[Pairs, Ids]]:
+    def _label_pairings(self, labelled: list[int], pairs: Pairs, ids: dict[str, Any]) -> Iterator[tuple[Pairs, Ids]]:
         """Each way to tell which new row bears which label. There are several only where rows are alike."""
         if not labelled:
             yield pairs, ids
             return
         n, change = labelled[0], self.changes[labelled[0]]
         assert isinstance(change, Insert)
-        faults = {place: len(self._faults(n, place, ids)) for place in self.candidates[n] if place not in pairs}
-        fewest = min(faults.values(), default=None)
-        nearest = [place for place, count in faults.items() if count == fewest]
+        wrong = {place: len(self._wrong_columns(n, place, ids)) for place in self.candidates[n] if place not in pairs}
+        fewest = min(wrong.values(), default=None)
+        nearest = [place for place, count in wrong.items() if count == fewest]
         for place in self._likeliest_first(change.label, nearest, ids) if len(nearest) > 1 else nearest:
-            yield from self._label(labelled[1:], pairs | {place: n}, ids | {change.label: self._id(place)})
+            yield from self._label_pairings(labelled[1:], pairs | {place: n}, ids | {change.label: self._id(place)})
         if change.optional:
-            yield from self._label(labelled[1:], pairs, ids | {change.label: None})
+            yield from self._label_pairings(labelled[1:], pairs, ids | {change.label: None})
         elif fewest != 0:
-            yield from self._label(labelled[1:], pairs, ids)
+            yield from self._label_pairings(labelled[1:], pairs, ids)
 
     def _id(self, place: int) -> Any:
         return next(iter(self.effects[place].key.values()), None)
@@ -103,56 +103,57 @@ class _Comparison:
         rows: dict[Any, set[int]] = defaultdict(set)
         for n, column in pointers:
             for place in self.candidates[n]:
-                if not self._faults(n, place, ids):
+                if not self._wrong_columns(n, place, ids):
                     target = identity(self.effects[place].row.get(column))
                     met[target].add(n)
                     rows[target].add(place)
 
-        def misfit(place: int) -> tuple[int, int]:
+        def rank(place: int) -> tuple[int, int]:
             target = identity(self._id(place))
             return -len(met[target]), abs(len(rows[target]) - len(pointers))
 
-        return sorted(places, key=misfit)
+        return sorted(places, key=rank)
 
-    def _complete(self, labelled: Pairs, ids: Ids) -> Pairs:
+    def _pair_rest(self, labelled: Pairs, ids: Ids) -> Pairs:
         """Pair as many of the rest exactly as can be, then each change left over with the row most like it."""
         pairs = dict(labelled)
         rest = sorted(set(range(len(self.changes))) - set(pairs.values()), key=lambda n: (self.changes[n].optional, n))
 
-        def seat(n: int, asked: set[int]) -> bool:
+        def pair_exactly(n: int, tried: set[int]) -> bool:
+            """Bipartite matching: an effect that is taken is freed if its change can have another."""
             for place in sorted(self.candidates[n], key=pairs.__contains__):
-                if place not in asked and place not in labelled and not self._faults(n, place, ids):
-                    asked.add(place)
-                    if place not in pairs or seat(pairs[place], asked):
+                if place not in tried and place not in labelled and not self._wrong_columns(n, place, ids):
+                    tried.add(place)
+                    if place not in pairs or pair_exactly(pairs[place], tried):
                         pairs[place] = n
                         return True
             return False
 
-        unseated = {n for n in rest if not seat(n, set())}
-        near = [(self._faults(n, p, ids), n, p) for n in unseated for p in self.candidates[n] if p not in pairs]
-        for faults, n, place in sorted(near, key=lambda entry: (len(entry[0]), entry[1:])):
-            if n in unseated and place not in pairs and _resembles(self.changes[n], self.effects[place], faults):
+        unpaired = {n for n in rest if not pair_exactly(n, set())}
+        near = [(self._wrong_columns(n, p, ids), n, p) for n in unpaired for p in self.candidates[n] if p not in pairs]
+        for wrong, n, place in sorted(near, key=lambda entry: (len(entry[0]), entry[1:])):
+            if n in unpaired and place not in pairs and _resembles(self.changes[n], self.effects[place], wrong):
                 pairs[place] = n
-                unseated.remove(n)
+                unpaired.remove(n)
         return pairs
 
-    def _faults(self, n: int, place: int, ids: Ids) -> list[str]:
+    def _wrong_columns(self, n: int, place: int, ids: Ids) -> list[str]:
         """The columns in which an effect departs from a change."""
         change, effect = self.changes[n], self.effects[place]
         if isinstance(change, Delete):
             return []
         row, values, table = effect.row, change.values, self.schema[change.table]
-        faults = [name for name, want in values.items() if not holds(row.get(name, effect.key.get(name)), want, ids)]
+        wrong = [name for name, want in values.items() if not holds(row.get(name, effect.key.get(name)), want, ids)]
         if isinstance(change, Update):
-            return faults + [name for name in self._moved(effect) if name not in values]
+            return wrong + [name for name in self._changed_columns(effect) if name not in values]
         for name in row:
             if name in values or name in table.generated or self.unchanged(row[name], table.defaults.get(name)):
                 continue
             if not ignored(self.ignore, change.table, name):
-                faults.append(name)
-        return faults
+                wrong.append(name)
+        return wrong
 
-    def _moved(self, update: Effect) -> list[str]:
+    def _changed_columns(self, update: Effect) -> list[str]:
         """The graded columns that an update changed."""
         table = self.schema.get(update.table)
         return [
@@ -167,27 +168,28 @@ class _Comparison:
         places = {n: place for place, n in pairs.items()}
         for n, change in enumerate(self.changes):
             if n in places:
-                for column in self._faults(n, places[n], ids):
+                for column in self._wrong_columns(n, places[n], ids):
                     assert not isinstance(change, Delete)
-                    yield self._field(change, self.effects[places[n]], column, ids)
+                    yield self._field_finding(change, self.effects[places[n]], column, ids)
             elif not change.optional:
                 yield from _missing(change, ids)
         for place, effect in enumerate(self.effects):
             if place not in pairs and effect.table not in self.ignore:
                 yield from self._extra(effect)
 
-    def _field(self, change: Insert | Update, effect: Effect, column: str, ids: Ids) -> Finding:
+    def _field_finding(self, change: Insert | Update, effect: Effect, column: str, ids: Ids) -> Finding:
         if isinstance(change, Update) and column not in change.values:
-            return self._changed(effect, column)
+            return self._change_finding(effect, column)
         actual = effect.row.get(column, effect.key.get(column))
         expected = change.values.get(column, self.schema[change.table].defaults.get(column))
         untouched = isinstance(change, Update) and column not in effect.was
         kind: FindingKind = "missing" if untouched else "wrong"
-        text = f"is {'still ' * untouched}{show(actual)}, must {demand(expected, ids)}"
+        verb = "is still" if untouched else "is"
+        text = f"{verb} {show(actual)}, must {demand(expected, ids)}"
         call = 0 if untouched else blame(self.histories, effect, column)
         return Finding(kind, text, effect.table, effect.key, column, actual, stated(expected), call)
 
-    def _changed(self, effect: Effect, column: str) -> Finding:
+    def _change_finding(self, effect: Effect, column: str) -> Finding:
         actual, was = effect.row.get(column), effect.was[column]
         text = f"became {show(actual)}, must stay {show(was)}"
         return Finding(
@@ -196,7 +198,7 @@ class _Comparison:
 
     def _extra(self, effect: Effect) -> Iterator[Finding]:
         if effect.op == "update":
-            yield from (self._changed(effect, column) for column in self._moved(effect))
+            yield from (self._change_finding(effect, column) for column in self._changed_columns(effect))
         else:
             text = f"was added: {show(effect.row)}" if effect.op == "insert" else "was deleted"
             yield Finding(
@@ -213,10 +215,10 @@ def _concerns(change: Change, effect: Effect) -> bool:
     return all(holds(former.get(column), value, {}) for column, value in change.where.items())
 
 
-def _resembles(change: Change, effect: Effect, faults: list[str]) -> bool:
+def _resembles(change: Change, effect: Effect, wrong: list[str]) -> bool:
     if isinstance(change, Insert):
         # A new row that shares none of several stated values is another row, not a wrong one.
-        return len(change.values) < 2 or not change.values.keys() <= set(faults)
+        return len(change.values) < 2 or not change.values.keys() <= set(wrong)
     # An optional update was not attempted unless one of its own columns changed.
     return isinstance(change, Delete) or not change.optional or not change.values.keys().isdisjoint(effect.was)
 

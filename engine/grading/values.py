@@ -119,9 +119,11 @@ def demand(expected: Any, ids: Ids) -> str:
         match.at_least is not None and f"be at least {match.at_least:.15g}",
         match.at_most is not None and f"be at most {match.at_most:.15g}",
         match.null is not None and ("be null" if match.null else "not be null"),
-        match.ref is not None
-        and f"be the id of the new {match.ref}" + f" ({show(ids.get(match.ref))})" * (match.ref in ids),
     ]
+    if match.ref is not None and match.ref in ids:
+        parts.append(f"be the id of the new {match.ref} ({show(ids[match.ref])})")
+    elif match.ref is not None:
+        parts.append(f"be the id of the new {match.ref}")
     return " and ".join(str(part) for part in parts if part) or "be anything"
 
 

@@ -42,7 +42,7 @@ def matching(block: bytes, pattern: re.Pattern[bytes]) -> bytes:
 
 
 def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[int], None]) -> list[T]:
-    """The records of a block. `on_damage` hears the index of each line that isn't one."""
+    """The records of a block. `on_damage` is called with the index of each line that isn't one."""
     try:
         return decoder.decode_lines(block)
     except (msgspec.DecodeError, UnicodeDecodeError):

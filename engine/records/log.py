@@ -77,7 +77,7 @@ class Log:
     def __init__(self, run: Path, name: str | None = None) -> None:
         self.name = name or new_log_name()
         run = run.absolute()  # an agent or a tool may change directory
-        # A slim record vouches for the others, so it is the last to be written and the last to be synced.
+        # A trial's line implies that its other records exist, so it is the last to be written and synced.
         self._files = [_File(run / kind / f"{self.name}.jsonl") for kind in ("spend", "results", "details", "trials")]
         self._spend, self._results, self._details, self._trials = self._files
         self._totals: dict[tuple[str, Role], Total] = {}

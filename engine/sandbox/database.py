@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
-from itertools import count
 from typing import Any
 
 from engine.errors import ToolError, suggest
@@ -13,7 +12,7 @@ from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone
 
 FIRST_ID = 9001
-_MAY_RESHAPE = re.compile("drop|alter", re.IGNORECASE)
+_MAY_CHANGE_SCHEMA = re.compile("drop|alter", re.IGNORECASE)
 
 
 class Database:
@@ -56,8 +55,11 @@ class Database:
 
         # The last id is free again if its call was undone, and then others may be too.
         last = self._last_ids.get(table)
-        self._last_ids[table] = next(n for n in count(last + 1 if last and taken(last) else FIRST_ID) if not taken(n))
-        return f"{self._id_prefixes[table]}-{self._last_ids[table]}"
+        number = last + 1 if last and taken(last) else FIRST_ID
+        while taken(number):
+            number += 1
+        self._last_ids[table] = number
+        return f"{self._id_prefixes[table]}-{number}"
 
     def update(self, table: str, key: Any, /, **values: Any) -> Row:
         """Change the row with this key and return it."""
@@ -77,7 +79,7 @@ class Database:
 
     def query(self, sql: str, /, *parameters: Any) -> list[Row]:
         """Run a statement, with `?` for each parameter, and return its rows."""
-        if _MAY_RESHAPE.search(sql):
+        if _MAY_CHANGE_SCHEMA.search(sql):
             self._clone.keep_tables()
         cursor = self._clone.execute(sql, parameters)
         if (first := next(cursor, None)) is None:

@@ -34,10 +34,10 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
     system = FrozenSystem(settings.now)
     pages, layouts, data = build(folder, image, system, settings.seed)
-    told = instructions(folder, settings.now)
+    system_messages = instructions(folder, settings.now)
     return SqliteBackend(
         name=folder.name,
-        instructions=told,
+        instructions=system_messages,
         functions=functions,
         layouts=layouts,
         pages=pages,
@@ -47,7 +47,13 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
         digest=digest(
-            hashlib.sha256(image).hexdigest(), data, code, told, documents, settings.ids, settings.foreign_keys
+            hashlib.sha256(image).hexdigest(),
+            data,
+            code,
+            system_messages,
+            documents,
+            settings.ids,
+            settings.foreign_keys,
         ),
         max_open=settings.max_open,
     )
@@ -70,7 +76,8 @@ def _id_prefixes(layouts: Mapping[str, Layout], chosen: Mapping[str, str], folde
         for column in layout.table.key
         if column in layout.table.generated - layout.defaulted and "int" not in layout.types[column].lower()
     }
-    for name in chosen.keys() - prefixes.keys():
+    if unknown := chosen.keys() - prefixes.keys():
+        name = min(unknown)
         raise InputError(
             f'{folder / "backend.toml"}: ids names "{name}", which is not a table with a text key of its own. '
             + suggest(name, prefixes)

@@ -107,7 +107,7 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
         _insert_seed(db, layouts[table], rows, path)
     clone.execute("commit")
     for table, path in seeded.items():
-        if problem := _dangling(clone, table):
+        if problem := _broken_reference(clone, table):
             raise InputError(f"{path}: {problem}")
     return digests
 
@@ -134,11 +134,11 @@ def _insert_seed(db: Database, layout: Layout, rows: list[Row], path: Path) -> N
 def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Mapping[str, Sequence[Row]]) -> None:
     """Add a task's rows, in any order of tables. A row whose key is taken changes the row that has it."""
     clone.execute("begin; pragma defer_foreign_keys = on")
-    for table, entries in rows.items():
+    for table, table_rows in rows.items():
         key = layouts[table].table.key
-        for number, entry in enumerate(entries):
+        for number, given in enumerate(table_rows):
             try:
-                row = {column: _unwrapped(value) for column, value in entry.items()}
+                row = {column: _decode_blob(value) for column, value in given.items()}
                 where = {column: row[column] for column in key if column in row}
                 if key and len(where) == len(key) and db.find(table, **where):
                     db.update(table, tuple(where.values()), **{c: v for c, v in row.items() if c not in where})
@@ -149,16 +149,16 @@ def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Ma
     try:
         clone.execute("commit")
     except apsw.ConstraintError as error:
-        problem = next(filter(None, (_dangling(clone, table) for table in rows)), error)
+        problem = next(filter(None, (_broken_reference(clone, table) for table in rows)), error)
         raise InputError(f"its rows can't be added: {problem}") from None
 
 
-def _unwrapped(value: Any) -> Any:
+def _decode_blob(value: Any) -> Any:
     """A BLOB as records and task files spell it."""
     return bytes.fromhex(str(value["$blob"])) if isinstance(value, dict) and value.keys() == {"$blob"} else value
 
 
-def _dangling(clone: Clone, table: str) -> str:
+def _broken_reference(clone: Clone, table: str) -> str:
     sql = (
         'select broken.rowid, parent, "from" from pragma_foreign_key_check(?1) as broken'
         " join pragma_foreign_key_list(?1) as link on link.id = fkid limit 1"

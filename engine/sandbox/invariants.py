@@ -16,13 +16,13 @@ def violations(clone: Clone, invariants: Sequence[Invariant]) -> list[Finding]:
     findings: list[Finding] = []
     for invariant in invariants:
         try:
-            findings += _breaches(clone, invariant)
+            findings += _violations_of(clone, invariant)
         except apsw.SQLError as error:  # it ran when the task was loaded, so a value written since is at fault
             findings.append(Finding("invariant", f"{invariant.name}: can't be checked: {error}", check=invariant.name))
     return findings
 
 
-def _breaches(clone: Clone, invariant: Invariant) -> Iterator[Finding]:
+def _violations_of(clone: Clone, invariant: Invariant) -> Iterator[Finding]:
     cursor = clone.execute(_first_row(invariant))
     for values in cursor:
         row = storable({name: value for (name, _), value in zip(cursor.get_description(), values, strict=True)})
@@ -35,7 +35,7 @@ def check(clone: Clone, invariant: Invariant, where: str) -> None:
     if any(apsw.complete(part) for part in _prefixes(_first_row(invariant))):
         raise InputError(f"{where} must be a single SELECT.")
     try:
-        list(_breaches(clone, invariant))
+        list(_violations_of(clone, invariant))
     except apsw.InterruptError:
         raise InputError(f"{where} ran for over {STATEMENT_SECONDS:g} seconds. Narrow the query.") from None
     except apsw.Error as error:

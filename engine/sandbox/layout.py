@@ -92,17 +92,17 @@ def _layout(connection: apsw.Connection, name: str, without_rowid: bool, shadows
     sql = "select name, type, dflt_value, pk, hidden from pragma_table_xinfo(?) where hidden != 1"
     described: list[Any] = list(connection.execute(sql, (name,)))
     columns = tuple(column for column, *_ in described)
-    key = tuple(column for column, _, _, rank, _ in sorted(described, key=lambda entry: entry[3]) if rank)
+    key = tuple(column for column, _, _, rank, _ in sorted(described, key=lambda column: column[3]) if rank)
     computed = frozenset(column for column, *_, hidden in described if hidden)
     defaults = {column: default for column, _, default, _, _ in described if default is not None}
-    drawn = {column for column, default in defaults.items() if "random" in default.lower() and default[0] != "'"}
+    random = {column for column, default in defaults.items() if "random" in default.lower() and default[0] != "'"}
     links: list[Any] = list(connection.execute(_LINKS, (name,)))
     surrogate = set(key) - dict(links).keys() if len(key) == 1 else set()
     table = Table(
         columns,
         key,
-        {column: _evaluate(connection, default) for column, default in defaults.items() if column not in drawn},
-        computed | drawn | surrogate,
+        {column: _evaluate(connection, default) for column, default in defaults.items() if column not in random},
+        computed | random | surrogate,
         dict(links),
         computed,
     )

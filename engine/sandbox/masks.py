@@ -9,14 +9,13 @@ from datetime import datetime, timedelta
 from string import ascii_lowercase, digits
 from typing import Any
 
-_SHORTEST = 4  # a shorter text is too likely to mean something else in another column
-_CASELESS = 8  # from this length, a text is the same one in any case
-_DIGITS = 7  # from this many, a number stands for somebody: a phone, a card, an account
+_MIN_CHARS = 4  # a shorter text is too likely to mean something else in another column
+_MIN_CASELESS_CHARS = 8  # from this length, a text is the same one in any case
+_MIN_DIGITS = 7  # from this many, a number stands for somebody: a phone, a card, an account
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?")
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
-_WORD_START = re.compile(
-    rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?=(\S.{{{_SHORTEST - 1}}}))", re.DOTALL
-)  # also after JSON's \n
+# A word also starts after JSON's \n.
+_WORD_START = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?=(\S.{{{_MIN_CHARS - 1}}}))", re.DOTALL)
 
 
 class Masks:
@@ -28,12 +27,12 @@ class Masks:
         self._drawn: dict[Any, Any] = {}
         self._spellings: Counter[str] = Counter()
         self._texts: dict[str, str] = {}
-        self._sought: dict[str, str] = {}  # each way that a private text may be written, to that text
+        self._written_forms: dict[str, str] = {}  # each way that a private text may be written, to that text
         self._lengths: dict[str, set[int]] = defaultdict(set)  # of those, by how they start
-        for text in map(str, filter(_telling, self._private)):
+        for text in map(str, filter(_is_distinctive, self._private)):
             for form in {text.strip(), json.dumps(text.strip())[1:-1]}:
-                self._sought[form.lower() if len(form) >= _CASELESS else form] = text
-                self._lengths[form[:_SHORTEST].lower()].add(len(form))
+                self._written_forms[form.lower() if len(form) >= _MIN_CASELESS_CHARS else form] = text
+                self._lengths[form[:_MIN_CHARS].lower()].add(len(form))
 
     def mask(self, value: Any) -> Any:
         if value is None or value == "":
@@ -42,13 +41,13 @@ class Masks:
             return self._draw(value)
         if value not in self._texts:
             numeric = _INTEGER.fullmatch(value)  # a TEXT column may refer to an INTEGER key
-            self._texts[value] = str(self._draw(int(value))) if numeric else self._respell(value.lower())
+            self._texts[value] = str(self._draw(int(value))) if numeric else self._draw_text(value.lower())
         return self._texts[value]
 
     def scrub(self, value: Any) -> Any:
         """A value of another column, with the private ones in it replaced."""
         if not isinstance(value, str):
-            return self.mask(value) if value in self._private and _telling(value) else value
+            return self.mask(value) if value in self._private and _is_distinctive(value) else value
         parts: list[str] = []
         done = 0
         for word in _WORD_START.finditer(value):
@@ -61,14 +60,14 @@ class Masks:
         return "".join(parts) + value[done:]
 
     def _find(self, text: str, start: int) -> tuple[str, int] | None:
-        for length in sorted(self._lengths[text[start : start + _SHORTEST].lower()], reverse=True):
+        for length in sorted(self._lengths[text[start : start + _MIN_CHARS].lower()], reverse=True):
             written, end = text[start : start + length], start + length
-            private = self._sought.get(written.lower() if length >= _CASELESS else written)
+            private = self._written_forms.get(written.lower() if length >= _MIN_CASELESS_CHARS else written)
             if private and end <= len(text) and not text[end : end + 1].isalnum():
                 return written if written.lower() == private.lower() else private, end
         return None
 
-    def _respell(self, lower: str) -> str:
+    def _draw_text(self, lower: str) -> str:
         """Texts that differ only in case get stand-ins that do too, so NOCASE keys and plain ones both hold."""
         variant = self._spellings[lower]
         self._spellings[lower] += 1
@@ -89,11 +88,13 @@ def _caseless(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-def _telling(value: Any) -> bool:
+def _is_distinctive(value: Any) -> bool:
     """Whether the same value in another column is likely to be the same fact."""
     if not isinstance(value, str | int) or _DATE.fullmatch(text := str(value)):
         return False
-    return len(text.strip()) >= _SHORTEST and (any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _DIGITS)
+    return len(text.strip()) >= _MIN_CHARS and (
+        any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _MIN_DIGITS
+    )
 
 
 def _candidate(value: Any) -> Any:
@@ -108,7 +109,7 @@ def _candidate(value: Any) -> Any:
     if _DATE.fullmatch(value.upper()):
         moment = datetime(1800, 1, 1) + timedelta(seconds=secrets.randbelow(400 * 365 * 86_400))
         return str(moment if value[10:] else moment.date())
-    if not any(map(str.isalpha, value)) and len(re.findall("[0-9]", value)) >= _DIGITS:
+    if not any(map(str.isalpha, value)) and len(re.findall("[0-9]", value)) >= _MIN_DIGITS:
         return re.sub("[0-9]", lambda _: secrets.choice(digits), value)
     word = "".join(secrets.choice(ascii_lowercase) for _ in range(12))
     if value[0] + value[-1] in ("{}", "[]"):

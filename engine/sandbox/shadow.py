@@ -110,7 +110,7 @@ class _Scrubber:
         return await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)}")
 
     async def _tables(self) -> dict[str, str]:
-        """The SQL of each table, leaving out SQLite's own and the innards of virtual tables."""
+        """The SQL of each table, leaving out SQLite's own and those that store virtual tables."""
         sql = (
             "select name, sql from sqlite_master join pragma_table_list as listed using (name)"
             " where listed.type in ('table', 'virtual') and sqlite_master.type = 'table' and name not glob 'sqlite_*'"
@@ -155,10 +155,10 @@ class _Scrubber:
             elif fed:
                 self._note(f"Triggers on an excluded table wrote to {table}, which is kept. Exclude it too if need be.")
         for (view,) in await self._rows("select name from sqlite_master where type = 'view'"):
-            if await self._broken(f"select * from {quoted(view)}"):
+            if await self._lacks_table(f"select * from {quoted(view)}"):
                 await self._drop("view", view)
         for table, sql in (await self._tables()).items():
-            if (content := _content(sql)) and await self._broken(f"select * from {quoted(content)}"):
+            if (content := _content(sql)) and await self._lacks_table(f"select * from {quoted(content)}"):
                 await self._drop("table", table)
                 await self._exclude(set(), [])  # a view may read the index
                 break
@@ -172,7 +172,7 @@ class _Scrubber:
         await self._rows(f"drop {kind} {quoted(name)}")
         self._note(f"Left out the {kind} {name}{'' if asked else ', which depends on an excluded table'}.")
 
-    async def _broken(self, sql: str) -> bool:
+    async def _lacks_table(self, sql: str) -> bool:
         try:
             await self._rows(f"explain {sql}")
         except sqlite3.OperationalError as error:
@@ -218,12 +218,17 @@ class _Scrubber:
             await self._rows(f"drop table {table}")
 
     async def _restore(self, name: str, table: str, sql: str) -> None:
-        if await self._broken(f"select * from {quoted(table)}"):
+        if await self._lacks_table(f"select * from {quoted(table)}"):
             return
         await self._rows(sql)
         changes = ", ".join(f"{quoted(column)} = null" for column in await self._writable(table))
-        for write in ("insert into {} default values", "delete from {}", "update {} set "):
-            if await self._broken(write.format(quoted(table)) + (changes if "set" in write else "")):
+        target = quoted(table)
+        for write in (
+            f"insert into {target} default values",
+            f"delete from {target}",
+            f"update {target} set {changes}",
+        ):
+            if await self._lacks_table(write):
                 await self._drop("trigger", name)
                 return
 

@@ -49,7 +49,7 @@ class Tool:
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
     blocking: bool
-    fractional: bool  # it takes a float or a Decimal somewhere, which the text "NaN" would convert to
+    takes_fractions: bool  # it takes a float or a Decimal somewhere, which the text "NaN" would convert to
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the function's own types."""
@@ -57,7 +57,7 @@ class Tool:
             checked = msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=False))
         except msgspec.ValidationError as error:
             raise ToolError(f"Invalid arguments: {error}") from None
-        if self.fractional and not _finite(msgspec.to_builtins(checked, builtin_types=(Decimal,))):
+        if self.takes_fractions and not _finite(msgspec.to_builtins(checked, builtin_types=(Decimal,))):
             raise ToolError("Invalid arguments: every number must be finite.")
         return checked
 
@@ -102,7 +102,9 @@ def derive(function: Callable[..., Any]) -> Tool:
             parameters["properties"][described.arg_name]["description"] = described.description
     writes, irreversible, blocking = getattr(function, _MARK)
     spec = ToolSpec(name, doc.description.strip(), parameters, writes, irreversible)
-    return Tool(spec, function, arguments, blocking, fractional=bool(re.search("'(number|decimal)'", repr(schema))))
+    return Tool(
+        spec, function, arguments, blocking, takes_fractions=bool(re.search("'(number|decimal)'", repr(schema)))
+    )
 
 
 def _arguments(function: Callable[..., Any]) -> type[msgspec.Struct]:

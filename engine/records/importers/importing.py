@@ -23,19 +23,18 @@ from engine.version import VERSION
 
 _HARNESSES = (THINKINGBOX, TAU_BENCH)
 
-_Lines = dict[int, int]
-"""The line of each of a task's repeats."""
+_LineOfRepeat = dict[int, int]
 
 
 def import_run(path: Path, output: Path, *, model: str) -> Manifest:
     """`model` names the agent, which neither source does."""
     source = ""
     tasks: dict[str, TaskPin] = {}
-    lines: dict[str, _Lines] = defaultdict(dict)
-    with _drafted(output) as draft:
+    lines: dict[str, _LineOfRepeat] = defaultdict(dict)
+    with _draft_folder(output) as draft:
         with Log(draft) as log:
             for line, harness, foreign in _trials(path):
-                source, repeat = harness.name, _number(foreign, lines[foreign.task], line, path)
+                source, repeat = harness.name, _repeat_number(foreign, lines[foreign.task], line, path)
                 if foreign.task not in tasks or not tasks[foreign.task].world:  # an error can leave a pin blank
                     tasks[foreign.task] = foreign.pin
                 log.trial(*_records(foreign, model, repeat))
@@ -50,14 +49,14 @@ def import_run(path: Path, output: Path, *, model: str) -> Manifest:
             repeats=repeats,
             models={model: ModelPin(settings={"model": model})},
             tasks=tasks,
-            notes=list(_unevenness(lines, repeats)),
+            notes=_missing_trial_notes(lines, repeats),
         )
         write_manifest(draft, manifest)
     return manifest
 
 
 @contextmanager
-def _drafted(output: Path) -> Iterator[Path]:
+def _draft_folder(output: Path) -> Iterator[Path]:
     """A folder beside the output, which takes its name once all is well."""
     target = output.resolve()
     try:
@@ -96,7 +95,7 @@ def _detect(row: Any, where: str) -> Harness:
     raise InputError(f"{where} is not a trial in a known format: {known}.")
 
 
-def _number(trial: ForeignTrial, taken: _Lines, line: int, path: Path) -> int:
+def _repeat_number(trial: ForeignTrial, taken: _LineOfRepeat, line: int, path: Path) -> int:
     repeat = len(taken) if trial.repeat is None else trial.repeat
     if repeat in taken:
         raise InputError(
@@ -142,9 +141,10 @@ def _records(foreign: ForeignTrial, model: str, repeat: int) -> tuple[Trial, Det
     return trial, detail
 
 
-def _unevenness(lines: dict[str, _Lines], repeats: int) -> Iterator[str]:
-    if short := sum(len(taken) < repeats for taken in lines.values()):
-        yield (
-            f"The source has fewer than {repeats:,} trials for {short:,} of its {len(lines):,} tasks. "
-            "Those can't be dependable, and pass@k and pass^k stop at the fewest that a task has."
-        )
+def _missing_trial_notes(lines: dict[str, _LineOfRepeat], repeats: int) -> list[str]:
+    short = sum(len(taken) < repeats for taken in lines.values())
+    note = (
+        f"The source has fewer than {repeats:,} trials for {short:,} of its {len(lines):,} tasks. "
+        "Those can't be dependable, and pass@k and pass^k stop at the fewest that a task has."
+    )
+    return [note] if short else []

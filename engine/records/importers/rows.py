@@ -30,7 +30,7 @@ def read_rows(path: Path) -> Rows:
         with path.open(encoding=encoding, errors="surrogateescape", newline="\n") as file:
             is_list = file.read(_CHUNK).lstrip("\ufeff").lstrip().startswith("[")
             file.seek(0)
-            yield from _items(_Window(file, path)) if is_list else _lines(file, path)
+            yield from _items(_Buffer(file, path)) if is_list else _lines(file, path)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except UnicodeError:
@@ -52,7 +52,7 @@ def _lines(file: TextIO, path: Path) -> Rows:
             yield number, row
 
 
-class _Window:
+class _Buffer:
     """The part of a file that has been read, but not yet used."""
 
     def __init__(self, file: TextIO, path: Path) -> None:
@@ -79,7 +79,7 @@ class _Window:
             try:
                 row, end = _decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                # The row may only go on past the window, unless the fault is on a line that is already whole.
+                # The row may only go on past the buffer, unless the fault is on a line that is already whole.
                 if "\n" in self._text[error.pos :] or not self._extend():
                     line = self.line + self._text.count("\n", self._at, error.pos)
                     raise _damaged(self.path, line, error) from None
@@ -103,15 +103,15 @@ class _Window:
         return bool(more)
 
 
-def _items(window: _Window) -> Rows:
-    window.take("\ufeff")
-    window.take("[")
-    if window.peek() != "]":
-        yield window.row()
-        while window.take(","):
-            yield window.row()
-    if not window.take("]") or window.peek():
-        raise InputError(f"{window.path}, line {window.line} is torn or damaged: the list doesn't end as JSON's do.")
+def _items(buffer: _Buffer) -> Rows:
+    buffer.take("\ufeff")
+    buffer.take("[")
+    if buffer.peek() != "]":
+        yield buffer.row()
+        while buffer.take(","):
+            yield buffer.row()
+    if not buffer.take("]") or buffer.peek():
+        raise InputError(f"{buffer.path}, line {buffer.line} is torn or damaged: the list doesn't end as JSON's do.")
 
 
 def _require_utf8(text: str, path: Path, first_line: int) -> None:

@@ -20,7 +20,7 @@ class _Function(Struct):
     arguments: str
 
 
-class _Call(Struct):
+class _ToolCall(Struct):
     function: _Function
     id: str = ""
 
@@ -28,7 +28,7 @@ class _Call(Struct):
 class _Message(Struct):
     role: str
     content: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_ToolCall] | None = None
     tool_call_id: str = ""
 
 

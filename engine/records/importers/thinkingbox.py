@@ -36,7 +36,7 @@ _Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
-class _Marks(Struct):
+class _MessageMetadata(Struct):
     tag: str | None = None
     is_dummy: bool = False
 
@@ -44,17 +44,17 @@ class _Marks(Struct):
 class _Text(Struct, tag_field="T", tag="Text"):
     role: str
     content: str
-    metadata: _Marks = field(default_factory=_Marks)
+    metadata: _MessageMetadata = field(default_factory=_MessageMetadata)
 
 
-class _Call(Struct, tag_field="T", tag="ToolCall"):
+class _ToolCall(Struct, tag_field="T", tag="ToolCall"):
     name: str
     arguments: Any
     id: str = ""
 
 
-class _Calls(Struct, tag_field="T", tag="ParallelToolCall"):
-    tool_calls: list[_Call]
+class _ParallelCalls(Struct, tag_field="T", tag="ParallelToolCall"):
+    tool_calls: list[_ToolCall]
 
 
 class _Response(Struct, tag_field="T", tag="ToolResponse"):
@@ -95,7 +95,7 @@ class _Metadata(Struct):
 
 class _Row(Struct):
     uid: Annotated[str, Meta(min_length=1)]
-    messages: list[_Text | _Call | _Calls | _Response]
+    messages: list[_Text | _ToolCall | _ParallelCalls | _Response]
     test_result: _Result | None = None
     usage: list[_Usage] | None = None
     metadata: _Metadata = field(default_factory=_Metadata)
@@ -144,8 +144,8 @@ def _messages(row: _Row) -> list[Message]:
     for message in row.messages:
         if isinstance(message, _Response):
             transcript.result(message.id, message.content, error=message.content.startswith(('{"error":', "Error")))
-        elif isinstance(message, _Call | _Calls):
-            calls = message.tool_calls if isinstance(message, _Calls) else [message]
+        elif isinstance(message, _ToolCall | _ParallelCalls):
+            calls = message.tool_calls if isinstance(message, _ParallelCalls) else [message]
             transcript.agent("", [(call.id, call.name, json.encode(call.arguments).decode()) for call in calls])
         elif message.metadata.tag == "think" or message.metadata.is_dummy:
             continue
@@ -173,8 +173,8 @@ def _spend(usages: list[_Usage]) -> Spend:
 def _findings(traceback: str) -> list[Finding]:
     if differences := [_difference(*found.groups()) for found in islice(_DIFFERENCE.finditer(traceback), _FINDINGS)]:
         return differences
-    complaint = traceback.rpartition("AssertionError")[2].lstrip(": ").strip().partition("\n")[0]
-    return [Finding("rubric" if complaint.startswith("Rubric") else "invariant", complaint or "its test failed")]
+    assertion = traceback.rpartition("AssertionError")[2].lstrip(": ").strip().partition("\n")[0]
+    return [Finding("rubric" if assertion.startswith("Rubric") else "invariant", assertion or "its test failed")]
 
 
 def _difference(path: str, how: str, result: str | None, golden: str | None) -> Finding:
