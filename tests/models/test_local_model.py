@@ -1,6 +1,7 @@
 """A real model behind llama.cpp, which may pass or fail: what is tested is that its trials get graded.
 
-At temperature 0 the APIs can be compared. When sampled, a small model often repeats its call until it meets the cap.
+At temperature 0 the APIs can be compared. A blank line stops the model, since a small one goes on to repeat its call
+until it meets the cap, and a reply that was cut off runs none of its calls.
 """
 
 import json
@@ -60,7 +61,7 @@ connections = 1
 name = "local"
 endpoint = "local"
 model = "local"
-params = {{ temperature = 0, {cap} = 64 }}
+params = {{ temperature = 0, {limits} }}
 price = {{ input = 1, output = 1 }}
 """
 
@@ -74,7 +75,8 @@ def engine(*arguments):
 @every_wire
 def test_a_real_model_completes_graded_trials(tmp_path, api, stream):
     cap = "max_output_tokens" if api == "openai-responses" else "max_tokens"
-    campaign = CAMPAIGN.format(api=api, url=URL, stream=json.dumps(stream), cap=cap)
+    stop = "stop_sequences" if api == "anthropic-messages" else "stop"
+    campaign = CAMPAIGN.format(api=api, url=URL, stream=json.dumps(stream), limits=f'{cap} = 64, {stop} = ["\\n\\n"]')
     for name, text in {**SUITE, "campaign.toml": campaign}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -94,6 +94,16 @@ async def test_a_malformed_call_that_comes_back_as_an_error_is_an_empty_reply_wi
     assert len(server.bodies) == 1
 
 
+async def test_an_error_that_follows_the_output_cap_leaves_the_reply_cut_off_and_graded():
+    async with Canned(sse(chunk("length"), {"error": {"code": 400, "message": "Token limit reached"}})) as server:
+        assert (await ask_once(server.url)).stop == "length"
+
+
+async def test_a_blank_block_still_parts_the_words_around_it():
+    async with Canned(message("end_turn", text("Order"), text(" "), text("7"))) as server:
+        assert (await ask_once(server.url, api="anthropic-messages")).text == "Order 7"
+
+
 async def test_a_paused_turn_is_sent_back_and_continued():
     search = {"type": "server_tool_use", "id": "s", "name": "search", "input": {}}
     paused = sse(

@@ -168,9 +168,9 @@ def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
     blocks, texts, calls, ids = [], [], [], []
     for block in content:
         if block["type"] == "text":
-            if not block["text"].strip():
-                continue
             texts.append(block["text"])
+            if not block["text"].strip():
+                continue  # the server would not take it back
         elif block["type"] == "tool_use":
             if stop != "complete":
                 continue
@@ -179,9 +179,10 @@ def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
         elif "partial_json" in block:  # a call to one of the server's own tools
             block["input"] = as_object(block.pop("partial_json")) or {}
         blocks.append(block)
-    answer.reply = Reply("".join(texts), tuple(calls), stop)
+    text = "".join(texts)
+    answer.reply = Reply(text, tuple(calls), stop)
     answer.call_ids = ids
-    if texts or calls or (blocks and answer.paused):
+    if text.strip() or calls or (blocks and answer.paused):
         answer.echo = ({"role": "assistant", "content": blocks},)
 
 

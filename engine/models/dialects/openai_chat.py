@@ -105,7 +105,7 @@ def _answer(completion: _Completion) -> Answer:
     error, stop = completion.error or choice.error, _stop(choice)
     if _call_was_withheld(choice) or (error and is_malformed_call(error)):
         answer.reply = Reply("")
-    elif error:
+    elif error and stop != "length":  # at OpenRouter, "Token limit reached" may follow the finish reason
         answer.error = error
     elif stop is None:
         answer.error = f"the reply finished with {choice.finish_reason!r}" if choice.message else "the reply is empty"
