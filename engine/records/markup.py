@@ -74,11 +74,15 @@ def without_reasoning(text: str) -> str:
 
 def has_call_markup(text: str) -> bool:
     """Whether a tool call stands in the text, as it does when the server has no parser for the model's calls."""
+    if "<" not in text and "[" not in text and "{" not in text:
+        return False  # the usual case, and far quicker than the patterns
     return bool(_TAGGED_CALL.search(text) or _BARE_CALL.fullmatch(text))
 
 
 def without_call_markup(text: str) -> str:
     """What is said before, between and after the tool calls that stand in the text."""
+    if not has_call_markup(text):
+        return text
     return "" if _BARE_CALL.fullmatch(text) else _TAGGED_CALL.sub(" ", text).strip()
 
 
@@ -89,12 +93,16 @@ def ends_with_marker(text: str, marker: str) -> bool:
 
 def without_marker(text: str, marker: str) -> str:
     """The text without the marker, wherever it stands, and without the decoration of a final one."""
+    if "<" not in text and "&lt;" not in text:
+        return text.strip()
     before = _before_final_marker(text, marker)
     return _spellings(marker).sub("", text if before is None else before).strip()
 
 
 def _before_final_marker(text: str, marker: str) -> str | None:
     bare = text.rstrip(_AFTER_MARKER)
+    if not bare.endswith((">", "&gt;")):
+        return None
     found = list(_spellings(marker).finditer(bare, max(0, len(bare) - _LONGEST_MARKER)))
     if not found or found[-1].end() != len(bare):
         return None
