@@ -15,8 +15,6 @@ from engine.files.documents import parse_json
 from engine.files.terminal import warn
 from engine.files.text import read_text
 
-__all__ = ["MAX_SEED_BYTES", "SUFFIXES", "SeedOptions", "read_rows"]
-
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 MAX_SEED_BYTES = 50_000_000
 MAX_TITLE_ROWS = 20

@@ -36,7 +36,13 @@ def read_text(path: Path, *, limit: int = MAX_BYTES, encoding: str | None = None
     found = encoding_of(data, encoding)
     if found is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {_ADVICE}")
-    text = _decode(path, data, found)
+    try:
+        text = data.decode(found)
+    except LookupError:
+        raise InputError(f'{path}: "{found}" is not an encoding. Use a name such as "cp1250".') from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{path}, line {line}: the text is not valid {found}. Save the file as UTF-8.") from None
     if "\0" in text:
         raise InputError(f"{path} is not a text file: it holds NUL bytes. Save it as UTF-8 text.")
     if found == "cp1252" and encoding is None:
@@ -71,13 +77,3 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"{path} can't be read: {getattr(error, 'strerror', error)}.") from None
-
-
-def _decode(path: Path, data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except LookupError:
-        raise InputError(f'{path}: "{encoding}" is not an encoding. Use a name such as "cp1250".') from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"{path}, line {line}: the text is not valid {encoding}. Save the file as UTF-8.") from None

@@ -8,7 +8,8 @@ from typing import Any
 import apsw
 
 from engine.errors import InputError, ToolError, suggest
-from engine.files.seeds import SUFFIXES, SeedOptions, read_rows
+from engine.files.cells import SeedOptions
+from engine.files.seeds import SUFFIXES, read_rows
 from engine.files.terminal import warn
 from engine.files.text import read_text
 from engine.grading.values import show

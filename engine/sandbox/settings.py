@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from engine.files.seeds import SeedOptions
+from engine.files.cells import SeedOptions
 from engine.grading.expectation import Invariant
 
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from engine.errors import InputError
-from engine.files.seeds import SeedOptions, read_rows
+from engine.files.cells import SeedOptions
+from engine.files.seeds import read_rows
 from tests.sandbox.building import backend_of
 
 COLUMNS = {"zip": "TEXT", "full_name": "VARCHAR(80)", "total": "DECIMAL(9,2)", "placed": "TEXT", "gift": "BOOLEAN"}
