@@ -61,6 +61,7 @@ class Column:
 
     def __init__(self, name: str, declared: str, rows: list[SeedRow], options: SeedOptions, *, is_json: bool) -> None:
         self._name = name
+        self._label = f'column "{name}"'
         self._options = options
         self._is_json = is_json
         self._kind = next((kind for pattern, kind in _KINDS if re.search(pattern, declared.upper())), "text")
@@ -102,7 +103,7 @@ class Column:
         if not isinstance(value, str):
             row.cells[self._name] = self._from_json(row, value)
         if isinstance(stored := row.cells[self._name], str) and _SURROGATE.search(stored):
-            raise InputError(f'{row.place}, column "{self._name}": the text has half of a surrogate pair. Remove it.')
+            raise InputError(f"{row.place}, {self._label}: the text has half of a surrogate pair. Remove it.")
         is_text = self._kind in ("text", "any")
         if not isinstance(value, str) or self._name in self._options.verbatim or (self._is_json and is_text):
             return False
@@ -251,12 +252,10 @@ class Column:
 
     def _warn(self, row: SeedRow, change: str, advice: str) -> None:
         if advice not in self.warnings:
-            self.warnings[advice] = (
-                f'{row.place}, column "{self._name}": {_show(row.cells[self._name])} {change} {advice}'
-            )
+            self.warnings[advice] = f"{row.place}, {self._label}: {_show(row.cells[self._name])} {change} {advice}"
 
     def _refuse(self, row: SeedRow, problem: str) -> NoReturn:
-        raise InputError(f'{row.place}, column "{self._name}": "{str(row.cells[self._name])[:60]}" {problem}')
+        raise InputError(f'{row.place}, {self._label}: "{str(row.cells[self._name])[:60]}" {problem}')
 
 
 def _are_flags(texts: set[str]) -> bool:

@@ -31,9 +31,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         _too_deep(path)
     if found := _MANGLED_PATH.search(text):
         line = text.count("\n", 0, found.start()) + 1
-        raise InputError(
-            f"{path}, line {line}: a backslash starts an escape. Write the path with / or in 'single quotes'."
-        )
+        raise InputError(f"{path}, line {line}: \\ starts an escape. Write the path with / or in 'single quotes'.")
     try:
         document = tomllib.loads(text)
     except RecursionError:
@@ -56,10 +54,8 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     except RecursionError:
         _too_deep(where)
     except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at")
-        raise InputError(
-            f"{path}, line {line or error.lineno}, column {error.colno}: not valid JSON. {problem}."
-        ) from None
+        place = f"{path}, line {line or error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON. {error.msg.removesuffix(' at')}.") from None
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
     _check_depth(document, where)

@@ -12,7 +12,7 @@ from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone
 
 FIRST_ID = 9001
-_MAY_CHANGE_SCHEMA = re.compile("drop|alter", re.IGNORECASE)
+_MAY_DROP_OR_ALTER = re.compile("drop|alter", re.IGNORECASE)
 
 
 class Database:
@@ -79,7 +79,7 @@ class Database:
 
     def query(self, sql: str, /, *parameters: Any) -> list[Row]:
         """Run a statement, with `?` for each parameter, and return its rows."""
-        if _MAY_CHANGE_SCHEMA.search(sql):
+        if _MAY_DROP_OR_ALTER.search(sql):
             self._clone.keep_tables()
         cursor = self._clone.execute(sql, parameters)
         if (first := next(cursor, None)) is None:

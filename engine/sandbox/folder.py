@@ -34,10 +34,11 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
     system = FrozenSystem(settings.now)
     pages, layouts, data = build(folder, image, system, settings.seed)
-    system_messages = instructions(folder, settings.now)
+    messages = instructions(folder, settings.now)
+    image_hash = hashlib.sha256(image).hexdigest()
     return SqliteBackend(
         name=folder.name,
-        instructions=system_messages,
+        instructions=messages,
         functions=functions,
         layouts=layouts,
         pages=pages,
@@ -46,15 +47,7 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         foreign_keys=settings.foreign_keys,
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
-        digest=digest(
-            hashlib.sha256(image).hexdigest(),
-            data,
-            code,
-            system_messages,
-            documents,
-            settings.ids,
-            settings.foreign_keys,
-        ),
+        digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys),
         max_open=settings.max_open,
     )
 

@@ -116,10 +116,9 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
 def _insert_seed(db: Database, layout: Layout, rows: list[Row], path: Path) -> None:
     altered: set[str] = set()
     for number, row in enumerate(rows, 1):
+        writable = {name: value for name, value in row.items() if name not in layout.computed}
         try:
-            stored = db.insert(
-                layout.name, **{name: value for name, value in row.items() if name not in layout.computed}
-            )
+            stored = db.insert(layout.name, **writable)
         except (apsw.Error, OverflowError, ToolError) as error:
             raise InputError(f"{path}, record {number}: {str(error).rstrip('.')}.") from None
         # SQLite makes a number of "007" under any type that it does not know as text, such as STRING or UUID.

@@ -92,9 +92,8 @@ def _is_distinctive(value: Any) -> bool:
     """Whether the same value in another column is likely to be the same fact."""
     if not isinstance(value, str | int) or _DATE.fullmatch(text := str(value)):
         return False
-    return len(text.strip()) >= _MIN_CHARS and (
-        any(map(str.isalpha, text)) or sum(map(str.isdigit, text)) >= _MIN_DIGITS
-    )
+    digit_count = sum(map(str.isdigit, text))
+    return len(text.strip()) >= _MIN_CHARS and (any(map(str.isalpha, text)) or digit_count >= _MIN_DIGITS)
 
 
 def _candidate(value: Any) -> Any:

@@ -17,7 +17,7 @@ STATEMENT_SECONDS = 5.0
 MAX_VALUE_BYTES = 64 << 20
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 _SET_UP = "pragma locking_mode=exclusive; pragma journal_mode=memory; pragma synchronous=off; pragma temp_store=memory"
-_SCHEMA_CHANGES = (apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VTABLE, apsw.SQLITE_ALTER_TABLE)
+_DROP_OR_ALTER = (apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VTABLE, apsw.SQLITE_ALTER_TABLE)
 _names = itertools.count()
 
 
@@ -122,9 +122,7 @@ class Clone:
 
     def keep_tables(self) -> None:
         """Refuse to drop or alter a table, which no effect would show. It slows every later statement's compiling."""
-        self.connection.authorizer = lambda action, *_: (
-            apsw.SQLITE_DENY if action in _SCHEMA_CHANGES else apsw.SQLITE_OK
-        )
+        self.connection.authorizer = lambda action, *_: apsw.SQLITE_DENY if action in _DROP_OR_ALTER else apsw.SQLITE_OK
 
     def blames_values(self, error: BaseException) -> bool:
         """Whether the last statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""

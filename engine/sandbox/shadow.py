@@ -222,12 +222,8 @@ class _Scrubber:
             return
         await self._rows(sql)
         changes = ", ".join(f"{quoted(column)} = null" for column in await self._writable(table))
-        target = quoted(table)
-        for write in (
-            f"insert into {target} default values",
-            f"delete from {target}",
-            f"update {target} set {changes}",
-        ):
+        on = quoted(table)
+        for write in (f"insert into {on} default values", f"delete from {on}", f"update {on} set {changes}"):
             if await self._lacks_table(write):
                 await self._drop("trigger", name)
                 return

@@ -102,9 +102,8 @@ def derive(function: Callable[..., Any]) -> Tool:
             parameters["properties"][described.arg_name]["description"] = described.description
     writes, irreversible, blocking = getattr(function, _MARK)
     spec = ToolSpec(name, doc.description.strip(), parameters, writes, irreversible)
-    return Tool(
-        spec, function, arguments, blocking, takes_fractions=bool(re.search("'(number|decimal)'", repr(schema)))
-    )
+    takes_fractions = bool(re.search("'(number|decimal)'", repr(schema)))
+    return Tool(spec, function, arguments, blocking, takes_fractions)
 
 
 def _arguments(function: Callable[..., Any]) -> type[msgspec.Struct]:

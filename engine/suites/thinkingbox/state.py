@@ -14,6 +14,8 @@ Tables = Mapping[type, list[Any]]
 POSITION = "position"
 """The key of a row in a table with no `id`, whose order upstream compares."""
 
+_ByKey = dict[tuple[str, Any], Row]
+
 
 class Store:
     """Stands in for the dict of upstream's database, copying each table from the template when it is first read.
@@ -46,7 +48,8 @@ class Store:
         effects: list[Effect] = []
         for model in self._touched:
             if (rows := _dump(self._tables[model])) != self._seen[model]:
-                effects += diff_keyed(self._names[model], _keyed(self._seen[model]), _keyed(rows), call)
+                old, new = _by_key(self._seen[model]), _by_key(rows)
+                effects += diff_keyed(self._names[model], _rows_not_in(old, new), _rows_not_in(new, old), call)
                 self._seen[model] = rows
         self._touched.clear()
         return effects
@@ -66,10 +69,12 @@ def _dump(rows: list[Any]) -> list[Row]:
     return [row.model_dump(mode="json", warnings=False) for row in rows]
 
 
-def _keyed(rows: list[Row]) -> list[Keyed]:
-    return [
-        ({"id": row["id"]} if "id" in row else {POSITION: place}, _stored(row)) for place, row in enumerate(rows, 1)
-    ]
+def _by_key(rows: list[Row]) -> _ByKey:
+    return {("id", row["id"]) if "id" in row else (POSITION, place): row for place, row in enumerate(rows, 1)}
+
+
+def _rows_not_in(rows: _ByKey, others: _ByKey) -> list[Keyed]:
+    return [(dict([key]), _stored(row)) for key, row in rows.items() if others.get(key) != row]
 
 
 def _stored(row: Row) -> Row:
