@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("--tls", type=Path, nargs=2, metavar=("CERTIFICATE", "KEY"), help="PEM files, to serve HTTPS")
     parser.add_argument("--rpm", type=int)
     parser.add_argument("--tpm", type=int)
+    parser.add_argument("--output-tpm", type=int)
     parser.add_argument("--fault-rate", type=float, default=0.0)
     parser.add_argument("--stall-seconds", type=float, default=5.0)
     parser.add_argument("--no-reasoning", dest="reasoning", action="store_false")

@@ -14,11 +14,11 @@ import msgspec
 from aiohttp import web
 from anyio.from_thread import start_blocking_portal
 
-from benchmarks.provider import chat, messages, responses
+from benchmarks.provider import chat, messages, platforms, responses
 from benchmarks.provider.completion import complete
 from benchmarks.provider.delivery import deliver, json_response, reset
 from benchmarks.provider.exchange import Problem, Request, Script
-from benchmarks.provider.quota import Quota
+from benchmarks.provider.quota import Quota, Tokens
 from benchmarks.provider.settings import Fault, Settings
 from benchmarks.provider.stats import Stats, Tally
 from benchmarks.provider.wire import Dialect
@@ -33,7 +33,7 @@ class Provider:
         self.stats = Stats()
         self.bodies: list[Any] = []
         self.url = ""
-        self._quota = Quota(self.settings.rpm, self.settings.tpm, self.settings.burst)
+        self._quota = Quota(self.settings)
         self._random = Random(self.settings.seed)
 
     @asynccontextmanager
@@ -66,29 +66,25 @@ class Provider:
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
         if http.path == "/stats":
             return web.Response(body=msgspec.json.encode(self.stats), content_type="application/json")
-        dialect = _DIALECTS.get(http.path.rpartition("/")[2])
+        dialect = _DIALECTS.get(platforms.api_at(http.path, self.settings.platform) or "")
         if dialect is None or http.method != "POST":
             return web.Response(status=404, text="Not found")
         body = await http.content.read()
         try:
-            self._check_key(http.headers)
-            request = self._read(dialect, body, http.headers)
+            platforms.check_key(http.headers, self.settings)
+            request = self._read(dialect, http, body)
             with self._counted(request.model, len(body)) as tallies:
                 return await self._answer(http, dialect, request, tallies)
         except Problem as problem:
             return self._refuse(dialect, problem)
 
-    def _check_key(self, headers: Mapping[str, str]) -> None:
-        if key := self.settings.key:
-            bearer = headers.get("authorization") == f"Bearer {key}"
-            if not bearer and key not in (headers.get("x-api-key"), headers.get("api-key")):
-                raise Problem("bad_key")
-
-    def _read(self, dialect: Dialect, body: bytes, headers: Mapping[str, str]) -> Request:
+    def _read(self, dialect: Dialect, http: web.BaseRequest, body: bytes) -> Request:
         try:
             if self.settings.keep_bodies:
                 self.bodies.append(msgspec.json.decode(body))
-            return dialect.read(body, headers)
+            if self.settings.platform == "vertex":
+                return dialect.read(*platforms.from_vertex(http.path, body))
+            return dialect.read(body, http.headers)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Problem("invalid", str(error)) from None
 
@@ -109,7 +105,10 @@ class Provider:
         self, http: web.BaseRequest, dialect: Dialect, request: Request, tallies: tuple[Tally, Tally]
     ) -> web.StreamResponse:
         done = complete(request, self._script(request.model), self.settings)
-        self._take_quota(dialect.quota_tokens(done, request), tallies)
+        if self.settings.context_counts_cap and done.usage.input + request.max_tokens > self.settings.context_tokens:
+            raise Problem("overflow", f"'max_tokens' is too large: {request.max_tokens}.")
+        tokens = self._quota.count(request, done.usage, as_anthropic=dialect is messages)
+        self._take_quota(tokens, tallies)
         headers = self._limit_headers(dialect)
         fault = self._fault(request.model, tallies)
         if fault == "stall" or fault == "reset":
@@ -119,10 +118,12 @@ class Provider:
             raise Problem(fault, retry_after=self.settings.retry_after if fault == "rate_limit" else None)
         if self.settings.delay:
             await asyncio.sleep(self.settings.delay)
-        for tally in () if fault else tallies:
-            tally.answered += 1
-            tally.input_tokens += done.usage.input
-            tally.output_tokens += done.usage.output
+        self._quota.settle(tokens)
+        if not fault:
+            for tally in tallies:
+                tally.answered += 1
+                tally.input_tokens += done.usage.input
+                tally.output_tokens += done.usage.output
         return await deliver(http, dialect, request, done, fault, headers, self.settings)
 
     def _script(self, model: str) -> Script:
@@ -132,7 +133,7 @@ class Provider:
             raise Problem("unknown_model", model)
         return self.scripts[model]
 
-    def _take_quota(self, tokens: int, tallies: tuple[Tally, Tally]) -> None:
+    def _take_quota(self, tokens: Tokens, tallies: tuple[Tally, Tally]) -> None:
         try:
             self._quota.take(tokens)
         except Problem:
@@ -140,7 +141,7 @@ class Provider:
                 tally.refused += 1
             raise
         for tally in tallies:
-            tally.quota_tokens += tokens
+            tally.quota_tokens += tokens.kept
 
     def _fault(self, model: str, tallies: tuple[Tally, Tally]) -> Fault | None:
         settings = self.settings

@@ -7,6 +7,7 @@ from typing import Literal
 from benchmarks.provider.exchange import Refusal
 
 Fault = Refusal | Literal["reset", "stall", "cut", "error_in_200"]
+Platform = Literal["bedrock", "foundry", "vertex"]
 
 FAULTS: tuple[Fault, ...] = ("rate_limit", "server", "reset", "stall", "cut", "error_in_200")
 """Those that a client should get past by trying again."""
@@ -15,17 +16,23 @@ FAULTS: tuple[Fault, ...] = ("rate_limit", "server", "reset", "stall", "cut", "e
 @dataclass(kw_only=True)
 class Settings:
     key: str | None = None  # None lets anyone in
+    key_seconds: float | None = None  # then only bearer tokens "KEY.UNIX_TIME" are taken, for this long from that time
+    platform: Platform | None = None  # whose paths, key header and bodies are demanded
     delay: float = 0.0  # seconds before each answer
     token_seconds: float = 0.0  # between the events of a stream
     reply_tokens: tuple[int, int] | None = None  # replies are padded to a length in this range, one event a token
     reasoning: bool = True  # answers carry signed reasoning, which must come back untouched
     context_tokens: int = 1_000_000
+    context_counts_cap: bool = False  # the prompt and the output cap must fit together, as at vLLM
     served: dict[str, str] = field(default_factory=dict)  # the name that answers give, by the name asked for
     tls: SSLContext | None = None
     keep_bodies: bool = False  # in Provider.bodies
 
     rpm: int | None = None  # one quota for all models
     tpm: int | None = None
+    output_tpm: int | None = None  # Anthropic's, beside `tpm` for the input
+    refunds_cap: bool = False  # what a reply leaves of its output cap goes back into `tpm`
+    counts_refusals: bool = False  # against `rpm`, with no bound to the debt
     burst: float = 2.0  # how many seconds' worth of the quota can be spent at once
     limit_headers: bool = True
 

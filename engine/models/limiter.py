@@ -10,42 +10,66 @@ import httpx
 from msgspec import Struct
 
 from engine.models import hints
-from engine.models.pace import HEADROOM, Batch, Discovery, Pace, Ticket
+from engine.models.bucket import HEADROOM, TokenBucket
+from engine.models.counting import Amounts, Unit
+from engine.models.discovery import Batch, Permit, RateDiscovery
 from engine.models.protocol import Caller
 from engine.models.settings import Endpoint
 
 BATCH_SECONDS = 0.02
 HINT_SECONDS = 0.05  # headers are read no more often, as that costs more than the rest of the limiter
+FIRST_IN_FLIGHT = 16  # with no limit stated, as a provider may count the requests that it refuses
+DOUBLING_SECONDS = 0.25  # long enough for a refusal to come back
+CAP_COUNTED_SECONDS = 60.0  # after a refusal for tokens, which may mean that unused output caps are not refunded
+
+_NOTHING = Amounts(0, 0, 0)
+_OUTPUT_HEADERS = (("anthropic-ratelimit-output-tokens-limit", "anthropic-ratelimit-output-tokens-remaining"),)
 
 
 class Waiter(Struct, gc=False):
     caller: Caller
     model: str
-    estimate: Callable[[], float]
-    future: "asyncio.Future[Ticket | None]"
+    estimate: Callable[[], Amounts]
+    future: "asyncio.Future[Permit | None]"
+
+
+class _Limit:
+    """The limit on one unit: as the campaign or the provider's headers state it, and as refusals show it."""
+
+    def __init__(self, unit: Unit, per_minute: float | None, headers: tuple[tuple[str, str], ...]) -> None:
+        self.headers = headers
+        self.stated = TokenBucket(per_minute)
+        self.discovery = RateDiscovery(unit, time.monotonic())
+        self.sent = 0.0  # calls in flight count for what they reserved
+        self.used = 0.0  # by the calls that have ended in anything but a refusal
+
+    def take(self, amount: float) -> None:
+        self.sent += amount
+        self.stated.take(amount)
+        self.discovery.bucket.take(amount)
 
 
 class Limiter:
     def __init__(self, endpoint: Endpoint, share: float) -> None:
         self.connections = endpoint.connections
-        self._requests = Pace(endpoint.rpm)
-        self._tokens = Pace(endpoint.tpm)
-        self._found_requests = Discovery(of_tokens=False)
-        self._found_tokens = Discovery(of_tokens=True)
-        self._paces = (self._requests, self._tokens, self._found_requests.pace, self._found_tokens.pace)
-        self._paced = bool(endpoint.rpm or endpoint.tpm)
+        self.in_flight = 0
+        self._limits = (
+            _Limit(Unit.REQUESTS, endpoint.rpm, hints.REQUESTS),
+            _Limit(Unit.TOKENS, endpoint.tpm, hints.TOKENS),
+            _Limit(Unit.OUTPUT_TOKENS, endpoint.output_tpm, _OUTPUT_HEADERS),
+        )
+        self._buckets = [bucket for limit in self._limits for bucket in (limit.stated, limit.discovery.bucket)]
+        self._paced = bool(endpoint.rpm or endpoint.tpm or endpoint.output_tpm)
+        self._ramp = math.inf if endpoint.rpm else float(FIRST_IN_FLIGHT)
+        self._ramp_doubles_at = 0.0
         self._under_way: deque[Waiter] = deque()
         self._new: deque[Waiter] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._paused_until = 0.0
         self._told_until = 0.0
         self._hinted_at = 0.0
-        self._admitted = 0
-        self._refusals = 0
-        self._reserved_tokens = 0.0
-        self._used_tokens = 0.0
-        self._batch = Batch(-math.inf, 0, 0.0)
-        self.in_flight = 0
+        self._cap_counted_until = 0.0
+        self._batch = Batch(-math.inf, _NOTHING)
         self.set_share(share)
 
     @property
@@ -53,40 +77,50 @@ class Limiter:
         """Leaves out pauses that were only joined, or processes would pass one back and forth for ever."""
         return max(0.0, self._told_until - time.monotonic())
 
+    @property
+    def cap_refunded(self) -> bool:
+        """Whether the provider seems to give back the unused part of a call's output cap. None of them says."""
+        return time.monotonic() > self._cap_counted_until
+
     def set_share(self, share: float) -> None:
         """Use this fraction of every limit. Any share above none has at least one connection."""
         self._share = max(share, 1e-6)
-        self._slots = max(int(self.connections * share + 1e-9), share > 0) if self.connections else math.inf
+        if self.connections is None:
+            self._slots = math.inf
+        else:
+            self._slots = max(int(self.connections * share + 1e-9), 1 if share > 0 else 0)
         self._admit_waiting()
 
-    def try_enter(self, tokens: float) -> Ticket | None:
-        """Admit a call at once if it need not wait. Every ticket goes back through `leave`."""
+    def try_enter(self, estimate: Amounts) -> Permit | None:
+        """Admit a call at once if it need not wait. Every permit goes back through `leave`."""
         now = time.monotonic()
         if self._under_way or self._new or self.in_flight >= self._slots or self._delay(now):
             return None
-        return self._admit(tokens, now)
+        return self._admit(estimate, now)
 
-    async def enter(self, caller: Caller, model: str, estimate: Callable[[], float]) -> Ticket | None:
+    async def enter(self, caller: Caller, model: str, estimate: Callable[[], Amounts]) -> Permit | None:
         """Wait in the queue. None means that the call was sent away by `dismiss`."""
-        future: asyncio.Future[Ticket | None] = asyncio.get_running_loop().create_future()
-        (self._under_way if caller.under_way else self._new).append(Waiter(caller, model, estimate, future))
+        future: asyncio.Future[Permit | None] = asyncio.get_running_loop().create_future()
+        queue = self._under_way if caller.under_way else self._new
+        queue.append(Waiter(caller, model, estimate, future))
         if self._timer is None:
             self._admit_waiting()
         try:
             return await future
         except asyncio.CancelledError:
-            if not future.cancelled() and (ticket := future.result()):
-                self.leave(ticket, 0)
+            if not future.cancelled() and (permit := future.result()):
+                self.leave(permit, _NOTHING)
             raise
 
-    def leave(self, ticket: Ticket, tokens: float) -> None:
-        """End a call, and settle its reservation against the tokens that it really used."""
+    def leave(self, permit: Permit, used: Amounts) -> None:
+        """End a call, and settle what it reserved against what it really used."""
+        held_by_ramp = self.in_flight >= self._ramp
         self.in_flight -= 1
-        self._used_tokens += tokens
-        self._reserved_tokens += tokens - ticket.tokens
-        if self._paced:
-            self._take(0, tokens - ticket.tokens)
-        if self._timer is None or tokens < ticket.tokens:
+        for limit, reserved, amount in zip(self._limits, permit.reserved, used, strict=True):
+            limit.used += amount
+            limit.take(amount - reserved)
+        refunded = used.tokens < permit.reserved.tokens or used.output_tokens < permit.reserved.output_tokens
+        if self._timer is None or refunded or held_by_ramp:
             self._admit_waiting(soon=True)
 
     def dismiss(self, chosen: Callable[[Waiter], bool]) -> None:
@@ -105,53 +139,63 @@ class Limiter:
         if seconds:
             self._drain(self._paused_until)
 
-    def refused(self, ticket: Ticket, for_tokens: bool) -> None:
-        """Learn from a call that has left, and that the provider found over its quota."""
+    def refused(self, permit: Permit, unit: Unit) -> None:
+        """Learn from a call that has left, and that the provider found over its limit on `unit`."""
+        now = time.monotonic()
         self._paced = True
-        self._refusals += 1
-        self._used_tokens -= ticket.tokens
-        present, pause = Batch(time.monotonic(), self._admitted, self._reserved_tokens), self.paused_for
-        if for_tokens:
-            self._found_tokens.refused(ticket, self._used_tokens, present, pause, self._share)
-        else:
-            answered = self._admitted - self.in_flight - self._refusals
-            self._found_requests.refused(ticket, answered, present, pause, self._share)
-        self._drain(max(present.at, self._paused_until))
+        for limit, reserved in zip(self._limits, permit.reserved, strict=True):
+            limit.used -= reserved
+        if unit == Unit.TOKENS:
+            self._cap_counted_until = now + CAP_COUNTED_SECONDS
+        limit = self._limits[unit]
+        limit.discovery.refused(permit, limit.used, self._new_batch(now), self.paused_for, self._share)
+        self._drain(max(now, self._paused_until))
 
     def observe(self, headers: httpx.Headers, now: float) -> None:
         if now - self._hinted_at < HINT_SECONDS:
             return
         self._hinted_at = now
         fields = dict(headers.items())
-        for pace, names in ((self._requests, hints.REQUESTS), (self._tokens, hints.TOKENS)):
-            if limit := hints.pressing_limit(fields, names):
+        for limit in self._limits:
+            if per_minute := hints.pressing_limit(fields, limit.headers):
                 self._paced = True
-                pace.learn(limit / 60 * HEADROOM, now)
+                limit.stated.learn(per_minute / 60 * HEADROOM, now)
 
     def close(self) -> None:
         self.dismiss(lambda _: True)
 
     def _delay(self, now: float) -> float:
-        delay = self._paused_until - now if now < self._paused_until else 0.0
-        return max(delay, *[pace.delay(now, self._share) for pace in self._paces]) if self._paced else delay
-
-    def _admit(self, tokens: float, now: float) -> Ticket:
+        delay = max(self._paused_until - now, 0.0)
         if self._paced:
-            self._take(1, tokens)
+            delay = max(delay, *[bucket.delay(now, self._share) for bucket in self._buckets])
+        if not delay and self.in_flight >= self._ramp:
+            return self._ramp_delay(now)
+        return delay
+
+    def _ramp_delay(self, now: float) -> float:
+        """The calls that may be in flight double when they have been too few for a while."""
+        if not self._ramp_doubles_at:
+            self._ramp_doubles_at = now + DOUBLING_SECONDS
+        if now < self._ramp_doubles_at:
+            return self._ramp_doubles_at - now
+        self._ramp *= 2
+        self._ramp_doubles_at = 0.0
+        return 0.0
+
+    def _admit(self, estimate: Amounts, now: float) -> Permit:
         if now - self._batch.at > BATCH_SECONDS:
-            self._batch = Batch(now, self._admitted, self._reserved_tokens)
-        self._reserved_tokens += tokens
+            self._batch = self._new_batch(now)
+        for limit, amount in zip(self._limits, estimate, strict=True):
+            limit.take(amount)
         self.in_flight += 1
-        self._admitted += 1
-        return Ticket(self._batch, tokens)
+        return Permit(self._batch, estimate, self._limits[Unit.REQUESTS].sent)
+
+    def _new_batch(self, now: float) -> Batch:
+        return Batch(now, Amounts(*(limit.sent for limit in self._limits)))
 
     def _drain(self, until: float) -> None:
-        for pace in self._paces:
-            pace.drain(until)
-
-    def _take(self, requests: int, tokens: float) -> None:
-        for pace, amount in zip(self._paces, (requests, tokens, requests, tokens), strict=True):
-            pace.take(amount)
+        for bucket in self._buckets:
+            bucket.drain(until)
 
     def _admit_waiting(self, soon: bool = False) -> None:
         """With `soon`, a trial whose call has just ended has time to join the queue ahead of new ones."""

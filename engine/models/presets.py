@@ -15,6 +15,7 @@ class Preset(Struct, frozen=True):
     stream: bool = False  # hosted providers stream, because a silent connection gets cut during long reasoning
     seller: str | None = None  # the provider's id in genai-prices
     params: dict[str, Any] = {}
+    url_form: str = "https://HOST/v1"  # what `base_url` looks like, where each account has its own
 
 
 PRESETS = {
@@ -22,7 +23,40 @@ PRESETS = {
     "anthropic": Preset(
         "anthropic-messages", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", stream=True, seller="anthropic"
     ),
-    "azure": Preset("openai-responses", None, "AZURE_OPENAI_API_KEY", "api-key", stream=True, seller="azure"),
+    "azure": Preset(
+        "openai-responses",
+        None,
+        "AZURE_OPENAI_API_KEY",
+        "api-key",
+        stream=True,
+        seller="azure",
+        url_form="https://NAME.openai.azure.com/openai/v1",
+    ),
+    "foundry": Preset(
+        "anthropic-messages",
+        None,
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "x-api-key",
+        stream=True,
+        seller="azure",
+        url_form="https://NAME.services.ai.azure.com/anthropic",
+    ),
+    "bedrock": Preset(
+        "anthropic-messages",
+        None,
+        "AWS_BEARER_TOKEN_BEDROCK",
+        stream=True,
+        seller="aws",
+        url_form="https://bedrock-mantle.REGION.api.aws/anthropic",
+    ),
+    "vertex": Preset(
+        "anthropic-messages",
+        None,
+        "CLOUDSDK_AUTH_ACCESS_TOKEN",
+        stream=True,
+        seller="google",
+        url_form="https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global",
+    ),
     "openrouter": Preset(
         "openai-chat",
         "https://openrouter.ai/api/v1",

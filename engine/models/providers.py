@@ -5,7 +5,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from engine.models.gateway import Gateway
+from engine.models.client import EndpointClient
 from engine.models.protocol import Model
 from engine.models.remote import RemoteModel
 from engine.models.route import Route
@@ -30,42 +30,42 @@ class Providers:
     def __init__(self, share: float = 1.0) -> None:
         self.on_request: Callable[[str, bytes], None] | None = None  # is given each attempt's URL and exact body
         self._share = share
-        self._gateways: dict[str, Gateway] = {}
+        self._clients: dict[str, EndpointClient] = {}
         self._winding_down = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for gateway in self._gateways.values():
-            await gateway.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
     def model(self, route: Route) -> Model:
-        if route.endpoint_name not in self._gateways:
-            gateway = self._gateways[route.endpoint_name] = Gateway(route, self._share, self._announce)
-            gateway.winding_down = self._winding_down
-        return RemoteModel(route, self._gateways[route.endpoint_name])
+        if route.endpoint_name not in self._clients:
+            client = self._clients[route.endpoint_name] = EndpointClient(route, self._share, self._announce)
+            client.winding_down = self._winding_down
+        return RemoteModel(route, self._clients[route.endpoint_name])
 
     def wind_down(self) -> None:
         """From now on, a call whose trial is not yet under way raises Withdrawn instead of being sent."""
         self._winding_down = True
-        for gateway in self._gateways.values():
-            gateway.wind_down()
+        for client in self._clients.values():
+            client.wind_down()
 
     def loads(self) -> dict[str, Load]:
-        return {name: _load(gateway) for name, gateway in self._gateways.items()}
+        return {name: _load(client) for name, client in self._clients.items()}
 
     def adjust(self, endpoint_name: str, share: float, paused_for: float) -> None:
         """Set this process's fraction of an endpoint's limits, and join a pause that another process met."""
-        if gateway := self._gateways.get(endpoint_name):
-            gateway.limiter.join_pause(paused_for)
-            gateway.limiter.set_share(share)
+        if client := self._clients.get(endpoint_name):
+            client.limiter.join_pause(paused_for)
+            client.limiter.set_share(share)
 
     def _announce(self, url: str, body: tuple[bytes, ...]) -> None:
         if self.on_request:
             self.on_request(url, b"".join(body))
 
 
-def _load(gateway: Gateway) -> Load:
-    limiter, demand = gateway.limiter, gateway.demand
-    return Load(demand, demand - limiter.in_flight, gateway.retries, limiter.paused_for, bool(limiter.connections))
+def _load(client: EndpointClient) -> Load:
+    limiter, demand = client.limiter, client.demand
+    return Load(demand, demand - limiter.in_flight, client.retries, limiter.paused_for, bool(limiter.connections))

@@ -7,13 +7,16 @@ import httpx
 
 from engine.models import failures, hints
 from engine.models.chat import RemoteChat
+from engine.models.client import EndpointClient
+from engine.models.counting import Amounts, TokenCounter
 from engine.models.dialects.dialect import Answer
+from engine.models.dialects.vertex_messages import VertexMessages
 from engine.models.dialects.wire import is_json
+from engine.models.discovery import Permit
 from engine.models.failures import Failure
-from engine.models.gateway import Gateway
-from engine.models.pace import Estimate, Ticket
+from engine.models.keys import KeyCommandError
 from engine.models.protocol import Caller
-from engine.models.retries import Call
+from engine.models.retries import ModelRequest, RetryLoop
 from engine.models.route import Route
 from engine.models.transport.connection import CutShort, read_whole
 from engine.models.transport.pool import Pieces
@@ -25,103 +28,121 @@ BILLED_AFTER_SECONDS = 5.0  # a connection that is lost sooner was more likely s
 
 
 class RemoteModel:
-    def __init__(self, route: Route, gateway: Gateway) -> None:
+    def __init__(self, route: Route, client: EndpointClient) -> None:
         self.route = route
-        self.gateway = gateway
-        self.health = gateway.health[route.model]
+        self.client = client
+        self.breaker = client.breakers[route.model]
         self.dialect = route.dialect
         self.opening = route.dialect.opening({"model": route.model, **route.params}, bool(route.endpoint.stream))
         self.secrets = route.secrets()
         self._headers = route.headers()
         self._pricing = anyio.Lock(fast_acquire=True)
-        self._least_tokens = route.dialect.least_counted(route.params)
-        # Kept apart, because a provider's cache can make a later call count for a fraction of a first one.
-        self._estimates = {True: Estimate(), False: Estimate()}
+        self._counter = TokenCounter(route)
 
     def start(self, prompt: Prompt, caller: Caller) -> RemoteChat:
         return RemoteChat(self, prompt, caller)
 
     async def send(self, body: tuple[bytes, ...], caller: Caller, first: bool) -> Answer:
         if self.route.price_pending:
-            await self.load_price()
-        return await Call(self, caller, body, first).make()
+            await self._load_price()
+        if isinstance(self.dialect, VertexMessages):
+            body = self.dialect.move_cache_mark(body)
+        return await RetryLoop(self, ModelRequest(caller, body, first)).run()
 
-    async def load_price(self) -> None:
+    def estimate(self, request: ModelRequest) -> Amounts:
+        return self._counter.estimate(request.size, request.first)
+
+    async def attempt(self, request: ModelRequest, permit: Permit) -> Answer | Failure:
+        """Send the request once, book what it cost, and hand the permit back."""
+        client = self.client
+        used = permit.reserved  # stands unless the usage is known, as providers count failed requests too
+        self.breaker.in_flight += 1
+        try:
+            outcome = await self._exchange(request)
+            if isinstance(outcome, Failure):
+                return outcome
+            if outcome.reply or outcome.usage or outcome.cut:
+                spend = self._book(outcome, request)
+                if not spend.unmetered:
+                    used = self._counter.count(spend, request.size, request.first, client.limiter.cap_refunded)
+            if outcome.reply or outcome.usage or isinstance(outcome.error, dict):
+                client.has_answered = True
+            return outcome if outcome.reply else failures.from_body(outcome.error)
+        finally:
+            self.breaker.in_flight -= 1
+            client.limiter.leave(permit, used)
+
+    async def _load_price(self) -> None:
         async with self._pricing:
             if self.route.price_pending:
                 await anyio.to_thread.run_sync(self.route.load_price)
 
-    def estimate(self, call: Call) -> float:
-        return max(self._least_tokens, self._estimates[call.first].tokens(call.size))
-
-    async def attempt(self, call: Call, ticket: Ticket) -> Answer | Failure:
-        """Send the request once, book what it cost, and hand the ticket back."""
-        gateway, tokens = self.gateway, ticket.tokens
-        self.health.in_flight += 1
+    async def _exchange(self, request: ModelRequest, key_renewed: bool = False) -> Answer | Failure:
+        client, key_command = self.client, self.client.key_command
         try:
-            gateway.on_request(self.route.address, call.body)
-            request = httpx.Request("POST", self.route.url, headers=self._headers, stream=Pieces(*call.body))
-            began = time.monotonic()
-            outcome = await self._exchange(request, call, began)
-            if isinstance(outcome, Failure):
-                return outcome  # its reservation stands, as providers count failed requests too
-            if outcome.reply or outcome.usage or outcome.cut:
-                tokens = max(self._book(outcome, call) or tokens, self._least_tokens)
-                gateway.heard |= bool(outcome.reply or outcome.usage)
-            if outcome.reply is None:
-                gateway.heard |= isinstance(outcome.error, dict)
-                return failures.from_body(outcome.error)
-            outcome.reply.seconds = time.monotonic() - began
-            return outcome
-        finally:
-            self.health.in_flight -= 1
-            gateway.limiter.leave(ticket, tokens)
-
-    async def _exchange(self, request: httpx.Request, call: Call, began: float) -> Answer | Failure:
-        gateway = self.gateway
+            key = await key_command.key() if key_command else None
+        except KeyCommandError as error:
+            return Failure("fatal", f"api_key_command: {error}", "Run the command yourself to see what it needs")
+        headers = self.route.headers(key.text) if key else self._headers
+        client.on_request(self.route.address, request.body)
+        post = httpx.Request("POST", self.route.url, headers=headers, stream=Pieces(*request.body))
+        began = time.monotonic()
         try:
-            response = await gateway.pool.handle_async_request(request)
+            response = await client.pool.handle_async_request(post)
             body = read_whole(response)
-        except CutShort as error:
-            if error.status != 200:
-                return Failure("transient", f"HTTP {error.status}: {error}")
-            answer = self.route.dialect.read(error.body)
-            if answer.reply is None or answer.usage is None:
-                answer = Answer(answer.usage, answer.served, error=str(error), cut=True)
-            return answer
-        except (httpx.ConnectError, httpx.ProxyError, httpx.ConnectTimeout) as error:
-            return Failure("unavailable", str(error))
         except httpx.RequestError as error:
-            timed_out = isinstance(error, httpx.ReadTimeout)
-            if timed_out or time.monotonic() - began > BILLED_AFTER_SECONDS:
-                self._book(Answer(cut=True), call)
-            return Failure("unavailable" if timed_out else "transient", str(error))
-        gateway.limiter.observe(response.headers, time.monotonic())
+            outcome = self._after_network_error(error, request, time.monotonic() - began)
+        else:
+            if response.status_code == 401 and key_command and key and not key_renewed:
+                key_command.refused(key)
+                return await self._exchange(request, key_renewed=True)
+            outcome = await self._read(response, body)
+        if isinstance(outcome, Answer) and outcome.reply:
+            outcome.reply.seconds = time.monotonic() - began
+        return outcome
+
+    async def _read(self, response: httpx.Response, body: bytes) -> Answer | Failure:
+        self.client.limiter.observe(response.headers, time.monotonic())
         if response.status_code == 200:
             if body[:64].lstrip().startswith(b"<"):
                 return Failure("unavailable", "HTTP 200: the reply is a web page")
             if len(body) > LONG_REPLY_BYTES:
-                return await anyio.to_thread.run_sync(self.route.dialect.read, body)
-            return self.route.dialect.read(body)
-        gateway.heard |= is_json(body)
+                return await anyio.to_thread.run_sync(self.dialect.read, body)
+            return self.dialect.read(body)
+        if is_json(body):
+            self.client.has_answered = True
         failure = failures.from_status(response.status_code, body, response.headers.get("x-should-retry"))
         if (seconds := hints.retry_after(response.headers)) is not None:
             failure.retry_after = seconds
         return failure
 
-    def _book(self, answer: Answer, call: Call) -> int:
-        """Charge the caller, and give the tokens that count against the quota, or 0 if they are unknown."""
-        dialect = self.route.dialect
+    def _after_network_error(
+        self, error: httpx.RequestError, request: ModelRequest, seconds: float
+    ) -> Answer | Failure:
+        if isinstance(error, CutShort):
+            if error.status != 200:
+                return Failure("transient", f"HTTP {error.status}: {error}")
+            answer = self.dialect.read(error.body)
+            if answer.reply is None or answer.usage is None:
+                return Answer(answer.usage, answer.served, error=str(error), cut=True, tier=answer.tier)
+            return answer
+        if isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.ConnectTimeout):
+            return Failure("unavailable", str(error))
+        timed_out = isinstance(error, httpx.ReadTimeout)
+        if timed_out or seconds > BILLED_AFTER_SECONDS:
+            self._book(Answer(cut=True), request)
+        return Failure("unavailable" if timed_out else "transient", str(error))
+
+    def _book(self, answer: Answer, request: ModelRequest) -> Spend:
+        """Charge the caller. What a reply had reported when it broke off is priced, and marked as a lower bound."""
         try:
-            spend = dialect.spend(answer.usage or {})
+            spend = self.dialect.spend(answer.usage or {})
         except ValueError:
             spend = Spend(None, None, calls=1)
         # Some servers fill in zeros for what they don't count, and no prompt is free of tokens.
+        if spend.tokens:
+            self.route.cost(spend, answer.tier, answer.usage)
         if answer.cut or not spend.tokens:
-            spend.unmetered, tokens = 1, 0
-        else:
-            self.route.cost(spend)
-            tokens = dialect.counted(spend)
-            self._estimates[call.first].learn(call.size, tokens)
-        call.caller.charge(spend, answer.usage, answer.served, answer.cut or call.replay)
-        return tokens
+            spend.unmetered = 1
+        request.caller.charge(spend, answer.usage, answer.served, answer.cut or request.is_control)
+        return spend

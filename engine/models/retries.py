@@ -3,102 +3,123 @@
 import random
 import re
 import time
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, Protocol
 
 from engine.errors import ModelStopped, ProviderError, Withdrawn
+from engine.models.breaker import OUTAGE_STREAK, CircuitBreaker, backoff
+from engine.models.client import EndpointClient
+from engine.models.counting import Amounts, Unit
 from engine.models.dialects.dialect import Answer
+from engine.models.discovery import Permit
 from engine.models.failures import Failure, one_line
-from engine.models.health import OUTAGE_STREAK, backoff
-from engine.models.pace import Ticket
 from engine.models.protocol import Caller, Reply
-
-if TYPE_CHECKING:
-    from engine.models.remote import RemoteModel
+from engine.models.route import Route
 
 FIRST_CONTACT_SECONDS = 3.0  # the patience for an address at which nothing has ever answered
 FIRST_SUCCESS_SECONDS = 10.0  # and for a model that has given only errors, none of which says that it is busy
-HOPELESS_REJECTIONS = 25
+MOST_REJECTIONS = 25  # for a model that has accepted nothing
 USUAL_RETRY_AFTER = 120.0  # a wait of up to this is taken however small the patience
 
 
-class Call:
-    replay = False  # of a request that was answered before, so its cost is no part of this trial's
+class ModelRequest:
+    __slots__ = ("body", "caller", "first", "is_control", "size")
+
+    def __init__(self, caller: Caller, body: tuple[bytes, ...], first: bool, is_control: bool = False) -> None:
+        self.caller = caller
+        self.body = body
+        self.first = first  # in its conversation
+        self.is_control = is_control  # it was answered before, so its cost is no part of this trial's
+        self.size = sum(map(len, body))
+
+
+class Target(Protocol):
+    """The model that a request is for."""
+
+    route: Route
+    client: EndpointClient
+    breaker: CircuitBreaker
+    secrets: list[str]
+
+    def estimate(self, request: ModelRequest) -> Amounts: ...
+
+    async def attempt(self, request: ModelRequest, permit: Permit) -> Answer | Failure: ...
+
+
+class RetryLoop:
     _false_alarms_seen: int | None = None  # when it first failed
     _failures = 0  # those that count against the endpoint's `retries`
     _refusals = 0
     _first_refused_at = 0.0
     _successes_seen = 0
 
-    def __init__(self, model: "RemoteModel", caller: Caller, body: tuple[bytes, ...], first: bool) -> None:
-        self.caller = caller
-        self.body = body
-        self.first = first  # in its conversation
-        self.size = sum(map(len, body))
+    def __init__(self, model: Target, request: ModelRequest) -> None:
         self._model = model
-        self._number = next(model.gateway.call_numbers)
+        self._request = request
+        self._number = next(model.client.call_numbers)
 
-    async def make(self) -> Answer:
-        model = self._model
-        gateway, health = model.gateway, model.health
-        self._successes_seen = health.successes
-        gateway.demand += 1
+    async def run(self) -> Answer:
+        model, request = self._model, self._request
+        client, breaker = model.client, model.breaker
+        self._successes_seen = breaker.successes
+        client.demand += 1
         try:
             while True:
-                self._check()
-                ticket = None if health.down else gateway.limiter.try_enter(self._estimate())
-                ticket = ticket or await self._wait()
-                if health.down and health.doubt_outage():
-                    await self._replay(ticket)
+                self._raise_if_ended()
+                permit = None if breaker.down else client.limiter.try_enter(self._estimate())
+                permit = permit or await self._wait()
+                if breaker.down and breaker.claim_control():
+                    await self._send_control(permit)
                     continue
-                outcome = await model.attempt(self, ticket)
+                outcome = await model.attempt(request, permit)
+                if request.first and _is_overflow(outcome):
+                    self._first_call_overflowed(outcome)
                 if isinstance(outcome, Answer):
-                    health.last_answered = self.body
-                    health.succeeded()
+                    breaker.last_answered = request.body
+                    breaker.succeeded()
                     return outcome
                 if outcome.kind == "context_overflow" or outcome.kind == "content_filter":
-                    health.succeeded()
+                    breaker.succeeded()
                     return Answer(reply=Reply("", stop=outcome.kind))
-                delay = self._recover(outcome, ticket)
-                health.end_turn(self._number)
-                gateway.retries += 1
+                delay = self._recover(outcome, permit)
+                breaker.end_turn(self._number)
+                client.retries += 1
                 if delay:
-                    self._check()
-                    await health.rest(self.caller, delay)
+                    self._raise_if_ended()
+                    await breaker.sleep(request.caller, delay)
         finally:
-            gateway.demand -= 1
-            health.end_turn(self._number)
+            client.demand -= 1
+            breaker.end_turn(self._number)
 
-    def _estimate(self) -> float:
-        return self._model.estimate(self)
+    def _estimate(self) -> Amounts:
+        return self._model.estimate(self._request)
 
-    def _check(self) -> None:
-        if self._model.health.stopped:
-            raise ModelStopped(self._model.health.stopped)
-        if self._model.gateway.winding_down and not self.caller.under_way:
+    def _raise_if_ended(self) -> None:
+        if self._model.breaker.stopped:
+            raise ModelStopped(self._model.breaker.stopped)
+        if self._model.client.winding_down and not self._request.caller.under_way:
             raise Withdrawn
 
-    async def _wait(self) -> Ticket:
+    async def _wait(self) -> Permit:
         """Wait for the model to be up, or for a turn to probe it, and then for quota."""
-        health, limiter = self._model.health, self._model.gateway.limiter
+        breaker, limiter = self._model.breaker, self._model.client.limiter
         while True:
-            if health.down and health.prober != self._number:
-                await health.await_turn(self.caller, self._number)
-            elif ticket := await limiter.enter(self.caller, self._model.route.model, self._estimate):
-                return ticket
-            self._check()
+            if breaker.down and breaker.prober != self._number:
+                await breaker.await_turn(self._request.caller, self._number)
+            elif permit := await limiter.enter(self._request.caller, self._model.route.model, self._estimate):
+                return permit
+            self._raise_if_ended()
 
-    async def _replay(self, ticket: Ticket) -> None:
+    async def _send_control(self, permit: Permit) -> None:
         """Learn whether the model is down, by a request that is known to be good."""
-        health = self._model.health
-        call = Call(self._model, self.caller, health.last_answered, first=False)
-        call.replay = True
-        if isinstance(await self._model.attempt(call, ticket), Answer):
-            health.false_alarms += 1
-            health.succeeded()
+        breaker = self._model.breaker
+        control = ModelRequest(self._request.caller, breaker.last_answered, first=False, is_control=True)
+        if isinstance(await self._model.attempt(control, permit), Answer):
+            breaker.false_alarms += 1
+            breaker.succeeded()
 
-    def _recover(self, failure: Failure, ticket: Ticket) -> float:
-        """Give the seconds to rest before the next attempt, or raise if there is to be none."""
-        if failure.presumed and self._model.health.successes:
+    def _recover(self, failure: Failure, permit: Permit) -> float:
+        """Give the seconds to sleep before the next attempt, or raise if there is to be none."""
+        if failure.presumed and self._model.breaker.successes:
             failure.kind = "transient"
         if failure.kind == "fatal":
             self._stop(failure, "can't be used", failure.advice)
@@ -107,52 +128,64 @@ class Call:
         if wait := failure.retry_after:
             if wait > max(self._model.route.endpoint.patience, USUAL_RETRY_AFTER):
                 self._stop(failure, f"was told to wait {wait:.0f} s", "Wait or raise the endpoint's patience")
-            self._model.gateway.limiter.pause(wait + random.uniform(0, min(wait / 50, 0.25)))
-        return self._throttled(failure, ticket) if failure.kind == "throttled" else self._failed(failure)
+            self._model.client.limiter.pause(wait + random.uniform(0, min(wait / 50, 0.25)))
+        return self._throttled(failure, permit) if failure.kind == "throttled" else self._failed(failure)
 
     def _reject(self, failure: Failure) -> NoReturn:
         """Before any success, an error that names a setting, or that keeps coming, will meet every trial."""
-        health = self._model.health
-        health.rejections += 1
+        breaker = self._model.breaker
+        breaker.rejections += 1
         names_a_param = not self._model.route.params.keys().isdisjoint(re.findall(r"\w+", failure.text))
-        if not health.successes and (names_a_param or health.rejections >= HOPELESS_REJECTIONS):
+        if not breaker.successes and (names_a_param or breaker.rejections >= MOST_REJECTIONS):
             self._stop(failure, "can't be used", "Check the model's params")
         raise ProviderError(self._describe(failure, "refused a request"))
 
-    def _throttled(self, failure: Failure, ticket: Ticket) -> float:
+    def _first_call_overflowed(self, outcome: Answer | Failure) -> NoReturn:
+        """No agent has acted yet, so the set-up is to blame. One huge task, however often tried, stops nothing."""
+        breaker = self._model.breaker
+        failure = outcome if isinstance(outcome, Failure) else Failure("context_overflow", "the context filled up")
+        what = "has no room for the first call of a conversation"
+        advice = "Lower the output cap in params, which some servers count with the prompt, or enlarge the context"
+        if not breaker.successes:
+            breaker.overflowed.add(hash(self._request.body))
+            if len(breaker.overflowed) >= MOST_REJECTIONS:
+                self._stop(failure, what, advice)
+        raise ProviderError(f"{self._describe(failure, what)} {advice}.")
+
+    def _throttled(self, failure: Failure, permit: Permit) -> float:
         """Refusals are the price of a full quota, so they are bounded by patience rather than counted."""
         model, endpoint = self._model, self._model.route.endpoint
-        model.gateway.limiter.refused(ticket, for_tokens="token" in failure.text.lower())
+        model.client.limiter.refused(permit, _exceeded_unit(failure))
         self._refusals += 1
         now = time.monotonic()
         self._first_refused_at = self._first_refused_at or now
         if now - self._first_refused_at > endpoint.patience:
-            if model.health.successes == self._successes_seen:
+            if model.breaker.successes == self._successes_seen:
                 self._stop(failure, f"was over its quota for {endpoint.patience:g} s", "Check the quota")
             if self._refusals > endpoint.retries:
                 raise ProviderError(self._describe(failure, f"refused a request {self._refusals} times"))
         return backoff(min(self._refusals, 4) if failure.retry_after else self._refusals)
 
     def _failed(self, failure: Failure) -> float:
-        model, health = self._model, self._model.health
-        was_down, probed = health.down, health.prober == self._number
+        model, breaker = self._model, self._model.breaker
+        was_down, probed = breaker.down, breaker.prober == self._number
         if self._false_alarms_seen is None:
-            self._false_alarms_seen = health.false_alarms
-        elif health.false_alarms > self._false_alarms_seen and not was_down:
+            self._false_alarms_seen = breaker.false_alarms
+        elif breaker.false_alarms > self._false_alarms_seen and not was_down:
             return self._use_retry(failure)  # it failed both before and after a good request was answered
-        if not model.gateway.heard:
+        if not model.client.has_answered:
             failure.kind = "unavailable"
-        health.failed(self._number, failure)
-        if failure.kind == "transient" and not health.successes:
+        breaker.failed(self._number, failure)
+        if failure.kind == "transient" and not breaker.successes:
             self._stop_if_broken(failure)
-        others_succeed = health.successes > self._successes_seen
-        self._successes_seen = health.successes
-        if others_succeed or (failure.kind == "transient" and not health.down):
+        others_succeed = breaker.successes > self._successes_seen
+        self._successes_seen = breaker.successes
+        if others_succeed or (failure.kind == "transient" and not breaker.down):
             self._use_retry(failure)
-        if not health.down:
+        if not breaker.down:
             return backoff(max(self._failures, 1))
         if not was_down:
-            model.gateway.recall(model.route.model)
+            model.client.dequeue(model.route.model)
         if probed:
             self._stop_if_dead(failure)
         return 0.0
@@ -164,23 +197,40 @@ class Call:
         return backoff(self._failures)
 
     def _stop_if_broken(self, failure: Failure) -> None:
-        health = self._model.health
-        if health.streak >= OUTAGE_STREAK and health.failing_for > FIRST_SUCCESS_SECONDS and not health.in_flight:
+        breaker = self._model.breaker
+        if breaker.streak >= OUTAGE_STREAK and breaker.failing_for > FIRST_SUCCESS_SECONDS and not breaker.in_flight:
             self._stop(failure, "has failed every call", "Check the server and the model's params")
 
     def _stop_if_dead(self, failure: Failure) -> None:
-        route, gateway, seconds = self._model.route, self._model.gateway, self._model.health.failing_for
+        route, client, seconds = self._model.route, self._model.client, self._model.breaker.failing_for
         # A call that is still under way may yet bring the first answer.
-        if not gateway.heard and seconds > FIRST_CONTACT_SECONDS and not gateway.pool.busy:
+        if not client.has_answered and seconds > FIRST_CONTACT_SECONDS and not client.pool.busy:
             self._stop(failure, f"has never answered at {route.address}", "Check base_url and the network")
         if seconds > route.endpoint.patience:
             self._stop(failure, f"has been failing for {seconds:.0f} s", "Wait until it is back")
 
     def _stop(self, failure: Failure, what: str, advice: str) -> NoReturn:
-        self._model.gateway.stop(self._model.route.model, f"{self._describe(failure, what)} {advice}, then resume.")
-        raise ModelStopped(self._model.health.stopped)
+        self._model.client.stop(self._model.route.model, f"{self._describe(failure, what)} {advice}, then resume.")
+        raise ModelStopped(self._model.breaker.stopped)
 
     def _describe(self, failure: Failure, what: str) -> str:
-        route = self._model.route
-        said = one_line(failure.text, self._model.secrets).rstrip(".")
+        route, key_command = self._model.route, self._model.client.key_command
+        secrets = [*self._model.secrets, *(key_command.issued if key_command else ())]
+        said = one_line(failure.text, secrets).rstrip(".")
         return f'"{route.model}" at endpoint "{route.endpoint_name}" {what} ({said}).'
+
+
+def _is_overflow(outcome: Answer | Failure) -> bool:
+    if isinstance(outcome, Failure):
+        return outcome.kind == "context_overflow"
+    return outcome.reply is not None and outcome.reply.stop == "context_overflow"
+
+
+def _exceeded_unit(refusal: Failure) -> Unit:
+    """Anthropic's advice names the maximum tokens whatever the limit was, so its words for the limit come first."""
+    text = refusal.text.lower()
+    if "requests per minute" in text:
+        return Unit.REQUESTS
+    if "output tokens per minute" in text:
+        return Unit.OUTPUT_TOKENS
+    return Unit.TOKENS if "token" in text else Unit.REQUESTS

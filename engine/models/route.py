@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from msgspec.structs import replace
 
 from engine.errors import InputError, suggest
 from engine.models.dialects import dialect_for
+from engine.models.dialects.vertex_messages import VertexMessages
 from engine.models.presets import PRESETS, Preset
-from engine.models.prices import ListPrice, look_up
+from engine.models.prices import Billing, ListPrice, look_up
+from engine.models.reasoning import reasoning_effort
 from engine.models.settings import Endpoint, ModelSettings
 from engine.models.transport.network import Network, web_url
 from engine.records.spend import Spend
@@ -23,18 +26,24 @@ _OWN_PARAMS = {"model", "messages", "input", "system", "instructions", "tools", 
 _OWN_HEADERS = {"content-length", "transfer-encoding", "connection"}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
+_VERTEX_MODEL = re.compile(r"[A-Za-z0-9@._-]+")  # it becomes part of a path
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_][A-Za-z0-9_]{0,23}")
 
 
 class Route:
     """The way to one model. Make one with `resolve`."""
 
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint, preset: Preset, where: str) -> None:
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint, preset: Preset, folder: Path, where: str) -> None:
         assert endpoint.api and endpoint.base_url
         self.endpoint_name = settings.endpoint
         self.endpoint = endpoint
         self.model = settings.model
+        self.folder = folder.absolute()
         self.dialect = dialect_for(endpoint.api, settings.model, endpoint.base_url, preset.seller)
+        if preset is PRESETS["vertex"] and endpoint.api == "anthropic-messages":
+            if not _VERTEX_MODEL.fullmatch(settings.model):
+                raise InputError(f"{where}: {settings.model!r} can't be a model at Vertex. Give its name alone.")
+            self.dialect = VertexMessages(self.dialect.rules, settings.model, bool(endpoint.stream))
         self.params = _merged(self.dialect.defaults | preset.params, settings.params)
         base = web_url(endpoint.base_url, f"{where}: base_url")
         if base.userinfo:
@@ -45,20 +54,43 @@ class Route:
         self._where = where
         self._price = settings.price
         self._seller = preset.seller
+        self._is_openrouter = preset.seller == "openrouter" or base.host == "openrouter.ai"
         self._list_price: ListPrice | None = None
         # No seller speaks plain HTTP, so a local server never pays for loading the library.
         self.price_pending = settings.price is None and (preset.seller is not None or base.scheme == "https")
 
-    def require_key(self) -> None:
-        self.headers()
+    @property
+    def reasoning(self) -> str | None:
+        """The reasoning effort that the params set, or None where it is left to the provider."""
+        return reasoning_effort(self.params)
 
-    def headers(self) -> httpx.Headers:
-        """The headers of every request, keys included."""
+    @property
+    def warnings(self) -> list[str]:
+        """What would make the model's results hard to trust, though it can be called."""
+        if self._is_openrouter and not _names_one_host(self.params):
+            return [
+                f'"{self.model}" is not tied to one of OpenRouter\'s hosts, which differ in quality and price. '
+                'Set params = { provider = { only = ["HOST"] } }.'
+            ]
+        return []
+
+    def require_key(self) -> None:
+        """A key's command is looked for, and is not run until a call needs it."""
+        self.headers()
+        if command := self.endpoint.api_key_command:
+            program = command[0]
+            if not shutil.which(self.folder / program if "/" in program else program):
+                raise InputError(f"{self._where}: the program in api_key_command was not found. Check its path.")
+
+    def headers(self, key: str = "") -> httpx.Headers:
+        """The headers of every request, keys included. `key` is what the endpoint's command printed."""
         endpoint = self.endpoint
         headers = httpx.Headers({"host": self.url.netloc.decode(), "user-agent": "statecheck"})
         headers.update({"content-type": "application/json", "accept-encoding": "identity", **self.dialect.headers})
         if endpoint.api_key_env:
-            key, name = self._secret(endpoint.api_key_env), endpoint.api_key_header or "authorization"
+            key = self._secret(endpoint.api_key_env)
+        if key:
+            name = endpoint.api_key_header or "authorization"
             headers[name] = f"Bearer {key}" if name.lower() == "authorization" else key
         headers.update(endpoint.headers)
         headers.update({name: self._secret(variable) for name, variable in endpoint.headers_env.items()})
@@ -83,7 +115,7 @@ class Route:
         self.load_price()
         if self._list_price is None:
             return None
-        *higher, (_, base) = self._list_price.tiers()
+        *higher, (_, base) = self._list_price.bands()
         tiers = [{"above_input_tokens": above, **msgspec.to_builtins(price)} for above, price in reversed(higher)]
         return {"source": self._list_price.source, **msgspec.to_builtins(base), **({"tiers": tiers} if tiers else {})}
 
@@ -93,13 +125,19 @@ class Route:
             self._list_price = look_up(self.model, self._seller, self.address)
             self.price_pending = False
 
-    def cost(self, spend: Spend) -> None:
-        """Price one call's buckets in place."""
+    def cost(self, spend: Spend, service_tier: str = "", usage: dict[str, Any] | None = None) -> None:
+        """Price one call's buckets in place. The campaign's own price goes before anything that the reply says."""
+        if self._price:
+            self._price.charge(spend)
+            return
         self.load_price()
-        if price := self._price or self._list_price:
-            price.charge(spend)
+        billing = Billing.read(usage)
+        if self._list_price:
+            self._list_price.charge(spend, service_tier, billing)
         else:
             spend.usd = spend.list_usd = None
+        if self._is_openrouter and billing.charged_usd is not None:
+            spend.usd = billing.charged_usd
 
     def _secret(self, variable: str) -> str:
         value = os.environ.get(variable, "").strip()
@@ -121,14 +159,21 @@ def resolve(settings: ModelSettings, endpoints: Mapping[str, Endpoint], folder: 
     if given.preset is not None and given.preset not in PRESETS:
         raise InputError(f'{where} names an unknown preset "{given.preset}". {suggest(given.preset, PRESETS)}')
     preset = PRESETS.get(given.preset or name, Preset("openai-chat"))
-    inherited = ("api", "base_url", "api_key_env", "api_key_header", "stream")
+    inherited = ["api", "base_url", "stream"]
+    if not given.api_key_command:
+        # A command prints a bearer token, even for a provider whose own keys have another header.
+        inherited += ["api_key_env", "api_key_header"]
+    elif given.api_key_env:
+        raise InputError(f"{where} has both api_key_env and api_key_command. Remove one.")
+    elif not given.api_key_command[0] or any("\0" in word for word in given.api_key_command):
+        raise InputError(f"{where}: api_key_command must be a program and its arguments, with no NUL character.")
     endpoint = replace(given, **{key: getattr(preset, key) for key in inherited if getattr(given, key) is None})
     if not endpoint.base_url:
-        raise InputError(f"{where} has no base_url. Set one under [endpoints.{name}].")
+        raise InputError(f'{where} has no base_url. Set base_url = "{preset.url_form}" under [endpoints.{name}].')
     if endpoint.ca_file:
         endpoint.ca_file = str((folder / os.path.expanduser(endpoint.ca_file)).absolute())
     _check_headers(endpoint, where)
-    return Route(settings, endpoint, preset, where)
+    return Route(settings, endpoint, preset, folder, where)
 
 
 def _check_params(params: dict[str, Any], where: str) -> None:
@@ -149,6 +194,13 @@ def _check_headers(endpoint: Endpoint, where: str) -> None:
         # Not quoted, because the likely mistake is a key pasted in the name's place.
         if not _VARIABLE.fullmatch(variable):
             raise InputError(f"{where}: api_key_env and headers_env take the NAME of a variable, not the key itself.")
+
+
+def _names_one_host(params: dict[str, Any]) -> bool:
+    match params.get("provider"):
+        case {"only": [_]} | {"order": [_], "allow_fallbacks": False}:
+            return True
+    return False
 
 
 def _merged(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -21,10 +21,13 @@ class Endpoint(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=T
     api: Api | None = None
     base_url: str | None = None
     api_key_env: str | None = None  # "" sends no key, even where the preset does
+    api_key_command: Annotated[list[str], Meta(min_length=1)] | None = None  # prints a key that expires
+    api_key_seconds: Seconds = 240.0  # `az` hands out a cached token until it has five minutes left
     api_key_header: str | None = None  # by default the key goes as a bearer token
     stream: bool | None = None
     rpm: PerMinute | None = None
     tpm: PerMinute | None = None
+    output_tpm: PerMinute | None = None
     connections: Annotated[int, Meta(ge=1)] | None = None
     headers: dict[str, str] = {}
     headers_env: dict[str, str] = {}  # header name to the variable that holds its secret value

@@ -18,7 +18,7 @@ class Spend(Struct, omit_defaults=True, gc=False):
     cache_write: int = 0
     output: int = 0  # not counting reasoning
     reasoning: int = 0
-    unmetered: int = 0  # calls that reported no usage: the buckets are then only a lower bound
+    unmetered: int = 0  # calls that reported no usage, or only part of it: all else is then a lower bound
 
     @classmethod
     def nothing(cls) -> "Spend":

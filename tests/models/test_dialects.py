@@ -75,9 +75,12 @@ async def test_calls_cut_off_by_the_token_limit_are_not_run_or_echoed(api, strea
 async def test_a_refusal_and_an_overflow_are_the_models_own_outcomes(api, stream):
     async with served(lambda _: Answer("No.", stop="refusal"), api=api, stream=stream) as (provider, model, _):
         assert (await ask(model)).stop == "refusal"
+        provider.scripts = lambda _: Answer("Hi")
+        chat = model.start(PROMPT, Caller())
+        await chat.reply(HELLO)
         provider.settings.context_tokens = 10
-        assert await ask(model) == Reply("", stop="context_overflow")
-    assert provider.stats.total.requests == 2
+        assert await chat.reply(HELLO) == Reply("", stop="context_overflow")
+    assert provider.stats.total.requests == 3
 
 
 @pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])

@@ -6,11 +6,24 @@ import anyio
 import pytest
 
 from engine.errors import ModelStopped, ProviderError
-from engine.models import health, remote, retries
+from engine.models import breaker, remote, retries
 from engine.models.providers import Providers
 from engine.models.settings import Price
 from engine.records.spend import Spend
-from tests.models.calling import Caller, Canned, ask, ask_once, completion, greet, http, outcomes, route, served, until
+from tests.models.calling import (
+    Caller,
+    Canned,
+    ask,
+    ask_once,
+    completion,
+    every_api,
+    greet,
+    http,
+    outcomes,
+    route,
+    served,
+    until,
+)
 from tests.models.test_errors import poisoned
 
 pytestmark = pytest.mark.anyio
@@ -21,7 +34,7 @@ PRICE = Price(input=1, output=1)
 
 @pytest.mark.parametrize("kind", ["server", "outage"])
 async def test_a_few_requests_that_always_fail_are_errors_and_no_outage(monkeypatch, kind):
-    monkeypatch.setattr(health, "DOUBT_SECONDS", 0.05)
+    monkeypatch.setattr(breaker, "CONTROL_SECONDS", 0.05)
     caller = Caller()
     async with served(poisoned(kind), price=PRICE, patience=5) as (_, model, _):
         await ask(model)
@@ -33,7 +46,7 @@ async def test_a_few_requests_that_always_fail_are_errors_and_no_outage(monkeypa
 
 
 async def test_a_few_conversations_still_wait_out_a_real_outage(monkeypatch):
-    monkeypatch.setattr(health, "DOUBT_SECONDS", 0.01)
+    monkeypatch.setattr(breaker, "CONTROL_SECONDS", 0.01)
     async with served(retries=3) as (provider, model, _):
         await ask(model)
         provider.settings.trouble["*"] = "server"
@@ -103,3 +116,41 @@ async def test_a_connection_that_is_cut_in_silence_is_booked_unless_it_was_at_on
     async with Canned(cut, OK) as server:
         await ask_once(server.url, caller)
     assert caller.abandoned == abandoned
+
+
+async def test_what_a_cut_stream_had_reported_is_priced_as_a_lower_bound():
+    caller = Caller()
+    wire = {"api": "anthropic-messages", "stream": True, "price": PRICE}
+    async with served(greet, {"upcoming": ["cut"]}, **wire) as (_, model, _):
+        await ask(model, caller)
+    cut, whole = caller.spends
+    assert caller.abandoned == [True, False]
+    assert cut.unmetered == 1
+    assert 0.9 * whole.usd < cut.usd < whole.usd
+
+
+@every_api
+async def test_an_output_cap_that_leaves_no_room_is_an_error_and_soon_stops_the_model(api):
+    small = {"context_tokens": 8192, "context_counts_cap": True}
+    params = {"max_output_tokens" if api == "openai-responses" else "max_tokens": 8000}
+    async with served(greet, small, api=api, params=params, connections=1) as (provider, model, _):
+        errors = await outcomes(*(ask(model, text=f"Task {number}") for number in range(60)))
+    assert [type(error) for error in errors] == [ProviderError] * 24 + [ModelStopped] * 36
+    assert all("Lower the output cap" in str(error) for error in errors)
+    assert provider.stats.total.requests == 25
+
+
+async def test_one_huge_task_is_an_error_and_stops_nothing_even_if_it_comes_first():
+    small = {"context_tokens": 8192, "context_counts_cap": True}
+    async with served(greet, small, params={"max_tokens": 4000}) as (_, model, _):
+        errors = await outcomes(*(ask(model, text="word " * 3000) for _ in range(40)))
+        assert {type(error) for error in errors} == {ProviderError}
+        assert (await ask(model)).text == "Hi"
+
+
+async def test_a_first_call_that_ends_with_the_context_full_is_booked_and_is_an_error():
+    caller = Caller()
+    async with Canned(http(completion(finish="model_context_window_exceeded"))) as server:
+        with pytest.raises(ProviderError, match="no room for the first call"):
+            await ask_once(server.url, caller, price=PRICE)
+    assert caller.spends[0].usd == 12e-6

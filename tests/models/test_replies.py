@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.errors import ProviderError
 from engine.models.dialects import DIALECTS
 from engine.models.providers import Providers
 from engine.models.settings import Price
@@ -302,5 +303,9 @@ async def test_reply_text_holds_no_reasoning_and_no_lone_surrogate(content, text
 async def test_recorded_llama_cpp_replies_are_read(number, api, stop, calls):
     exchange = json.loads(next(RECORDED.glob(f"{number}_*")).read_text())
     async with Canned(http(exchange["response"], exchange["status"])) as server:
+        if stop == "context_overflow":
+            with pytest.raises(ProviderError, match="no room for the first call"):
+                await ask_once(server.url, api=api)
+            return
         reply = await ask_once(server.url, api=api)
     assert (reply.stop, len(reply.calls)) == (stop, calls)

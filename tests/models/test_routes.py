@@ -15,14 +15,14 @@ from engine.models.presets import PRESETS
 from engine.models.route import resolve
 from engine.models.settings import Endpoint, ModelSettings, Price
 from engine.records.spend import Spend
-from tests.models.calling import Caller, ask, route, served
+from tests.models.calling import Caller, Canned, ask, ask_once, completion, http, route, served
 
 
 def preset(name, model="m", **settings):
     return resolve(ModelSettings(endpoint=name, model=model, **settings), {}, Path(), "models[0]")
 
 
-@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"azure"}))
+@pytest.mark.parametrize("name", [name for name, found in PRESETS.items() if found.base_url])
 def test_a_preset_needs_no_table(name):
     assert preset(name).address.startswith(PRESETS[name].base_url)
 
@@ -68,6 +68,10 @@ def test_the_pin_holds_what_shapes_behaviour_and_nothing_else():
         ({"headers": {"a b": "c"}}, "not a header"),
         ({"headers": {"Content-Length": "1"}}, "not a header"),
         ({"api_key_env": "sk-secret"}, "NAME of a variable"),
+        ({"api_key_env": "KEY", "api_key_command": ["secret"]}, "both"),
+        ({"api_key_command": ["secret\0"]}, "NUL"),
+        ({"url": None, "preset": "bedrock"}, "bedrock-mantle.REGION"),
+        ({"preset": "vertex", "model": "../m?"}, "can't be a model at Vertex"),
     ],
 )
 def test_bad_settings_say_where_and_repeat_no_secret(settings, complaint):
@@ -131,6 +135,88 @@ def test_an_unknown_price_is_unknown_even_under_a_famous_name():
         spend = Spend(0.0, 0.0, 1, input=5)
         unpriced.cost(spend)
         assert (unpriced.price_pin(), spend.usd, spend.list_usd) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "tier", "usage", "context"),
+    [
+        ("openai", "gpt-5.4", "flex", {}, {"service_tier": "flex"}),
+        ("openai", "gpt-5.4", "priority", {}, {"service_tier": "priority"}),
+        ("anthropic", "claude-opus-5", "standard", {"speed": "fast"}, {"speed": "fast"}),
+    ],
+)
+def test_a_call_costs_what_its_tier_does_and_its_list_cost_stays_standard(name, model, tier, usage, context):
+    standard, spend = (Spend(None, None, 1, input=1000, cached_input=2000, output=100) for _ in range(2))
+    preset(name, model).cost(standard)
+    preset(name, model).cost(spend, tier, usage)
+    counts = genai_prices.Usage(input_tokens=3000, cache_read_tokens=2000, output_tokens=100)
+    expected = genai_prices.calc_price(counts, model, provider_id=name, price_context=context).total_price
+    assert spend.usd == pytest.approx(float(expected))
+    assert spend.usd != standard.usd
+    assert spend.list_usd == standard.list_usd
+
+
+def test_what_is_cached_for_an_hour_is_written_at_that_rate():
+    spend = Spend(None, None, 1, cache_write=4000)
+    preset("anthropic", "claude-opus-5").cost(spend, "", {"cache_creation": {"ephemeral_1h_input_tokens": 1000}})
+    assert spend.usd == pytest.approx((3000 * 6.25 + 1000 * 10) / 1e6)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("said", "settings", "usd"),
+    [
+        ({"cost": 0.5, "is_byok": False, "cost_details": {"upstream_inference_cost": 0.4}}, {}, 0.5),
+        ({"cost": 0.02, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.4}}, {}, 0.42),
+        ({"cost": 0}, {}, 0),
+        ({"cost": 0, "is_byok": True}, {}, None),
+        ({"cost": -1}, {}, None),
+        ({"cost": "a lot"}, {}, None),
+        ({"cost": 0.5}, {"preset": "vllm"}, None),
+        ({"cost": 0.5}, {"price": Price(input=1, output=1)}, 12e-6),
+    ],
+)
+async def test_what_openrouter_says_that_it_charged_is_booked(said, settings, usd):
+    caller, usage = Caller(), {"prompt_tokens": 10, "completion_tokens": 2, **said}
+    async with Canned(http(completion(usage=usage))) as server:
+        await ask_once(server.url, caller, **{"preset": "openrouter", "api_key_env": "", **settings})
+    assert caller.spends[0].usd == pytest.approx(usd)
+
+
+@pytest.mark.parametrize(
+    ("params", "effort"),
+    [
+        ({}, None),
+        ({"reasoning": {"summary": "auto"}, "thinking": 3}, None),
+        ({"reasoning_effort": "low"}, "low"),
+        ({"reasoning": {"effort": "high"}}, "high"),
+        ({"reasoning": {"max_tokens": 2000}}, "2000 tokens"),
+        ({"thinking": {"type": "adaptive"}, "output_config": {"effort": "max"}}, "max"),
+        ({"thinking": {"type": "adaptive"}}, "on"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 4096}}, "4096 tokens"),
+        ({"thinking": {"type": "disabled"}, "output_config": {"effort": "high"}}, "none"),
+        ({"chat_template_kwargs": {"enable_thinking": False}}, "none"),
+        ({"extra_body": {"google": {"thinking_config": {"thinking_level": "low"}}}}, "low"),
+    ],
+)
+def test_the_reasoning_effort_is_read_in_every_spelling(params, effort):
+    assert route(params=params).reasoning == effort
+
+
+@pytest.mark.parametrize(
+    ("provider", "warned"),
+    [
+        ({}, True),
+        ({"sort": "price"}, True),
+        ({"only": ["groq", "together"]}, True),
+        ({"order": ["groq"], "allow_fallbacks": True}, True),
+        ({"order": ["groq"]}, False),
+        ({"only": ["groq"]}, False),
+    ],
+)
+def test_a_model_that_openrouter_may_send_to_several_hosts_is_warned_of(provider, warned):
+    assert bool(preset("openrouter", params={"provider": provider}).warnings) == warned
+    assert preset("openai", params={"provider": provider}).warnings == []
 
 
 def test_resolving_does_not_load_the_price_library():

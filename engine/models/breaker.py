@@ -11,7 +11,7 @@ from engine.models.protocol import Caller
 OUTAGE_STREAK = 4
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 8.0
-DOUBT_SECONDS = 30.0
+CONTROL_SECONDS = 30.0
 FEW_CALLERS = 16
 
 
@@ -19,7 +19,7 @@ def backoff(failures: int) -> float:
     return min(FIRST_BACKOFF * 2.0 ** min(failures - 1, 30), LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
-class Health:
+class CircuitBreaker:
     """During an outage one caller at a time probes with its own request, and the others wait for a success.
 
     It is kept per model, since one model behind a gateway can be down while its neighbours answer.
@@ -29,30 +29,31 @@ class Health:
         self.successes = 0
         self.rejections = 0
         self.in_flight = 0
-        self.last_answered: tuple[bytes, ...] = ()  # a request's body
-        self.false_alarms = 0  # outages that ended when that request was replayed
+        self.overflowed: set[int] = set()  # hashes of the first calls that did not fit, before any success
+        self.last_answered: tuple[bytes, ...] = ()  # a request's body, which is sent again as a control
+        self.false_alarms = 0  # outages that ended when the control was answered
         self.down = False
         self.stopped = ""  # why no call can succeed
         self.streak = 0
         self._failing_since = 0.0
-        self._doubted_at = 0.0
+        self._control_sent_at = 0.0
         self._first_to_fail = 0
         self._probes = 0
         self.prober: int | None = None
-        self._resting: dict[asyncio.Future[None], Caller] = {}
+        self._sleeping: dict[asyncio.Future[None], Caller] = {}
         self._waiting: dict[int, tuple[Caller, asyncio.Future[None]]] = {}
 
     @property
     def failing_for(self) -> float:
         return time.monotonic() - self._failing_since if self.streak else 0.0
 
-    def doubt_outage(self) -> bool:
-        """Whether it is time for a replay. A few requests that always fail look like an outage until one is made."""
+    def claim_control(self) -> bool:
+        """Whether the caller is to send the control now. Without it, a few bad requests look like an outage."""
         now = time.monotonic()
-        due = now - max(self._failing_since, self._doubted_at) > DOUBT_SECONDS
+        due = now - max(self._failing_since, self._control_sent_at) > CONTROL_SECONDS
         if not (due and self.last_answered and len(self._waiting) < FEW_CALLERS):
             return False
-        self._doubted_at = now
+        self._control_sent_at = now
         return True
 
     def succeeded(self) -> None:
@@ -70,17 +71,17 @@ class Health:
         if self.streak >= OUTAGE_STREAK and (failure.kind != "transient" or call != self._first_to_fail):
             self.down = True
 
-    async def rest(self, caller: Caller, seconds: float) -> None:
+    async def sleep(self, caller: Caller, seconds: float) -> None:
         """Sleep, unless woken."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[None] = loop.create_future()
         timer = loop.call_later(seconds, _release, future)
-        self._resting[future] = caller
+        self._sleeping[future] = caller
         try:
             await future
         finally:
             timer.cancel()
-            del self._resting[future]
+            del self._sleeping[future]
 
     async def await_turn(self, caller: Caller, call: int) -> None:
         """Wait until this call is the `prober`, or is woken. Either way it must then `end_turn`."""
@@ -95,7 +96,7 @@ class Health:
                 self._waiting.pop(call, None)
         if self.prober == call and self.down and not self.stopped:
             self._probes += 1
-            await self.rest(caller, backoff(self._probes))
+            await self.sleep(caller, backoff(self._probes))
 
     def end_turn(self, call: int) -> None:
         """The turn goes round, so that one bad request can't make the model look dead."""
@@ -105,10 +106,10 @@ class Health:
                 _release(self._waiting[self.prober][1])
 
     def wake(self, chosen: Callable[[Caller], bool]) -> None:
-        for caller, future in [
-            *self._waiting.values(),
-            *((caller, future) for future, caller in self._resting.items()),
-        ]:
+        for caller, future in self._waiting.values():
+            if chosen(caller):
+                _release(future)
+        for future, caller in self._sleeping.items():
             if chosen(caller):
                 _release(future)
 

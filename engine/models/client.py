@@ -1,0 +1,48 @@
+"""What all the models at one endpoint share."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+
+from engine.models.breaker import CircuitBreaker
+from engine.models.keys import KeyCommand
+from engine.models.limiter import Limiter
+from engine.models.route import Route
+from engine.models.transport.pool import Pool
+
+
+class EndpointClient:
+    def __init__(self, route: Route, share: float, on_request: Callable[[str, tuple[bytes, ...]], None]) -> None:
+        endpoint = route.endpoint
+        self.pool = Pool(route.network, endpoint.timeout)
+        self.limiter = Limiter(endpoint, share)
+        self.key_command: KeyCommand | None = None
+        if endpoint.api_key_command:
+            self.key_command = KeyCommand(endpoint.api_key_command, route.folder, endpoint.api_key_seconds)
+        self.breakers: defaultdict[str, CircuitBreaker] = defaultdict(CircuitBreaker)
+        self.on_request = on_request
+        self.call_numbers = itertools.count(1)
+        self.demand = 0  # calls waiting or in flight
+        self.retries = 0
+        self.has_answered = False  # whether anything there has ever spoken the API
+        self.winding_down = False
+
+    def wind_down(self) -> None:
+        self.winding_down = True
+        self.limiter.dismiss(lambda waiter: not waiter.caller.under_way)
+        for breaker in self.breakers.values():
+            breaker.wake(lambda caller: not caller.under_way)
+
+    def stop(self, model: str, reason: str) -> None:
+        breaker = self.breakers[model]
+        breaker.stopped = breaker.stopped or reason
+        breaker.wake(lambda _: True)
+        self.dequeue(model)
+
+    def dequeue(self, model: str) -> None:
+        """Take a model's calls out of the queue, so that they see what has become of it."""
+        self.limiter.dismiss(lambda waiter: waiter.model == model)
+
+    async def aclose(self) -> None:
+        self.limiter.close()
+        await self.pool.aclose()
