@@ -8,6 +8,8 @@ from typing import cast
 import httptools
 import httpx
 
+from engine.models.transport.batching import ReadBatching
+
 MAX_REPLY_BYTES = 128 << 20
 _PIECE_BYTES = 1 << 14
 
@@ -50,18 +52,20 @@ class Connection(asyncio.Protocol):
     """Carries one exchange at a time, and hands over each reply whole."""
 
     transport: asyncio.Transport
+    _batching: ReadBatching
 
     def __init__(self, on_lost: Callable[["Connection"], None]) -> None:
         self.reusable = True
         self.sent_at = self.active_at = time.monotonic()
         self._on_lost = on_lost
-        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[httpx.Response] | None = None
         self._tunnelling = False
         self._status = 0
         self._size = 0
         self._headers: list[tuple[bytes, bytes]] = []
         self._body: list[bytes] = []
+        self.on_body = self._body.append  # called for each event of a stream, where a method would be slow
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
 
     @property
     def busy(self) -> bool:
@@ -90,11 +94,13 @@ class Connection(asyncio.Protocol):
         if reply and not reply.done():
             error = error or httpx.ReadError("the connection was closed")
             reply.set_exception(CutShort(str(error), self._status, b"".join(self._body)) if self._status else error)
+        self._batching.reset()
         self.transport.abort()
         self._on_lost(self)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self._batching = ReadBatching(self.transport)
 
     def data_received(self, data: bytes) -> None:
         self.active_at = time.monotonic()
@@ -108,6 +114,9 @@ class Connection(asyncio.Protocol):
                 self._parser.feed_data(data)
             except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
                 self.close(httpx.RemoteProtocolError(f"the reply is not HTTP ({error})"))
+            if self._reply:
+                # Time in which nothing is read does not count as the server's silence.
+                self.active_at += self._batching.after_read(len(data), self.active_at, self.sent_at)
 
     def connection_lost(self, exc: Exception | None) -> None:
         framed = any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self._headers)
@@ -125,9 +134,6 @@ class Connection(asyncio.Protocol):
         if self._tunnelling:
             self._deliver()
 
-    def on_body(self, body: bytes) -> None:
-        self._body.append(body)
-
     def on_message_complete(self) -> None:
         assert self._parser
         if self._status >= 200:
@@ -143,4 +149,6 @@ class Connection(asyncio.Protocol):
             encoded = b"content-encoding" in [name.lower() for name, _ in self._headers]
             stream = _Received(b"".join(self._body), encoded)
             reply.set_result(httpx.Response(self._status, headers=self._headers, stream=stream))
-        self._status, self._size, self._headers, self._body = 0, 0, [], []
+        self._status, self._size, self._headers = 0, 0, []
+        self._body.clear()
+        self._batching.reset()
