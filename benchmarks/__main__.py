@@ -15,20 +15,24 @@ from rich.table import Column, Table
 
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
-from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, thinkingbox
+from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, streams, thinkingbox
 from engine.files.terminal import printable
 
 DEFAULT: dict[str, Part] = {
     "help": fixed_costs.help_,
     "clone": fixed_costs.clone,
     "floor": overhead.floor,
+    "streams": streams.together,
     "throughput": overhead.throughput,
     "workers": scale.workers,
     "report": report.figures,
     "inspect": overhead.inspect,
+    "verifiers": overhead.verifiers,
+    "streams-peers": streams.peers,
     "thinkingbox": thinkingbox.sample,
 }
 PARTS: dict[str, Part] = DEFAULT | {
+    "streams-paced": streams.paced,
     "crowd": overhead.crowded,
     "memory": scale.memory,
     "quota": quotas.quota,
@@ -54,7 +58,9 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     outcomes: list[Outcome] = []
     with TemporaryDirectory(prefix="statecheck-benchmarks-") as scratch:
-        bench = Bench(Path(scratch), args.scale, args.inspect_python, args.tb, args.thinkingbox_data)
+        bench = Bench(
+            Path(scratch), args.scale, args.inspect_python, args.tb, args.thinkingbox_data, args.verifiers_python
+        )
         for name in PARTS if "all" in args.parts else args.parts or DEFAULT:
             outcomes.append(_run(name, bench))
             if args.json:  # after every part, so that stopping a long run loses only the part under way
@@ -75,6 +81,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
     parser.add_argument("--scale", type=float, default=1.0, help="shrink every size, to try a part: 0.1, say")
     parser.add_argument("--inspect-python", type=_existing, metavar="PYTHON", help="has inspect-ai and openai")
+    parser.add_argument("--verifiers-python", type=_existing, metavar="PYTHON", help="has verifiers 0.3.1")
     parser.add_argument("--tb", type=_existing, metavar="TB", help="ThinkingBox's `tb` command")
     data = os.environ.get("THINKINGBOX_DATA") or None
     parser.add_argument("--thinkingbox-data", type=_existing, metavar="CHECKOUT", default=data)

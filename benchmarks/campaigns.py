@@ -35,11 +35,14 @@ class Campaign:
     def run(self) -> Cost:
         return measure(self.command, {"STATECHECK_LAG_FILE": str(self._folder / "lag")})
 
-    def run_beside_start_up(self) -> Marginal:
-        """Run one of its trials as a campaign of its own, then all of them."""
+    def one_trial(self) -> "Campaign":
+        """One of its trials as a campaign of its own, which stands for its start-up."""
         suite = self._suite | {"include": [self.tasks()[0]["id"]]}
         keys = self._keys | {"repeats": 1, "models": self._keys["models"][:1]}
-        start_up = Campaign(self._folder / "start-up", suite, **keys).run()
+        return Campaign(self._folder / "start-up", suite, **keys)
+
+    def run_beside_start_up(self) -> Marginal:
+        start_up = self.one_trial().run()
         run = self.run()
         return Marginal(self.count("trials"), run, start_up)
 

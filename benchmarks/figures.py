@@ -15,6 +15,7 @@ class Bench:
     inspect_python: Path | None = None
     tb: Path | None = None
     thinkingbox_data: Path | None = None
+    verifiers_python: Path | None = None
 
     def scaled(self, size: int, step: int = 1) -> int:
         return max(1, round(size * self.scale / step)) * step

@@ -1,5 +1,6 @@
 """The ten-call workload: the floor's tables and statements, behind 25 tools, in requests of 35 KB."""
 
+import json
 from pathlib import Path
 
 from benchmarks.campaigns import Json
@@ -78,3 +79,23 @@ def write_suite(folder: Path, tasks: int, rows: int = 15) -> Json:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return {"path": str(folder)}
+
+
+def write_description(folder: Path, tasks: list[Json]) -> Path:
+    """The same workload as a JSON file, for the harnesses that don't read suites."""
+    properties = {
+        name: {"type": "integer" if name == "id" else "string", "description": text}
+        for name, text in PARAMETERS.items()
+    }
+    description = {
+        "schema": schema(),
+        "policy": POLICY,
+        "tools": TOOLS,
+        "description": DESCRIPTION,
+        "parameters": {"type": "object", "properties": properties, "required": ["id"]},
+        "held": HELD,
+        "requests": [task["request"] for task in tasks],
+    }
+    path = folder / "workload.json"
+    path.write_text(json.dumps(description))
+    return path

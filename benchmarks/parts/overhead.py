@@ -1,20 +1,20 @@
-"""What a ten-call trial over HTTP costs: beside the floor, beside Inspect AI, and in a crowd."""
+"""What a ten-call trial over HTTP costs: beside the floor, beside other harnesses, and in a crowd."""
 
-import json
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from benchmarks import workload
-from benchmarks.campaigns import REPEATS, Campaign, Json, over_http, size_of, tasks_of
+from benchmarks.campaigns import REPEATS, Campaign, over_http, size_of, tasks_of
 from benchmarks.figures import Bench, Figure, Skipped, check
-from benchmarks.processes import ROOT, Cost, Job, Marginal, measure
+from benchmarks.peers import INSPECT, VERIFIERS
+from benchmarks.processes import ROOT, Command, Cost, Job, Marginal, measure
 from benchmarks.provider import reference
 from benchmarks.serving import Crowd, always_call, serving
 
 _TRIALS = {100: 2000, 2000: 4000, 10_000: 10_000}  # by how many are in flight
-_INSPECT_TRIALS, _INSPECT_PACE = 200, 0.05
+_PEER_TRIALS, _PEER_PACE = 200, 0.05
 
 
 @dataclass(frozen=True)
@@ -55,24 +55,14 @@ def inspect(bench: Bench) -> Iterator[Figure]:
     """CPU per trial against Inspect AI"""
     if not bench.inspect_python:
         raise Skipped("Give --inspect-python.")
-    in_flight, trials, folder = bench.scaled(100), bench.scaled(_INSPECT_TRIALS, REPEATS), bench.folder()
-    tasks = tasks_of(folder, workload.write_suite(folder, trials // REPEATS))
-    (folder / "workload.json").write_text(json.dumps(_described(tasks)))
-    script = (bench.inspect_python, ROOT / "benchmarks/peers/inspect_task.py", folder / "workload.json")
+    yield from _peer(bench, "Inspect AI", (bench.inspect_python, INSPECT), at_least=50)
 
-    def run(count: int) -> Cost:
-        with Job((*script, url, count, in_flight, folder / f"logs-{count}")) as job:
-            check((passed := int(job.finish())) == count, f"Inspect AI passed {passed} trials, not {count}.")
-            return job.cost
 
-    crowd = Crowd(reference(tasks), in_flight, _INSPECT_PACE)
-    with crowd.gathered() as url:
-        cost = Marginal(start_up=run(1), run=run(trials), trials=trials)
-    theirs, (ours, _) = Measured("Inspect AI", in_flight, cost, crowd), _engine(bench, 100)
-    yield from theirs.figures()
-    yield Figure("Inspect AI: stored per trial", size_of(folder / f"logs-{trials}") / trials, "B")
-    yield Figure(f"{ours.name}: CPU per trial", ours.cost.cpu_ms, "ms")
-    yield Figure("Inspect AI's CPU against the engine's", cost.cpu_ms / ours.cost.cpu_ms, "x", at_least=50)
+def verifiers(bench: Bench) -> Iterator[Figure]:
+    """CPU per trial against verifiers"""
+    if not bench.verifiers_python:
+        raise Skipped("Give --verifiers-python.")
+    yield from _peer(bench, "verifiers", (bench.verifiers_python, VERIFIERS))
 
 
 def crowded(bench: Bench) -> Iterator[Figure]:
@@ -100,6 +90,26 @@ def throughput(bench: Bench) -> Iterator[Figure]:
 
 def _sizes(bench: Bench, in_flight: int) -> tuple[int, int]:
     return bench.scaled(in_flight), bench.scaled(_TRIALS[in_flight], REPEATS)
+
+
+def _peer(bench: Bench, name: str, script: Command, at_least: float | None = None) -> Iterator[Figure]:
+    in_flight, trials, folder = bench.scaled(100), bench.scaled(_PEER_TRIALS, REPEATS), bench.folder()
+    tasks = tasks_of(folder, workload.write_suite(folder, trials // REPEATS))
+    description = workload.write_description(folder, tasks)
+
+    def run(count: int) -> Cost:
+        with Job((*script, description, url, count, in_flight, folder / f"logs-{count}")) as job:
+            check((passed := int(job.finish())) == count, f"{name} passed {passed} trials, not {count}.")
+            return job.cost
+
+    crowd = Crowd(reference(tasks), in_flight, _PEER_PACE)
+    with crowd.gathered() as url:
+        cost = Marginal(start_up=run(1), run=run(trials), trials=trials)
+    theirs, (ours, _) = Measured(name, in_flight, cost, crowd), _engine(bench, 100)
+    yield from theirs.figures()
+    yield Figure(f"{name}: stored per trial", size_of(folder / f"logs-{trials}") / trials, "B")
+    yield Figure(f"{ours.name}: CPU per trial", ours.cost.cpu_ms, "ms")
+    yield Figure(f"{name}: CPU against the engine", cost.cpu_ms / ours.cost.cpu_ms, "x", at_least=at_least)
 
 
 def _floor(bench: Bench, size: int) -> Measured:
@@ -132,15 +142,3 @@ def _lag(measured: Measured, campaign: Campaign) -> Iterator[Figure]:
     check(lags, "The engine wrote no samples of its loop's lag.")
     yield Figure(f"{measured.name}: loop lag, median", lags[len(lags) // 2], "ms")
     yield Figure(f"{measured.name}: loop lag, 99th percentile", lags[len(lags) * 99 // 100], "ms")
-
-
-def _described(tasks: list[Json]) -> Json:
-    return {
-        "schema": workload.schema(),
-        "policy": workload.POLICY,
-        "tools": workload.TOOLS,
-        "description": workload.DESCRIPTION,
-        "parameters": workload.PARAMETERS,
-        "held": workload.HELD,
-        "requests": [task["request"] for task in tasks],
-    }

@@ -1,6 +1,6 @@
 """The ten-call workload on Inspect AI, with the settings that cost it least.
 
-Usage: inspect_task.py WORKLOAD.json URL TRIALS IN_FLIGHT LOG_FOLDER. Prints how many trials passed.
+Usage: inspect_task.py WORKLOAD.json URL TRIALS IN_FLIGHT LOG_FOLDER [stream]. Prints how many trials passed.
 """
 
 import json
@@ -18,14 +18,11 @@ from inspect_ai.tool import ToolInfo, ToolParams
 
 workload, url, log_folder = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2], sys.argv[5]
 trials, in_flight = map(int, sys.argv[3:5])
+stream = "stream" in sys.argv[6:]
 template = sqlite3.connect(":memory:")
 template.executescript(workload["schema"])
 image = template.serialize()
-properties = {
-    name: {"type": "integer" if name == "id" else "string", "description": text}
-    for name, text in workload["parameters"].items()
-}
-parameters = ToolParams(properties=properties, required=["id"])
+parameters = ToolParams(**workload["parameters"])
 tools = [ToolInfo(name=name, description=workload["description"], parameters=parameters) for name in workload["tools"]]
 
 
@@ -69,7 +66,7 @@ requests = workload["requests"]
 samples = [Sample(input=requests[n % len(requests)]) for n in range(trials)]
 (log,) = inspect_ai.eval(
     inspect_ai.Task(dataset=samples, solver=agent(), scorer=on_hold()),
-    model=get_model("openai/agent", base_url=url, api_key="none", responses_api=False),
+    model=get_model("openai/agent", base_url=url, api_key="none", responses_api=False, streaming=stream),
     max_connections=in_flight,
     max_samples=in_flight,
     log_dir=log_folder,

@@ -1,13 +1,16 @@
 """Putting a completion on the socket, whole or broken."""
 
+import asyncio
 import socket
 import struct
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from benchmarks.provider.exchange import Completion, Request
 from benchmarks.provider.settings import Fault, Settings
+from benchmarks.provider.tokens import padding, token_events
 from benchmarks.provider.wire import Dialect, Json
 
 
@@ -24,8 +27,12 @@ async def deliver(
     headers: dict[str, str],
     settings: Settings,
 ) -> web.StreamResponse:
+    # Only agents have tools. Padding would spoil what a simulated user or a judge says.
+    if settings.reply_tokens and request.tools.names:
+        text = padding(request, *settings.reply_tokens) + done.answer.text
+        done = replace(done, answer=replace(done.answer, text=text))
     if request.stream:
-        return await _stream(http, _events(dialect, request, done, fault), headers)
+        return await _stream(http, _events(dialect, request, done, fault, settings), headers, settings)
     whole = json_response(dialect.failed_reply(done) if fault == "error_in_200" else dialect.reply(done), headers)
     return await _cut_short(http, whole) if fault == "cut" else whole
 
@@ -39,22 +46,38 @@ def reset(http: web.BaseRequest) -> web.Response:
     return web.Response()
 
 
-def _events(dialect: Dialect, request: Request, done: Completion, fault: Fault | None) -> bytes:
+def _events(
+    dialect: Dialect, request: Request, done: Completion, fault: Fault | None, settings: Settings
+) -> list[bytes]:
     """A cut stream ends as good HTTP, as when a gateway gives up: only the missing events give it away."""
     events = list(dialect.events(done, request))
+    if settings.reply_tokens:
+        events = token_events(events)
     if fault:
         del events[len(events) // 2 :]
     if fault == "error_in_200":
         events.append(dialect.failed_event(done))
-    return b"".join(events)
+    return events
 
 
-async def _stream(http: web.BaseRequest, events: bytes, headers: dict[str, str]) -> web.StreamResponse:
-    """In two chunks that part anywhere, even inside a character."""
+async def _stream(
+    http: web.BaseRequest, events: list[bytes], headers: dict[str, str], settings: Settings
+) -> web.StreamResponse:
     response = web.StreamResponse(headers={**headers, "content-type": "text/event-stream"})
+    pause = settings.token_seconds  # a change of the setting leaves the streams under way as they are
     await response.prepare(http)
-    await response.write(events[: len(events) // 2])
-    await response.write(events[len(events) // 2 :])
+    if pause:
+        for event in events:
+            await asyncio.sleep(pause)
+            await response.write(event)
+    elif settings.reply_tokens and http.transport:
+        # An HTTP chunk for each event, as above, but all in one write.
+        http.transport.write(b"".join([b"%x\r\n%b\r\n" % (len(event), event) for event in events]))
+    else:
+        # Two chunks that part anywhere, even inside a character.
+        body = b"".join(events)
+        await response.write(body[: len(body) // 2])
+        await response.write(body[len(body) // 2 :])
     return response
 
 
