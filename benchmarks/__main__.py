@@ -16,7 +16,7 @@ from rich.table import Column, Table
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
 from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, streams, thinkingbox
-from engine.files.terminal import printable
+from engine.terminal import printable
 
 DEFAULT: dict[str, Part] = {
     "help": fixed_costs.help_,

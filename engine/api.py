@@ -11,18 +11,20 @@ from pathlib import Path
 import anyio.to_thread
 from anyio.from_thread import start_blocking_portal
 
-from engine.campaign.campaign import Campaign, load_campaign
-from engine.campaign.entry import function_entry
-from engine.campaign.settings import EntrySettings, read_settings
-from engine.errors import InputError, suggest
+from engine.agents.function import FunctionAgent
+from engine.agents.protocol import Agent, AgentContext
+from engine.agents.settings import AgentSettings
+from engine.config.campaign import Selection, load_campaign
+from engine.errors import InputError, suggest, ungrouped
 from engine.metrics.figures import Report
 from engine.metrics.summary import summarize
 from engine.records.manifest import MAX_REPEATS
 from engine.records.run import Run
 from engine.report.account import verdict_text
-from engine.scheduler.loop import LOOP_OPTIONS, run_loop, ungrouped
-from engine.scheduler.sitting import run_folder, sit
-from engine.trial.episode import Agent
+from engine.running.campaign import run_campaign
+from engine.running.loop import LOOP_OPTIONS, run_loop
+from engine.running.store import run_folder
+from engine.trial.episode import AgentFunction
 
 _SHOWN_FAILURES = 5
 
@@ -30,7 +32,7 @@ _SHOWN_FAILURES = 5
 async def run_async(
     campaign: str | PathLike[str],
     *,
-    agents: Mapping[str, Agent] | None = None,
+    agents: Mapping[str, AgentFunction] | None = None,
     output: str | PathLike[str] | None = None,
     fresh: bool = False,
 ) -> Report:
@@ -43,14 +45,15 @@ async def run_async(
 
     Raises InputError before anything is spent. A run that stops short gives a report that isn't `complete`.
     """
-    loaded = await anyio.to_thread.run_sync(_load, Path(campaign), agents)
-    return await _report(loaded, run_folder(loaded, Path(output) if output else None, fresh=fresh))
+    selection = await anyio.to_thread.run_sync(lambda: load_campaign(Path(campaign)).select(_agents(agents)))
+    folder = run_folder(selection.campaign.output, Path(output) if output else None, fresh=fresh)
+    return await _report(selection, folder)
 
 
 def run(
     campaign: str | PathLike[str],
     *,
-    agents: Mapping[str, Agent] | None = None,
+    agents: Mapping[str, AgentFunction] | None = None,
     output: str | PathLike[str] | None = None,
     fresh: bool = False,
 ) -> Report:
@@ -59,7 +62,7 @@ def run(
 
 
 def assert_dependable(
-    campaign: str | PathLike[str], tasks: str = "*", *, agent: Agent | None = None, repeats: int | None = None
+    campaign: str | PathLike[str], tasks: str = "*", *, agent: AgentFunction | None = None, repeats: int | None = None
 ) -> Report:
     """For a test: run the tasks that match a glob afresh, and fail with the findings unless every trial passes.
 
@@ -68,43 +71,40 @@ def assert_dependable(
         repeats: In place of the campaign's own.
     """
     __tracebackhide__ = True
-    loaded = _load(Path(campaign), agent and {getattr(agent, "__name__", "agent"): agent})
-    if not (cases := {name: case for name, case in loaded.cases.items() if fnmatchcase(name, tasks)}):
+    loaded = load_campaign(Path(campaign))
+    if not (cases := [case for name, case in loaded.cases.items() if fnmatchcase(name, tasks)]):
         raise InputError(f'{campaign} has no task that matches "{tasks}". {suggest(tasks, loaded.cases)}')
     if repeats is not None and not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"repeats must be from 1 to {MAX_REPEATS:,}.")
-    loaded.cases, loaded.settings.repeats = cases, repeats or loaded.settings.repeats
-    loaded.settings.workers, loaded.settings.ray = 1, None  # so that the test's patches and breakpoints apply
+    # With its cases given, it runs in this process, where the test's patches and breakpoints apply.
+    selection = loaded.select(_agents({getattr(agent, "__name__", "agent"): agent} if agent else None), cases, repeats)
     with tempfile.TemporaryDirectory() as folder:
-        report, stored = _wait(partial(_report, loaded, Path(folder))), Run(Path(folder))
+        report, stored = _wait(partial(_report, selection, Path(folder))), Run(Path(folder))
         failures = sorted((t for t in stored.trials() if t.status != "pass"), key=lambda t: (t.repeat, t.task))
         if report.complete and not failures:
             return report
-        planned = len(cases) * len(loaded.entries) * loaded.settings.repeats
+        planned = len(cases) * len(selection.agents) * selection.repeats
         lines = [f"{sum(model.passed for model in report.models)} of {planned} trials passed."]
         lines += [verdict_text(trial, stored.detail(trial)) for trial in failures[:_SHOWN_FAILURES]]
     raise AssertionError("\n\n".join(lines + report.notes))
 
 
-def _load(path: Path, agents: Mapping[str, Agent] | None) -> Campaign:
-    settings = read_settings(path)
-    if not agents:
-        return load_campaign(path, settings)
-    settings.models = []
-    campaign = load_campaign(path, settings, needs_models=False)
-    for name, agent in agents.items():
-        campaign.entries[name] = function_entry(EntrySettings(name=name), agent, "", f'The agent "{name}"')
-    campaign.require_roles()
-    return campaign
+def _agents(functions: Mapping[str, AgentFunction] | None) -> list[Agent] | None:
+    if not functions:
+        return None
+    return [
+        FunctionAgent(AgentSettings(name=name), AgentContext(f'The agent "{name}"'), function)
+        for name, function in functions.items()
+    ]
 
 
-async def _report(campaign: Campaign, folder: Path) -> Report:
+async def _report(selection: Selection, folder: Path) -> Report:
     folder = folder.absolute()  # an agent or a tool may change directory
     with ungrouped():
-        sitting = await sit(campaign, folder)
-    report = await anyio.to_thread.run_sync(summarize, [Run(sitting.run)])
-    report.notes.extend(f"{model} is stopped: {reason}" for model, reason in sitting.stopped.items())
-    report.notes.extend(filter(None, [sitting.halted]))
+        outcome = await run_campaign(selection, folder)
+    report = await anyio.to_thread.run_sync(summarize, [Run(folder)])
+    report.notes.extend(f"{model} is stopped: {reason}" for model, reason in outcome.stopped.items())
+    report.notes.extend(filter(None, [outcome.halted]))
     return report
 
 

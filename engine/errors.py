@@ -8,7 +8,8 @@ Interruption    the trial is dropped unrecorded, and a resume runs it
   Withdrawn       the run is winding down, and this trial had not yet made a call
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -36,6 +37,25 @@ class Withdrawn(Interruption):
     """A trial's first call was still queued when the run began to wind down."""
 
 
+def find_error(error: BaseException, *kinds: type[BaseException]) -> BaseException | None:
+    """The first exception of these kinds, however deeply task groups have wrapped it."""
+    found: BaseException | None = BaseExceptionGroup("", [error]).subgroup(kinds)
+    while isinstance(found, BaseExceptionGroup):
+        found = found.exceptions[0]
+    return found
+
+
+@contextmanager
+def ungrouped(*kinds: type[BaseException]) -> Iterator[None]:
+    """Raise what is meant for the user, and any other of these kinds, without a task group's wrapping."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        if found := find_error(group, KeyboardInterrupt, InputError, Interruption, *kinds):
+            raise found from None
+        raise
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists some."""
     known = sorted(known)
@@ -44,3 +64,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not known:
         return "There are none."
     return f"Choose from: {', '.join(known[:20])}{', …' if len(known) > 20 else ''}."
+
+
+def some(names: list[str], limit: int = 3) -> str:
+    """The first few, and how many more there are."""
+    rest = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -11,7 +11,7 @@ from benchmarks.campaigns import ENGINE
 from benchmarks.figures import Bench, Figure, check
 from benchmarks.processes import measure
 from engine.suites.folder import load_folder
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 
 _ROWS_PER_MEGABYTE = 520  # in each of the workload's tables
 _ROUNDS = 7

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from engine.errors import InputError, suggest
-from engine.files.terminal import printable
+from engine.terminal import printable
 from engine.version import VERSION
 
 DONE, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from engine import pins
 from engine.cli import DONE, INCOMPLETE
-from engine.errors import InputError, suggest
-from engine.metrics import pins
+from engine.errors import InputError, some, suggest
 from engine.metrics.figures import Comparison
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
@@ -74,7 +74,7 @@ def _pairs(old: Run, new: Run, chosen: list[str] | None) -> list[tuple[str, str]
     if not pairs:
         known = list(dict.fromkeys(before + after))
         raise InputError(
-            f"Say what to compare: two runs, or --models BASELINE CANDIDATE. The models are {pins.some(known, 20)}."
+            f"Say what to compare: two runs, or --models BASELINE CANDIDATE. The models are {some(known, 20)}."
         )
     return pairs
 

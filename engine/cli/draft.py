@@ -5,14 +5,15 @@ from typing import Any
 import anyio
 import tomli_w
 
-from engine.campaign.selection import one_case
 from engine.cli import DONE
+from engine.config.campaign import load_campaign
 from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
 from engine.records.log import replace_file
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
+from engine.suites.lint import lint_case
 from engine.suites.reference import play
 from engine.suites.task_file import change_data
 
@@ -29,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    case = one_case(args.campaign, args.task)
-    case.lint(drafting=True)
+    case = load_campaign(args.campaign).unlinted_case(args.task)
+    lint_case(case, drafting=True)
     try:
         outcome = anyio.run(play, case, case.task.reference, case.task.reply)
     except InputError as error:

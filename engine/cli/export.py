@@ -8,9 +8,9 @@ from engine.cli import DONE
 from engine.errors import InputError, suggest
 from engine.records.run import Run
 from engine.records.trial import Trial
-from engine.scheduler.progress import say
 from engine.synthesis.failures import write_failures
 from engine.synthesis.training import HELD_OUT, held_out_path, write_training
+from engine.terminal import say
 
 _LISTED_CAUSES = 10
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.campaign.campaign import campaign_of
-from engine.campaign.pins import manifest_for
 from engine.cli import DONE, FAILED
+from engine.config.campaign import campaign_of
+from engine.config.manifest import manifest_for
 from engine.errors import InputError, suggest
 from engine.records.log import replace_file
 from engine.records.manifest import Manifest
@@ -17,7 +17,7 @@ from engine.records.run import Run
 from engine.report.gate.output import render_junit, render_text
 from engine.report.gate.rules import Rules, read_rules
 from engine.report.gate.ruling import Gate, rule_on
-from engine.scheduler.loop import run_loop
+from engine.running.loop import run_loop
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
     baseline = Run(args.baseline) if args.baseline else None
     campaign = None
     if stored.manifest.source == "statecheck":
-        campaign = _narrowed(manifest_for(campaign_of(stored, args.campaign), stored.path), args.model)
+        loaded = campaign_of(stored, args.campaign)
+        campaign = _narrowed(manifest_for(loaded.select(loaded.agents.values()), stored.path), args.model)
     stored.manifest = _narrowed(stored.manifest, args.model)
     ruling = run_loop(rule_on, stored, Gate(rules=rules, campaign=campaign, baseline=baseline, history=args.history))
     _print(render_text(ruling))

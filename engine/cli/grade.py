@@ -3,11 +3,12 @@ from pathlib import Path
 
 import anyio
 
-from engine.campaign.selection import one_case
 from engine.cli import DONE, FAILED
-from engine.files.terminal import printable
+from engine.config.campaign import load_campaign
 from engine.files.text import read_text
-from engine.suites.by_hand import grade_files
+from engine.suites.grade_files import grade_files
+from engine.suites.lint import lint_case
+from engine.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    case = one_case(args.campaign, args.task)
-    case.lint()
+    case = load_campaign(args.campaign).unlinted_case(args.task)
+    lint_case(case)
     findings = anyio.run(grade_files, case, args.before, args.after, read_text(args.reply) if args.reply else None)
     lines = [f"{case.id}   {'FAILED' if findings else 'PASSED'}", *(f"  {finding}" for finding in findings)]
-    lines += [f"  Not judged: {rubric}" for rubric in case.expectation.rubrics]
+    lines += [f"  Not judged: {rubric}" for rubric in case.task.rubrics]
     print(printable("\n".join(lines)))
     return FAILED if findings else DONE

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from engine.cli import DONE
-from engine.files.terminal import printable
 from engine.metrics.summary import summarize
 from engine.records.importers.importing import import_run
 from engine.records.run import Run
 from engine.records.values import clean
 from engine.report.terminal import print_report
+from engine.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ import anyio
 from engine.cli import DONE
 from engine.cli.scaffold import DOMAIN, write_around_copy, write_sample
 from engine.errors import InputError
-from engine.files.terminal import printable
+from engine.terminal import printable
 
 _WARNING = (
     "Warning: whatever rows your tools return will reach the providers of the models you test, and are kept in each "

@@ -1,13 +1,12 @@
 import argparse
 from pathlib import Path
 
-from engine.campaign import estimate
-from engine.campaign.campaign import load_campaign
-from engine.campaign.plan import plan
 from engine.cli import DONE
-from engine.files.terminal import printable
+from engine.config import estimate
+from engine.config.campaign import load_campaign
+from engine.config.plan import plan
 from engine.records.spend import Spend
-from engine.scheduler.progress import duration
+from engine.terminal import duration, printable
 
 _ASSUMPTIONS = f"""\
 This is an estimate, and nothing was spent. It assumes that:
@@ -24,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    campaign = load_campaign(args.campaign)
-    settings, planned = campaign.settings, plan(campaign)
-    models, tasks, repeats = len(campaign.entries), len(campaign.cases), settings.repeats
+    selection = load_campaign(args.campaign).select()
+    settings, planned = selection.campaign.settings, plan(selection)
+    models, tasks, repeats = len(selection.agents), len(selection.cases), selection.repeats
     print(f"{models} models x {tasks:,} tasks x {repeats} repeats = {models * tasks * repeats:,} trials\n")
     width = max(map(len, [*planned.spend, "total"]))
     print(f"{'':<{width}} {'calls':>11} {'tokens':>15} {'cost':>12} {'uncached':>12}")

@@ -1,13 +1,13 @@
 import argparse
 from pathlib import Path
 
-from engine.campaign.campaign import Campaign, campaign_of
 from engine.cli import DONE, FAILED, INCOMPLETE
-from engine.files.terminal import printable
+from engine.config.campaign import Campaign, campaign_of
 from engine.records.run import Run
-from engine.scheduler.loop import run_loop
-from engine.scheduler.progress import say
-from engine.scheduler.regrade import regrade, verify
+from engine.running.loop import run_loop
+from engine.running.regrade import regrade
+from engine.running.verify import verify
+from engine.terminal import printable, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,20 +1,23 @@
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from engine.campaign.campaign import Campaign, campaign_of
-from engine.campaign.pins import changes, manifest_for
+from engine.agents.protocol import Agent
 from engine.cli import DONE, INCOMPLETE
 from engine.cli.picking import add_trial_arguments, picked
+from engine.config.campaign import campaign_of
+from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
-from engine.files.terminal import printable
+from engine.pins import changes
 from engine.records.run import Run
 from engine.records.spend import Spend
-from engine.records.trial import Trial
 from engine.report.account import transcript_text, verdict_text
-from engine.scheduler.loop import run_loop
-from engine.scheduler.progress import say
-from engine.scheduler.worker import staged
-from engine.trial.run import Records
+from engine.running.loop import run_loop
+from engine.running.runner import open_runner
+from engine.suites.protocol import Case
+from engine.terminal import printable, say
+from engine.trial.config import TrialConfig
+from engine.trial.records import Records
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,28 +32,28 @@ def run(args: argparse.Namespace) -> int:
             f"That picks {len(trials):,} trials of {args.run}. Pick one, with --model, --task and --repeat."
         )
     (old,), campaign = trials, campaign_of(stored, args.campaign)
-    if old.model not in campaign.entries or old.task not in campaign.cases:
+    if old.model not in campaign.agents or old.task not in campaign.cases:
         raise InputError(f"{campaign.path} no longer has {old.model} on {old.task}. Put it back, or use --campaign.")
-    campaign.entries = {old.model: campaign.entries[old.model]}  # so that no other model's key is needed
-    for change, _ in changes(stored.manifest, manifest_for(campaign, args.run), [old.model], [old.task]):
-        say(f"Since the run, {change}.")
-    campaign.settings.limits.seconds = 1e9  # time at a breakpoint must not end the trial
-    for route in campaign.routes():
-        route.require_key()
+    agent, case = campaign.agents[old.model], campaign.cases[old.task]
+    now = manifest_for(campaign.select([agent], [case]), args.run)
+    for change in changes(stored.manifest, now, [old.model], [old.task]):
+        say(f"Since the run, {change.text}.")
+    agent.check([case])
+    # Time at a breakpoint must not end the trial.
+    config = replace(campaign.config, limits={**campaign.config.limits, "seconds": 1e9})
     spent = Spend.nothing()
     try:
-        trial, detail = run_loop(_rerun, campaign, old, spent)
+        trial, detail = run_loop(_rerun, config, agent, case, old.repeat, spent)
     except Interruption as stop:
         say(f"{old.model} is stopped: {stop}")
         return INCOMPLETE
-    simulated = campaign.entries[old.model].simulation is not None
-    print(f"{transcript_text(detail)}\n\n{verdict_text(trial, detail, simulated=simulated)}")
-    cost = "an unknown amount" if spent.usd is None else f"${spent.usd:,.4f}{' (simulated)' * simulated}"
+    print(f"{transcript_text(detail)}\n\n{verdict_text(trial, detail, simulated=agent.simulated)}")
+    cost = "an unknown amount" if spent.usd is None else f"${spent.usd:,.4f}{' (simulated)' if agent.simulated else ''}"
     say(f"The stored verdict is {old.status}, and the run is unchanged. This cost {cost}.")
     return INCOMPLETE if trial.status == "error" else DONE
 
 
-async def _rerun(campaign: Campaign, old: Trial, spent: Spend) -> Records:
-    async with staged(campaign, lambda charge: spent.add(charge.spend)) as stage:
-        stage.providers.on_request = lambda url, body: print(printable(f"POST {url}\n{body.decode()}\n"), flush=True)
-        return await stage.trial(old.model, old.task, old.repeat)
+async def _rerun(config: TrialConfig, agent: Agent, case: Case, repeat: int, spent: Spend) -> Records:
+    async with open_runner(config, lambda charge: spent.add(charge.spend), [agent], [case]) as runner:
+        runner.providers.on_request = lambda url, body: print(printable(f"POST {url}\n{body.decode()}\n"), flush=True)
+        return await runner.run(agent, case, repeat)

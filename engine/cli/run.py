@@ -14,32 +14,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Imported here, because this module also gives the top-level --help.
-    from engine.campaign.campaign import load_campaign
+    from engine.config.campaign import load_campaign
     from engine.metrics.summary import summarize
     from engine.records.run import Run
     from engine.report.terminal import print_report
-    from engine.scheduler.loop import run_loop
-    from engine.scheduler.progress import say
-    from engine.scheduler.sitting import run_folder, sit
-    from engine.scheduler.worker import settle_memory
+    from engine.running.campaign import run_campaign
+    from engine.running.loop import run_loop
+    from engine.running.store import is_run, run_folder
+    from engine.running.workers.worker import settle_memory
+    from engine.terminal import say
 
-    campaign = load_campaign(args.campaign)
+    selection = load_campaign(args.campaign).select()
     settle_memory()
-    folder = run_folder(campaign, args.output, fresh=args.fresh)
+    folder = run_folder(selection.campaign.output, args.output, fresh=args.fresh)
     place = folder.absolute()  # an agent or a tool may change directory
-    sitting = run_loop(partial(sit, campaign, folder, in_terminal=True))
-    if sitting.halted and not (place / "manifest.json").exists():
-        say(sitting.halted)
+    outcome = run_loop(partial(run_campaign, selection, folder, in_terminal=True))
+    if outcome.halted and not is_run(place):
+        say(outcome.halted)
         return INCOMPLETE
     report = summarize([Run(place)])
     print_report(report)
-    if sitting.halted:
-        say(sitting.halted)
+    if outcome.halted:
+        say(outcome.halted)
     if args.fresh and not report.complete:  # the same command would start yet another run
-        words = ["statecheck", args.campaign, *(["--output", sitting.run] if args.output else [])]
-        say(f"{sitting.run} is incomplete. To resume it: {shlex.join(map(str, words))}")
-    elif not (report.complete or sitting.halted):
-        say(f"{sitting.run} is incomplete. Run the same command to resume it.")
-    if sitting.interrupted:
+        words = ["statecheck", args.campaign, *(["--output", folder] if args.output else [])]
+        say(f"{folder} is incomplete. To resume it: {shlex.join(map(str, words))}")
+    elif not (report.complete or outcome.halted):
+        say(f"{folder} is incomplete. Run the same command to resume it.")
+    if outcome.interrupted:
         return INTERRUPTED
-    return DONE if report.complete and not sitting.halted else INCOMPLETE
+    return DONE if report.complete and not outcome.halted else INCOMPLETE

@@ -1,20 +1,18 @@
 import argparse
 import os
 import signal
-import sys
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import anyio
-from msgspec.structs import replace
 
-from engine.campaign.campaign import Campaign, load_campaign
-from engine.campaign.settings import read_settings
 from engine.cli import DONE, INTERRUPTED
+from engine.config.campaign import Campaign, load_campaign
 from engine.errors import InputError
-from engine.scheduler.loop import run_loop
-from engine.scheduler.progress import say
-from engine.serve.access import bind, is_loopback, read_token, require_extra, url_of
+from engine.mcp.access import bind, is_loopback, read_token, require_extra, url_of
+from engine.running.loop import run_loop
+from engine.running.store import run_folder
+from engine.terminal import say
 
 TOKEN_VARIABLE = "STATECHECK_TOKEN"
 
@@ -37,14 +35,11 @@ def run(args: argparse.Namespace) -> int:
     token = None
     if os.environ.get(TOKEN_VARIABLE) or not is_loopback(args.host):
         token = read_token(TOKEN_VARIABLE, f"Serving on {args.host or 'every address'}")
-    settings = replace(read_settings(args.campaign), models=[])
-    settings.output = f"{Path(settings.output or f'runs/{args.campaign.stem}')}-served"
-    campaign = load_campaign(args.campaign, settings, needs_models=False)
+    campaign = load_campaign(args.campaign)
 
-    from engine.scheduler.sitting import run_folder
     from engine.serve.server import serving
 
-    output = run_folder(campaign, args.output, fresh=args.fresh)
+    output = run_folder(Path(f"{campaign.output}-served"), args.output, fresh=args.fresh)
     with bind(args.host, args.port, "serve") as listener:
         server = serving(campaign, output, listener, token, args.idle_seconds)
         return run_loop(_serve, server, campaign, output, url_of(listener))
@@ -52,9 +47,6 @@ def run(args: argparse.Namespace) -> int:
 
 async def _serve(server: AbstractAsyncContextManager[None], campaign: Campaign, output: Path, url: str) -> int:
     async with server:
-        if sys.platform == "win32":  # its event loop has no signal handlers
-            _announce(campaign, output, url)
-            await anyio.sleep_forever()
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             _announce(campaign, output, url)
             return INTERRUPTED if await anext(signals) == signal.SIGINT else DONE
@@ -64,6 +56,6 @@ def _announce(campaign: Campaign, output: Path, url: str) -> None:
     say(f"Serving {len(campaign.cases):,} tasks over OpenEnv (/ws) and MCP (/mcp), into {output}. Ctrl-C stops it.")
     if campaign.settings.user is None:
         say("There is no [user], so each task's script plays the user.")
-    if "judge" not in campaign.roles and (count := sum(bool(c.task.rubrics) for c in campaign.cases.values())):
+    if "judge" not in campaign.config.models and (count := sum(bool(c.task.rubrics) for c in campaign.cases.values())):
         say(f"No model is the [judge], so the rubrics of {count:,} tasks have no part in their rewards.")
     print(url, flush=True)

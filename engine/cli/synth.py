@@ -6,12 +6,11 @@ from pathlib import Path
 
 from engine.cli import DONE, FAILED, INCOMPLETE, INTERRUPTED
 from engine.errors import InputError
-from engine.files.terminal import printable
 from engine.records.run import Run
-from engine.scheduler.loop import run_loop
-from engine.scheduler.progress import say
+from engine.running.loop import run_loop
 from engine.synthesis.candidates import Interrupted
 from engine.synthesis.round import Request, Round
+from engine.terminal import printable, say
 
 _MAX_COUNT, _MAX_VARIANTS = 20_000, 100
 

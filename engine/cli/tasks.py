@@ -4,11 +4,11 @@ from pathlib import Path
 
 import orjson
 
-from engine.campaign.selection import select
-from engine.campaign.settings import read_settings
 from engine.cli import DONE
-from engine.files.terminal import printable
+from engine.config.settings import read_settings
 from engine.records.values import storable
+from engine.suites.selection import select
+from engine.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

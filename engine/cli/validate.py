@@ -4,14 +4,14 @@ from pathlib import Path
 
 import anyio
 
-from engine.campaign.selection import select
-from engine.campaign.settings import read_settings
 from engine.cli import DONE, FAILED
+from engine.config.settings import read_settings
 from engine.errors import InputError
-from engine.files.terminal import printable
-from engine.suites.lint import lint_data
-from engine.suites.suite import Case
+from engine.suites.lint import lint_case, lint_data
+from engine.suites.protocol import Case
+from engine.suites.selection import select
 from engine.suites.validate import problems
+from engine.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ async def _count_invalid(cases: Collection[Case]) -> int:
     invalid = 0
     for case in cases:
         try:
-            case.lint()
+            lint_case(case)
             found = [f"{case.where}: {problem}" for problem in await problems(case)]
         except InputError as error:
             found = [str(error)]

@@ -12,8 +12,8 @@ from typing import Any
 from engine.errors import InputError, suggest
 from engine.files.cells import Column, SeedOptions, SeedRow
 from engine.files.documents import parse_json
-from engine.files.terminal import warn
 from engine.files.text import read_text
+from engine.terminal import warn
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 MAX_SEED_BYTES = 50_000_000

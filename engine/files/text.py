@@ -8,7 +8,7 @@ from pathlib import Path
 import charset_normalizer
 
 from engine.errors import InputError
-from engine.files.terminal import warn
+from engine.terminal import warn
 
 MAX_BYTES = 10_000_000
 

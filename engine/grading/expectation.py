@@ -1,4 +1,4 @@
-"""What a task expects: changes to rows, checks on state and payloads, and checks on what was said."""
+"""What a task expects: changes to rows, rules for the final state, and the values of single writes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -87,14 +87,9 @@ Schema = Mapping[str, Table]
 
 
 class Expectation(Struct, frozen=True, kw_only=True):
-    """Everything that decides a verdict."""
+    """The changes that the final state must show."""
 
     schema: Schema
     changes: Sequence[Change] = ()
     ignore: frozenset[str] = frozenset()  # `table`, `table.column` or `*.column`
     exact: bool = False  # a field that must not change may not even be respelled, reordered or rounded
-    invariants: Sequence[Invariant] = ()
-    payloads: Sequence[Payload] = ()
-    must_say: Sequence[str | Sequence[str]] = ()  # an inner list holds alternatives
-    must_not_say: Sequence[str] = ()
-    rubrics: Sequence[str] = ()

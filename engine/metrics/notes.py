@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from engine.errors import some
 from engine.metrics.figures import ModelReport
-from engine.metrics.pins import some, task_differences
+from engine.pins import task_differences, unlike_settings
 from engine.records.manifest import Manifest
 from engine.records.run import Run
+from engine.records.symptoms import SYMPTOMS
 
 
 def about_run(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
@@ -23,9 +25,9 @@ def about_runs(runs: dict[str, Run]) -> Iterator[str]:
     (first_name, first), *others = runs.items()
     for name, other in others:
         old, new = first.manifest, other.manifest
-        keys = sorted((old.settings.keys() | new.settings.keys()) - {"seed"})
-        unlike = [key for key in keys if old.settings.get(key) != new.settings.get(key)]
-        unlike += ["repeats"] * (old.repeats != new.repeats)
+        unlike = unlike_settings(old, new)
+        if old.repeats != new.repeats:
+            unlike.append("repeats")
         if unlike:
             yield f"Scores are not comparable: {first_name} and {name} differ in their settings for {some(unlike, 9)}."
         if tasks := list(task_differences(old, new)):
@@ -59,6 +61,7 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
     if slips := [f"{flag} ({count:,})" for flag, count in sorted(flags.items()) if flag.startswith("user_")]:
         yield f"The simulated user misbehaved, so some failures may not be the agent's: {', '.join(slips)}."
     for model in models:
+        yield from _symptoms(model)
         if len(model.served) > 1:
             served = [f"{name} ({count:,})" for name, count in model.served.items()]
             yield f"The model served as {model.name} changed during the run: {some(served)}."
@@ -66,6 +69,13 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
         yield f"Cost is unknown, for want of a price or of token counts: {some(unpriced)}."
     if lost := sum(model.unmetered_calls for model in models if model.uncounted_cost_usd is not None):
         yield f"The uncounted spend is a lower bound: {lost:,} abandoned calls reported no usage, and may be billed."
+
+
+def _symptoms(model: ModelReport) -> Iterator[str]:
+    for name, (what, cause) in SYMPTOMS.items():
+        if count := model.endings.get(name) or model.flags.get(name):
+            advice = f" {cause}, so its score may say little of the model." if 2 * count > model.trials else ""
+            yield f"{model.name} {what} in {count:,} of {model.trials:,} trials.{advice}"
 
 
 def _set_up(manifest: Manifest) -> Iterator[str]:

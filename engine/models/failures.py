@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from engine.files.terminal import printable
 from engine.models import vendors
+from engine.terminal import printable
 
 Kind = Literal[
     "throttled",  # over a quota: wait, and slow down

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 MAX_REPEATS = 10_000
+SERVED_NOTE = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
 
 
 class ModelPin(Struct, kw_only=True):
@@ -36,6 +37,7 @@ class Manifest(Struct, kw_only=True):
     campaign: str = ""  # the campaign file, relative to the run
     repeats: int
     stop_at_first_failure: bool = False
+    served: bool = False  # clients chose its tasks
     settings: dict[str, Any] = {}  # shared by all trials: seed, user, judge, limits and faults
     prices: dict[str, Any] = {}  # of the models in other roles, by role
     backends: dict[str, str] = {}  # hash of each domain's data, tools and policy

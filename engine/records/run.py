@@ -4,15 +4,17 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from engine.errors import InputError
 from engine.records import lines
 from engine.records.log import Totals, book, replace_file, result_id
-from engine.records.manifest import Manifest
+from engine.records.manifest import MAX_REPEATS, SERVED_NOTE, Manifest
 from engine.records.spend import Charge, Role, Total
 from engine.records.transcript import Prompt, Result
 from engine.records.trial import FORMAT, Detail, Trial
@@ -51,7 +53,9 @@ def read_manifest(run: Path) -> Manifest:
             raise InputError(
                 f"{run} is in format {version}, and this release reads up to {FORMAT}. Upgrade statecheck."
             )
-        return msgspec.json.decode(content, type=Manifest)
+        manifest = msgspec.json.decode(content, type=Manifest)
+        manifest.served |= SERVED_NOTE in manifest.notes  # the first release had only the note
+        return manifest
     except (FileNotFoundError, NotADirectoryError):
         inside = min(run.glob("[!.]*/manifest.json"), default=None)
         example = f", such as {inside.parent}" if inside else ""
@@ -80,6 +84,14 @@ class Run:
         self.manifest = read_manifest(path)
         self.damage: set[str] = set()  # the places of the damaged lines met so far
         self._results_size = 0  # when their places were found
+
+    def including_inactive(self) -> "Run":
+        """The same run, with the models, tasks and repeats that its campaign has since set aside."""
+        whole, manifest = copy(self), self.manifest
+        models = {name: replace(pin, active=True) for name, pin in manifest.models.items()}
+        tasks = {name: replace(pin, active=True) for name, pin in manifest.tasks.items()}
+        whole.manifest = replace(manifest, models=models, tasks=tasks, repeats=MAX_REPEATS)
+        return whole
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.path / kind).glob("*.jsonl"))

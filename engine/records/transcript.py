@@ -1,6 +1,6 @@
 """What was said and done in a trial."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, json
@@ -94,6 +94,12 @@ def exchanges(messages: Iterable[Message]) -> Iterator[tuple[ToolCall, Message]]
             calls[call.number] = call
         if message.role == "tool" and message.call in calls:
             yield calls[message.call], message
+
+
+def without_user_calls(messages: Sequence[Message]) -> list[Message]:
+    """The conversation as the agent knows it."""
+    hidden = {call.number for message in messages if message.role == "user" for call in message.calls}
+    return [m for m in messages if m.call not in hidden and not (m.role == "user" and m.calls)]
 
 
 def spoken(messages: Iterable[Message]) -> list[Message]:

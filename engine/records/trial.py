@@ -12,7 +12,7 @@ FORMAT = 1
 
 Status = Literal["pass", "fail", "error"]
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
-FindingKind = Literal["wrong", "extra", "missing", "invariant", "payload", "response", "rubric"]
+FindingKind = Literal["wrong", "extra", "missing", "invariant", "payload", "response", "rubric", "check"]
 DEFECTS: tuple[FindingKind, ...] = ("wrong", "extra", "missing")
 
 NORMAL_ENDINGS = frozenset({"done", "user_done"})
@@ -90,6 +90,15 @@ class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
     log: str = ""
 
     @property
+    def label(self) -> str:
+        return f"{self.task}   {self.model} #{self.repeat}"
+
+    @property
+    def known_usd(self) -> float:
+        """In all roles."""
+        return sum(spend.usd or 0.0 for spend in (self.agent, self.user, self.judge, self.approver) if spend)
+
+    @property
     def conversed(self) -> bool:
         """Its conversation ran to an end, so it is a result: graded, or waiting only to be."""
         return self.status != "error" or self.gradable
@@ -108,7 +117,7 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     messages: list[Message]
     effects: list[Effect]  # call by call, ignored fields included
     findings: list[Finding]
-    violations: list[Finding] = []  # the invariants that the final state broke
+    violations: list[Finding] = []  # found in the sandbox before it closed, such as broken invariants
     answers: dict[str, bool] = {}  # the judge's answer to each rubric
     slips: list[str] = []  # the mistakes that a simulated model was seeded to make
     traceback: str = ""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from textwrap import indent, shorten
 
-from engine.files.terminal import printable
 from engine.records.transcript import spoken
 from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
+from engine.terminal import printable
 
 _CLAIM_CHARS = 200
 _SPEAKERS = {"user": "user", "assistant": "agent", "guard": "guard"}

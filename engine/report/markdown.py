@@ -2,9 +2,9 @@
 
 import re
 
-from engine.files.terminal import printable
 from engine.metrics.figures import Report
 from engine.report import tables
+from engine.terminal import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])")
 _LINK = re.compile(r"((?<!pass)@|:(?=//)|(?<=www)\.)", re.IGNORECASE)

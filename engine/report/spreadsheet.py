@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from engine.files.terminal import printable
 from engine.metrics.failures import SIGNATURES
 from engine.metrics.figures import Figures, ModelReport, Report, Usage
 from engine.records.trial import DEFECTS
+from engine.terminal import printable
 
 _CURVES = ("pass_at_k", "pass_hat_k", "pass_hat_k_plugin")
 

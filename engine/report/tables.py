@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from engine.errors import some
 from engine.metrics.figures import Comparison, ModelReport, Report
-from engine.metrics.pins import some
 from engine.records.trial import DEFECTS
 from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, percent, points, span
 

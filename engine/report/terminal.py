@@ -5,9 +5,9 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from engine.files.terminal import printable
 from engine.metrics.figures import Report
 from engine.report import tables
+from engine.terminal import printable
 
 _RULED_HEAD = rich.box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 

@@ -10,7 +10,6 @@ import apsw
 from engine.errors import InputError, ToolError, suggest
 from engine.files.cells import SeedOptions
 from engine.files.seeds import SUFFIXES, read_rows
-from engine.files.terminal import warn
 from engine.files.text import read_text
 from engine.grading.values import show
 from engine.records.transcript import Row
@@ -18,6 +17,7 @@ from engine.records.values import digest
 from engine.sandbox.database import Database
 from engine.sandbox.layout import Layout, quoted, read_layouts
 from engine.sandbox.pages import Clone, FrozenSystem, Pages
+from engine.terminal import warn
 
 MAX_DATABASE_BYTES = 2 << 30
 MAX_SQL_BYTES = 512 << 20

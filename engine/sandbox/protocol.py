@@ -1,7 +1,7 @@
 """What every kind of backend offers: a template per task, and from it a sandbox per trial."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import anyio
@@ -30,6 +30,10 @@ class ToolResult(Struct, frozen=True, gc=False):
         return cls(orjson.dumps({"error": clean(message)}).decode(), error=True)
 
 
+def unknown_tool(name: str, known: Iterable[str]) -> ToolResult:
+    return ToolResult.failure(f'There is no tool "{name[:80]}". {suggest(name[:80], known)}')
+
+
 class Sandbox(ABC):
     """One trial's world. Calls take turns, and one that is repeated under the same key applies once."""
 
@@ -46,9 +50,9 @@ class Sandbox(ABC):
         async with self._turn:
             if identity in self._answered:
                 return self._answered[identity]
+            if call.name not in self.tools:
+                return unknown_tool(call.name, self.tools)
             try:
-                if call.name not in self.tools:
-                    raise ToolError(f'There is no tool "{call.name[:80]}". {suggest(call.name[:80], self.tools)}')
                 arguments = _parse(call.arguments)
                 self.ran.add(call.number)
                 result = await self._run(call.name, arguments, call.number)
@@ -91,7 +95,8 @@ class Backend(Hashable, Protocol):
     ignore: frozenset[str]
     invariants: Sequence[Invariant]
     digest: str  # of all that an agent can meet; not of `ignore` and `invariants`
-    max_open: int | None  # a cap on sandboxes open at once, over all workers
+    max_open: int | None  # a cap on its trials in flight, over all workers, which the queue keeps
+    in_memory: bool  # so that a trial can have a second sandbox for a moment, outside that cap
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> Template: ...
 

@@ -42,6 +42,7 @@ class SqliteBackend:
     invariants: Sequence[Invariant]
     digest: str
     max_open: int | None = None
+    in_memory: bool = True
 
     def __post_init__(self) -> None:
         self.tools: Mapping[str, ToolSpec] = {name: tool.spec for name, tool in self.functions.items()}

@@ -60,13 +60,12 @@ class SystemBackend:
     invariants: Sequence[Invariant]
     digest: str
     max_open: int | None
+    in_memory: bool = False
 
     def __post_init__(self) -> None:
         self.tools: Mapping[str, ToolSpec] = {
             name: tool.spec for name, tool in {**self.local, **self.functions}.items()
         }
-        # The scheduler shares the cap among workers. This holds it for everything else that opens sandboxes.
-        self.room = anyio.Semaphore(self.max_open or 1)
         self._threads = anyio.CapacityLimiter(math.inf)
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "SystemTemplate":
@@ -94,12 +93,7 @@ class SystemTemplate:
     rows: Mapping[str, Sequence[Row]]
 
     async def open(self, seed: int) -> "SystemSandbox":
-        await self.backend.room.acquire()
-        try:
-            system = await self.backend.hook("reset", deepcopy(self.rows), seed)
-        except BaseException:
-            self.backend.room.release()
-            raise
+        system = await self.backend.hook("reset", deepcopy(self.rows), seed)
         sandbox = SystemSandbox(self.backend, system)
         try:
             await sandbox.start()
@@ -158,11 +152,8 @@ class SystemSandbox(Sandbox):
         if self._closed:
             return
         self._closed = True
-        try:
-            if "close" in self._backend.hooks:
-                await self._backend.hook("close", self._system)
-        finally:
-            self._backend.room.release()
+        if "close" in self._backend.hooks:
+            await self._backend.hook("close", self._system)
 
 
 def _check_rows(rows: Sequence[Row], table: Table, where: str) -> None:

@@ -1,1 +1,1 @@
-"""Episodes for agents outside this process, over MCP and OpenEnv."""
+"""The episode server, whose clients choose their own tasks over OpenEnv or MCP."""

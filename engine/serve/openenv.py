@@ -8,23 +8,23 @@ import anyio
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from engine.mcp.episode import as_json
 from engine.records.transcript import Message, ToolCall
 from engine.records.values import clean
 from engine.serve import wire
-from engine.serve.line import as_json
-from engine.serve.venue import Refusal, Session, Venue
+from engine.serve.episodes import EpisodeServer, Refusal, Session
 
 Frame = dict[str, Any]
 _TRY_AGAIN_LATER = 1013
 
 
 class OpenEnv:
-    def __init__(self, venue: Venue, idle_seconds: float) -> None:
-        self._venue, self._idle_seconds = venue, idle_seconds
+    def __init__(self, server: EpisodeServer, idle_seconds: float) -> None:
+        self._server, self._idle_seconds = server, idle_seconds
         self._connections = 0
 
     async def connect(self, socket: WebSocket) -> None:
-        client, limit = _Client(self._venue), self._venue.campaign.settings.concurrency
+        client, limit = _Client(self._server), self._server.queue.concurrency
         self._connections += 1
         full = self._connections > limit
         try:
@@ -60,8 +60,8 @@ class OpenEnv:
 
 
 class _Client:
-    def __init__(self, venue: Venue) -> None:
-        self._venue = venue
+    def __init__(self, server: EpisodeServer) -> None:
+        self._server = server
         self._session: Session | None = None
         self._episode_id: str | None = None
         self._told = False  # of the episode's end
@@ -81,15 +81,15 @@ class _Client:
             raise Refusal("SESSION_ERROR", f"{problem}. Send reset, with a task_id.")
         else:
             session, seen = self._session, await _act(self._session, message.data)
-        self._told = session.line.episode.over or not session.line.open or seen.kind == "terminal"
+        self._told = session.remote.episode.over or not session.remote.open or seen.kind == "terminal"
         data = await outcome(session, seen) if self._told else {"observation": seen, "reward": None, "done": False}
         return {"type": "observation", "data": data}
 
     async def _reset(self, choice: wire.Choice) -> tuple[Session, wire.Observation]:
-        case = self._venue.case(choice.task_id or choice.task_uid)
+        case = self._server.case(choice.task_id or choice.task_uid)
         await self.leave("reset it")
-        self._session = session = await self._venue.open(case)
-        self._episode_id, episode = choice.episode_id or session.id, session.line.episode
+        self._session = session = await self._server.open(case)
+        self._episode_id, episode = choice.episode_id or session.id, session.remote.episode
         seen = observation(session, "reset", task=episode.request, system_instructions=episode.instructions)
         seen.tools, seen.messages = _tools(session), [{"role": "user", "content": episode.request}]
         return session, seen
@@ -97,14 +97,14 @@ class _Client:
     def _state(self) -> wire.State:
         if (session := self._session) is None:
             return wire.State()
-        state = wire.State(self._episode_id, session.line.conversation.steps, session.task, "active")
+        state = wire.State(self._episode_id, session.remote.conversation.steps, session.task, "active")
         if session.settled.is_set():
             state.status, state.system_error = ("done", False) if session.trial else ("error", True)
         return state
 
 
 def observation(session: Session, kind: Any, **fields: Any) -> wire.Observation:
-    return wire.Observation(kind, session.task, session.line.conversation.steps, False, **fields)
+    return wire.Observation(kind, session.task, session.remote.conversation.steps, False, **fields)
 
 
 async def outcome(session: Session, seen: wire.Observation) -> Frame:
@@ -129,7 +129,7 @@ async def _act(
             return observation(session, "terminal")
         case wire.SubmitMessage(content=content, terminal_tool_calls=calls):
             # Those calls are never to be run, which holds only beside a tool that ends the conversation.
-            ends = {tool.name for tool in session.line.episode.tools if tool.ends}.intersection(c.name for c in calls)
+            ends = {tool.name for tool in session.remote.episode.tools if tool.ends}.intersection(c.name for c in calls)
             news = await _step(session, content or "", calls[: wire.MAX_BATCH] if ends else ())
             return observation(session, "user", user_message=news[-1].text if news else None)
         case wire.CallTool(tool_name=str(name)):
@@ -144,7 +144,7 @@ async def _act(
 
 
 async def _call(session: Session, calls: Sequence[wire.Submitted]) -> list[wire.CallResult]:
-    known = session.line.conversation.world.backend.tools
+    known = session.remote.conversation.case.agent_tools
     results = []
     for call, message in zip(calls, await _step(session, "", calls), strict=False):
         results.append(result := wire.CallResult(call.name, call.call_id, message.text))
@@ -157,7 +157,7 @@ async def _call(session: Session, calls: Sequence[wire.Submitted]) -> list[wire.
 
 async def _step(session: Session, text: str, submitted: Sequence[wire.Submitted]) -> list[Message]:
     """A batch is one message from the agent, as it is in the built-in loop."""
-    conversation = session.line.conversation
+    conversation = session.remote.conversation
     try:
         calls = [
             ToolCall(clean(c.name), clean(f"<unparsed: {c.parse_error}>") if c.parse_error else as_json(c.arguments))
@@ -169,11 +169,11 @@ async def _step(session: Session, text: str, submitted: Sequence[wire.Submitted]
     async def step() -> list[Message]:
         return [] if conversation.ending else await conversation.step(clean(text), calls)
 
-    return await session.line.run(step) or []
+    return await session.remote.run(step) or []
 
 
 def _tools(session: Session) -> list[wire.Tool]:
-    return [wire.Tool(tool.name, tool.description, tool.parameters) for tool in session.line.episode.tools]
+    return [wire.Tool(tool.name, tool.description, tool.parameters) for tool in session.remote.episode.tools]
 
 
 def _error(code: str, message: str) -> Frame:

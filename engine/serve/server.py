@@ -3,27 +3,26 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import anyio.to_thread
+from msgspec.structs import replace
 from starlette.responses import JSONResponse
 from starlette.routing import Route, Router, WebSocketRoute
 from starlette.types import ASGIApp
 
-from engine.campaign.campaign import Campaign
-from engine.campaign.entry import Entry
-from engine.campaign.preflight import check_access, check_references
-from engine.campaign.settings import EntrySettings
-from engine.records.lock import locked
+from engine.config.campaign import Campaign, Selection
+from engine.config.manifest import manifest_for
+from engine.mcp.episode import check_tool_names
+from engine.mcp.listener import guarded, listening, refusal
+from engine.mcp.router import MCP_PATH, McpRouter, open_router
 from engine.records.log import Log
-from engine.serve.agents import check_tool_names
-from engine.serve.ledger import CLIENT, Ledger, pin_run
-from engine.serve.listener import guarded, listening, refusal
-from engine.serve.lobby import Lobby
+from engine.records.manifest import SERVED_NOTE
+from engine.running.preflight import check_access, check_references
+from engine.running.store import open_run
+from engine.serve.control import ControlTools
+from engine.serve.episodes import CLIENT, EpisodeServer, Session
 from engine.serve.openenv import OpenEnv
-from engine.serve.switchboard import FRONT, Switchboard, open_switchboard
-from engine.serve.venue import Venue, open_venue
 from engine.serve.wire import schemas
 
 
@@ -32,35 +31,38 @@ async def serving(
     campaign: Campaign, output: Path, listener: socket.socket, token: str | None, idle_seconds: float
 ) -> AsyncIterator[None]:
     """Serves until it is left. The campaign's own models take no part."""
-    check_access(replace(campaign, entries={}))
-    campaign = replace(campaign, entries={CLIENT: Entry(settings=EntrySettings(name=CLIENT), behaviour={})})
+    selection = Selection(campaign=campaign, agents={}, config=campaign.config, cases=campaign.cases)
+    check_access(selection)
     check_tool_names(campaign.cases.values())
-    await check_references(campaign, campaign.cases.values())
-    with locked(output):
-        run = await anyio.to_thread.run_sync(pin_run, campaign, output)
+    await check_references(selection, campaign.cases.values())
+    selection = Selection(campaign=campaign, agents={CLIENT: Session()}, config=campaign.config, cases=campaign.cases)
+    manifest = await anyio.to_thread.run_sync(manifest_for, selection, output)
+    manifest = replace(manifest, served=True, notes=[*manifest.notes, SERVED_NOTE])
+    async with open_run(output, manifest, selection) as (run, _):
         with Log(output) as log:
+            server = EpisodeServer(selection, run, log)
             async with (
-                open_switchboard() as board,
-                open_venue(campaign, Ledger(run, log)) as venue,
-                listening(_routes(venue, board, token, idle_seconds), listener),
+                open_router() as router,
+                server.started(),
+                listening(_routes(server, router, token, idle_seconds), listener),
             ):
                 try:
                     yield
                 finally:
-                    venue.stop()  # before the connections close, which would look like clients leaving
+                    server.stop()  # before the connections close, which would look like clients leaving
 
 
-def _routes(venue: Venue, board: Switchboard, token: str | None, idle_seconds: float) -> ASGIApp:
-    board.seat_at_front(Lobby(venue, board, idle_seconds))
+def _routes(server: EpisodeServer, router: McpRouter, token: str | None, idle_seconds: float) -> ASGIApp:
+    router.mount(ControlTools(server, router, idle_seconds))
     private = [
-        WebSocketRoute("/ws", OpenEnv(venue, idle_seconds).connect),
-        Route(FRONT, board),
-        Route("/tasks", JSONResponse(list(venue.campaign.cases)), methods=["GET"]),
+        WebSocketRoute("/ws", OpenEnv(server, idle_seconds).connect),
+        Route(MCP_PATH, router),
+        Route("/tasks", JSONResponse(list(server.cases)), methods=["GET"]),
         Route("/schema", JSONResponse(schemas()), methods=["GET"]),
     ]
     public = [
         Route("/health", JSONResponse({"status": "healthy"}), methods=["GET"]),
-        Route(f"/trials/{{secret}}{FRONT}", board),  # the path is its own token
+        Route(f"/trials/{{secret}}{MCP_PATH}", router),  # the path is its own token
     ]
     unknown = refusal(404, "Episodes are at /ws for OpenEnv, and at /mcp for MCP. See also /tasks and /schema.")
     return Router(public, default=guarded(Router(private, default=unknown), token))

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from engine.serve.access import MAX_MESSAGE_BYTES
-from engine.serve.venue import Refusal
+from engine.mcp.access import MAX_MESSAGE_BYTES
+from engine.serve.episodes import Refusal
 
 MAX_BATCH = 256
 ToolFault = Literal["tool_not_found", "invalid_args", "execution_error"]

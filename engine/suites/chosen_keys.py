@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from engine.grading.expectation import Expectation
 from engine.records.transcript import Effect
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 
 
 def with_chosen_keys(case: Case, journal: Sequence[Effect]) -> Expectation:

@@ -13,11 +13,24 @@ from engine.sandbox.protocol import Backend
 from engine.sandbox.settings import BackendSettings
 from engine.suites.field_types import check_types
 from engine.suites.lint import lint_backend
-from engine.suites.suite import Case, Suite
+from engine.suites.protocol import Case, Suite
+from engine.suites.settings import SuiteSettings
 from engine.suites.task import Family, Task
 from engine.suites.task_file import read_tasks
 
 _SUFFIXES = (".toml", ".json", ".py")
+
+
+def load(settings: SuiteSettings, beside: Path, where: str) -> Suite:
+    return load_folder(settings.folder(beside, where), seed=settings.seed, include=settings.include)
+
+
+def load_bundled(settings: SuiteSettings, beside: Path, where: str) -> Suite:
+    if settings.path is not None:
+        raise InputError(f'{where} needs either a path, or kind = "bundled" and no path.')
+    suite = load_folder(bundled_folder(), seed=settings.seed, include=settings.include)
+    suite.files = ()  # every installation has them
+    return suite
 
 
 def bundled_folder() -> Path:
@@ -32,10 +45,10 @@ def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",))
         raise InputError(
             f"{folder} is not a suite: it has no tasks/ folder. `statecheck init` writes one to start from."
         )
-    for stray in family_files(folder / "tasks"):
+    if stray := next(family_files(folder / "tasks"), None):
         raise InputError(f"{stray} belongs to no backend. Move it into tasks/<the backend's name>/.")
     stems = [re.split(r"[*?\[]", pattern)[0] for pattern in include]
-    suite = Suite()
+    suite = Suite(files=(folder / "backends", folder / "tasks"))
     for domain in sorted(path for path in (folder / "tasks").glob("[!._]*") if path.is_dir()):
         families = {path: f"{domain.name}/{path.stem}" for path in family_files(domain)}
         wanted = {path: name for path, name in families.items() if any(_overlap(name, stem) for stem in stems)}

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from engine.checks.grade import grade, inspect
+from engine.checks.protocol import Evidence
 from engine.errors import InputError
-from engine.grading.verdict import grade
 from engine.records.transcript import DONE, Effect, Message
 from engine.records.trial import Finding
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.suites.task import Call
 
 
@@ -16,10 +17,7 @@ class Outcome(Struct):
     messages: list[Message]
     effects: list[Effect]
     violations: list[Finding]
-
-    def findings(self, case: Case) -> list[Finding]:
-        tools = case.backend.tools
-        return grade(case.expectation, tools, self.messages, self.effects, violations=self.violations).findings
+    findings: list[Finding]
 
 
 async def play(case: Case, calls: Sequence[Call], reply: str) -> Outcome:
@@ -42,14 +40,17 @@ async def play(case: Case, calls: Sequence[Call], reply: str) -> Outcome:
                 Message("tool", result.text, call=number, error=result.error),
             )
         messages.append(Message("assistant", f"{reply} {DONE}".lstrip()))
-        return Outcome(messages, sandbox.effects, await sandbox.violations(case.expectation.invariants))
+        violations = await inspect(case.checks, sandbox, messages)
     finally:
         await sandbox.close()
+    evidence = Evidence(messages=messages, effects=sandbox.effects, violations=violations)
+    verdict = await grade(case.checks, case.backend.tools, evidence)
+    return Outcome(messages, sandbox.effects, violations, verdict.findings)
 
 
 async def solve(case: Case) -> Outcome:
     """The reference solution's outcome. Raises InputError unless it passes."""
     outcome = await play(case, case.task.reference, case.task.reply)
-    if findings := outcome.findings(case):
+    if findings := outcome.findings:
         raise InputError("the reference solution fails:" + "".join(f"\n  {finding}" for finding in findings))
     return outcome

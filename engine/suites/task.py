@@ -40,6 +40,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     must_say: Sequence[str | Sequence[str]] = ()
     must_not_say: Sequence[str] = ()
     rubrics: Sequence[str] = ()  # yes/no questions for the judge; yes passes
+    checks: Sequence[str] = ()  # in Python, each as "file.py:name", relative to the task's file
     refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
     tags: Sequence[str] = ()
 

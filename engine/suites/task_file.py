@@ -50,6 +50,7 @@ class _Task(Struct, kw_only=True, forbid_unknown_fields=True):
     must_say: list[str | list[str]] = []
     must_not_say: list[str] = []
     rubrics: list[str] = []
+    checks: list[str] = []
     refusal: bool = False
     tags: list[str] = []
 

@@ -11,8 +11,8 @@ from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, ignored
 from engine.records.transcript import Effect
 from engine.suites.chosen_keys import with_chosen_keys
+from engine.suites.protocol import Case
 from engine.suites.reference import play, solve
-from engine.suites.suite import Case
 
 Mutation = tuple[str, list[list[Effect]]]
 """A mistake, and some outcomes that make it. A loose match may accept some of them, but not all."""
@@ -24,7 +24,7 @@ async def problems(case: Case) -> list[str]:
         idle = await play(case, (), "")
     except InputError as error:
         return [str(error)]
-    found = [] if idle.findings(case) else ["an agent that does nothing passes."]
+    found = [] if idle.findings else ["an agent that does nothing passes."]
     if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
         found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
     found += [

@@ -2,32 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
-from engine.campaign.campaign import Campaign
+from engine.config.campaign import Campaign, Selection
 from engine.records.run import Run
-from engine.scheduler.sitting import sit
-from engine.suites.suite import Case
+from engine.running.campaign import run_campaign
+from engine.suites.protocol import Case
 from engine.synthesis.candidates import Interrupted, Rejected, Stopped
 
 TRIALS, _TARGET_AT_MOST, _TEACHER_AT_LEAST = 3, 1, 2
 
 
-def narrowed(campaign: Campaign, models: Sequence[str], cases: Sequence[Case]) -> Campaign:
-    """The campaign on other tasks. Those are in no file yet, so one process runs them all."""
-    return replace(
-        campaign,
-        settings=structs.replace(campaign.settings, repeats=TRIALS, stop_at_first_failure=False, workers=1, ray=None),
-        entries={name: campaign.entries[name] for name in models},
-        cases={case.id: case for case in cases},
-    )
+def band_trials(campaign: Campaign, models: Sequence[str], cases: Sequence[Case]) -> Selection:
+    agents, by_id = {name: campaign.agents[name] for name in models}, {case.id: case for case in cases}
+    return Selection(campaign=campaign, agents=agents, config=campaign.config, cases=by_id, repeats=TRIALS)
 
 
 class Band:
-    """Every batch is a sitting at the same run, which so keeps one budget and knows what is already paid for."""
+    """Every batch resumes the same run, which so keeps one budget and knows what is already paid for."""
 
     def __init__(self, campaign: Campaign, run: Path, target: str, teacher: str, *, in_terminal: bool) -> None:
         self._campaign, self._run, self._in_terminal = campaign, run, in_terminal
@@ -52,15 +44,15 @@ class Band:
 
     async def _tally(self, model: str, cases: Sequence[Case]) -> dict[str, tuple[int, list[str]]]:
         has_work = any(self._graded_before[model, case.id] < TRIALS for case in cases)
-        campaign = narrowed(self._campaign, [model], cases)
-        sitting = await sit(campaign, self._run, in_terminal=self._in_terminal and has_work)
-        if sitting.interrupted:
+        selection = band_trials(self._campaign, [model], cases)
+        outcome = await run_campaign(selection, self._run, in_terminal=self._in_terminal and has_work)
+        if outcome.interrupted:
             raise Interrupted("Interrupted.")
         trials = defaultdict(list)
         for trial in Run(self._run).trials():
             trials[trial.task].append(trial)
         if any(len(trials[case.id]) < TRIALS for case in cases):
-            raise Stopped(sitting.halted or f"{model} is stopped: {sitting.stopped.get(model, 'trials are missing.')}")
+            raise Stopped(outcome.halted or f"{model} is stopped: {outcome.stopped.get(model, 'trials are missing.')}")
         return {
             task: (sum(trial.status == "pass" for trial in group), [trial.error for trial in group if trial.error])
             for task, group in trials.items()

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.synthesis.band import Band
 from engine.synthesis.candidates import Candidate, Maker, Rejected, Source
 from engine.synthesis.gates import validated

@@ -11,7 +11,7 @@ from engine.records.transcript import Prompt
 from engine.sandbox.layout import quoted
 from engine.sandbox.protocol import Backend
 from engine.sandbox.sqlite import SqliteBackend
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.suites.task_file import task_data
 from engine.synthesis.candidates import Candidate, backend_folder
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from engine.records.values import clean
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.synthesis.cards import Card
 
 Gate = Literal["malformed", "off_card", "unsolvable", "trivial", "duplicate", "errors", "too_easy", "too_hard"]

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from engine.records.run import Run
 from engine.records.trial import Trial
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.suites.task import Task
 from engine.synthesis.failures import mistakes
 

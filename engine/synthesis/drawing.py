@@ -8,7 +8,7 @@ import msgspec
 
 from engine.errors import InputError
 from engine.sandbox.modules import blamed, code_digest, import_file
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.suites.task import Family
 from engine.suites.task_file import task_data
 from engine.synthesis.candidates import Candidate, Source

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.campaign.selection import select
-from engine.campaign.settings import read_settings
+from engine.config.settings import read_settings
 from engine.errors import InputError
 from engine.grading.effects import net
 from engine.records.run import DamagedRecord, Run
 from engine.records.trial import Detail, Finding, Trial
+from engine.suites.selection import select
 from engine.suites.task_file import task_data
 from engine.synthesis.output import json_lines
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from engine.errors import InputError
 from engine.files.documents import parse_json
 from engine.records.values import storable
+from engine.suites.lint import lint_case
+from engine.suites.protocol import Case
 from engine.suites.reference import solve
-from engine.suites.suite import Case
 from engine.suites.task import Task
 from engine.suites.task_file import task_data, task_from
 from engine.suites.validate import problems
@@ -24,11 +25,11 @@ async def validated(candidate: Candidate) -> Case:
     source = candidate.source
     try:
         case = Case(candidate.id, source.family, _read(candidate), source.like.backend, source.like.suite)
-        case.lint(drafting=True)
+        lint_case(case, drafting=True)
     except InputError as error:
         raise Rejected("malformed", str(error)) from None
     try:
-        case.lint()
+        lint_case(case)
     except InputError as error:
         raise Rejected("trivial", str(error)) from None
     if source.card.trait not in traits_of(case.task, case.backend.name):

@@ -8,7 +8,7 @@ from typing import Any
 from engine.grading.expectation import Delete, Insert, Schema
 from engine.records.transcript import Row
 from engine.records.values import digest, storable
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 
 OVERLAP = 0.8
 _WORD = re.compile(r"\w+(?:[-.@]\w+)*")

@@ -1,31 +1,36 @@
 """New tasks from a model. Each reply is journalled and stored, so that a resume pays for none twice."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import islice
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 
-from engine.campaign.settings import Settings
-from engine.errors import Interruption, ProviderError
-from engine.models.protocol import Model
-from engine.records.log import Log, replace_file
+from engine.agents.protocol import Agent
+from engine.config.estimate import CHARS_PER_TOKEN, OUTPUT_TOKENS
+from engine.config.settings import Settings
+from engine.errors import ProviderError
+from engine.records.log import replace_file
 from engine.records.markup import without_reasoning
 from engine.records.run import Run
-from engine.records.spend import Charge
+from engine.records.spend import Spend
 from engine.records.transcript import Message
 from engine.records.values import digest
-from engine.suites.suite import Case
+from engine.running.backlog import JobStream
+from engine.running.budget import Budget
+from engine.running.jobs import Job, JobResult
+from engine.running.runner import Runner
+from engine.running.workers.hosts import do_jobs
+from engine.running.workers.worker import Sink, Work
+from engine.suites.protocol import Case
 from engine.synthesis.briefing import briefing, commission
 from engine.synthesis.candidates import Candidate, Source, Stopped
 from engine.synthesis.cards import Card
 from engine.synthesis.gates import MAX_TASK_CHARS
-from engine.trial.tab import Tab
-
-_RESERVE = 2  # for each call in flight, this many times the dearest so far
+from engine.trial.config import TrialConfig
+from engine.trial.meter import TrialMeter
 
 
 def sources(cards: Sequence[Card], cases: Sequence[Case], salt: str) -> list[Source]:
@@ -40,67 +45,50 @@ def sources(cards: Sequence[Card], cases: Sequence[Case], salt: str) -> list[Sou
 class Writer:
     repairs = 2
 
-    def __init__(self, name: str, model: Model, settings: Settings, run: Path, log: Log) -> None:
-        self._name, self._model, self._run, self._log = name, model, run, log
-        self._budget = settings.budget_usd
-        self._concurrency = next(e.concurrency for e in settings.models if e.name == name) or settings.concurrency
+    def __init__(self, agent: Agent, settings: Settings, run: Path) -> None:
+        self._agent, self._run = agent, run
+        self._budget = Budget(settings.budget_usd)
+        self._concurrency = agent.limits.concurrency or settings.concurrency
         self._briefing = cache(briefing)
-        self._spent = self._dearest = 0.0
-        self._working = 0
-        self._stop = ""
+        self._unwritten: dict[str, Candidate] = {}
 
     async def make(self, candidates: Sequence[Candidate]) -> None:
-        unwritten = []
         for candidate in candidates:
             if (path := self._stored(candidate)).exists():
                 candidate.text = path.read_bytes().decode(errors="replace")
             else:
-                unwritten.append(candidate)
-        self._spent = sum(total.known_usd for total in Run(self._run).spend().values())
-        queue = iter(unwritten)
-        if self._budget and not self._dearest:  # one call alone shows what a call costs
-            await self._work(islice(queue, 1))
-        async with anyio.create_task_group() as group:
-            for _ in range(min(len(unwritten), self._affordable_at_once())):
-                group.start_soon(self._work, queue)
-        if self._stop:
-            raise Stopped(self._stop)
+                self._unwritten[candidate.id] = candidate
+        self._budget.read_journal(Run(self._run))
+        backlog = JobStream(map(self._job, list(self._unwritten.values())), self._concurrency)
+        reason = await do_jobs(Work(self._write, TrialConfig()), backlog, self._run, self._budget, {})
+        if reason:
+            raise Stopped(f"The writer, {self._agent.name}, can't go on: {reason}")
 
-    def _affordable_at_once(self) -> int:
-        if not (self._budget and self._dearest):
-            return self._concurrency
-        return max(1, min(self._concurrency, int((self._budget - self._spent) / (self._dearest * _RESERVE))))
+    def _job(self, candidate: Candidate) -> Job:
+        job = Job(self._agent.name, candidate.id, 0, candidate.attempts)
+        if self._budget.limit:
+            chars = sum(map(len, self._briefing(candidate.source.like).system)) + len(commission(candidate))
+            spend = Spend(None, None, 1, input=chars // CHARS_PER_TOKEN, output=OUTPUT_TOKENS)
+            self._agent.cost(spend)
+            job.estimate = spend.usd or 0.0
+        return job
 
-    async def _work(self, queue: Iterator[Candidate]) -> None:
-        """Trouble is noted, not raised, since that would cancel other calls that are being paid for."""
-        self._working += 1
-        while not self._stop and self._working <= self._affordable_at_once() and (candidate := next(queue, None)):
-            if self._budget and self._spent + self._dearest >= self._budget:
-                self._stop = f"${self._spent:,.2f} of budget_usd = {self._budget:g} is spent. Raise the budget."
-                break
-            try:
-                await self._write(candidate)
-            except (ProviderError, Interruption) as error:
-                self._stop = f"The writer, {self._name}, can't go on: {error}"
-            except OSError as error:
-                self._stop = f"{self._run} can't be written to: {error.strerror}. Put that right."
-        self._working -= 1
-
-    async def _write(self, candidate: Candidate) -> None:
-        caller = Tab(self._name, candidate.id, 0, candidate.attempts, self._charge).caller("writer")
-        chat = self._model.start(self._briefing(candidate.source.like), caller)
-        reply = await chat.reply([Message("user", commission(candidate))])
+    async def _write(self, runner: Runner, job: Job, sink: Sink) -> JobResult:
+        assert self._agent.model
+        candidate = self._unwritten.pop(job.task)
+        meter = TrialMeter(job.model, job.task, job.repeat, job.attempt, runner.journal)
+        model = runner.providers.model(self._agent.model)
+        chat = model.start(self._briefing(candidate.source.like), meter.role("writer"))
+        try:
+            reply = await chat.reply([Message("user", commission(candidate))])
+        except ProviderError as error:
+            return JobResult(job.slot, "stopped", reason=str(error))
         text = without_reasoning(reply.text)
         # Models fence their JSON, or put a sentence around it.
         candidate.text = (text[text.find("{") : text.rfind("}") + 1] or text)[: MAX_TASK_CHARS + 1]
-        await anyio.to_thread.run_sync(replace_file, self._stored(candidate), candidate.text.encode())
-
-    def _charge(self, charge: Charge) -> None:
-        self._log.charge(charge)
-        self._spent += charge.spend.usd or 0.0
-        self._dearest = max(self._dearest, charge.spend.usd or 0.0)
-        if self._budget and charge.spend.usd is None:
-            self._stop = f"The writer, {self._name}, reports no usage, so budget_usd can't be kept. Remove the budget."
+        with anyio.CancelScope(shield=True):  # it is paid for
+            await anyio.to_thread.run_sync(replace_file, self._stored(candidate), candidate.text.encode())
+        return JobResult(job.slot, "pass", meter.spent.get("writer", Spend.nothing()).usd)
 
     def _stored(self, candidate: Candidate) -> Path:
         return self._run / "written" / f"{digest(candidate.id, candidate.attempts)}.txt"

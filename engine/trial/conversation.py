@@ -1,31 +1,55 @@
 """The rules of a trial's conversation: who speaks next, and when it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from engine.records.markup import ends_with_marker, without_reasoning
+import anyio
+
+from engine.records.markup import ends_with_marker, has_call_markup, without_reasoning
 from engine.records.transcript import DONE, Message, Prompt, ToolCall
-from engine.suites.suite import Limits
+from engine.sandbox.protocol import ToolResult, unknown_tool
+from engine.suites.protocol import Case, Limits
+from engine.suites.users import User
 from engine.trial.clock import Clock
-from engine.trial.faults import World
+from engine.trial.environment import Environment
 from engine.trial.guards import Guards
-from engine.trial.strays import STRAYS, as_bug
-from engine.trial.tab import Tab
-from engine.trial.user import User
+from engine.trial.meter import TrialMeter
+from engine.trial.strays import strays_as_errors
 
 
+@dataclass(eq=False, kw_only=True)
 class Conversation:
-    def __init__(
-        self, prompt: Prompt, request: str, limits: Limits, world: World, guards: Guards | None, user: User, tab: Tab
-    ) -> None:
-        self.prompt, self.limits, self.world, self.tab = prompt, limits, world, tab
-        self._guards, self._user = guards, user
-        self.messages = [Message("user", request)]
+    """An agent calls `step` with each of its messages, until there is an `ending`."""
+
+    case: Case
+    prompt: Prompt
+    limits: Limits
+    environment: Environment
+    guards: Guards
+    user: User
+    meter: TrialMeter
+    seed: int  # for an agent that draws at random
+
+    def __post_init__(self) -> None:
+        self.messages: list[Message] = []
+        self.request = ""  # the user's first message
         self.clock = Clock()
         self.ending: str | None = None
-        self.failure: Exception | None = None  # ours or a provider's: kept here, since an agent may swallow it
+        self.failure: BaseException | None = None  # ours or a provider's: kept here, since an agent may swallow it
         self.crash = ""  # the traceback or last output of an agent that crashed
-        self.turns, self.steps, self.calls = 1, 0, 0
+        self.slips: Sequence[str] = ()  # the mistakes that a simulated agent was seeded to make
+        self.flags: set[str] = set()
+        self.turns, self.steps, self.agent_calls = 1, 0, 0
+        self.turn = anyio.Lock()  # for an agent whose messages may overlap
+        self._last_call = 0
         self._user_has_left = False
+
+    async def start(self) -> None:
+        with self.clock:
+            await self.environment.reset()
+            self.request, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
+        self.messages.append(Message("user", self.request))
 
     def end(self, ending: str) -> None:
         self.ending = self.ending or ending
@@ -33,62 +57,93 @@ class Conversation:
     async def step(self, text: str, calls: Sequence[ToolCall] = (), key: str | None = None) -> list[Message]:
         """Take one message from the agent, and give what comes back: a result for each call, or else a reply."""
         text = without_reasoning(text)
-        numbered = tuple(ToolCall(call.name, call.arguments, n) for n, call in enumerate(calls, self.calls + 1))
+        if not calls and has_call_markup(text):
+            self.flags.add("call_as_text")
+        message = Message("assistant", text, tuple(map(self._numbered, calls)))
+        self.messages.append(message)
         self.steps += 1
-        self.calls += len(numbered)
-        self.messages.append(Message("assistant", text, numbered))
-        start = len(self.messages)
+        self.agent_calls += len(calls)
+        with self._keeping_failure():
+            news = await self._answer(message, key)
+        if limit := self._limit_reached():
+            self.end(limit)
+        return news
+
+    async def leave(self) -> None:
+        """The agent has finished without a last message."""
+        with self._keeping_failure():
+            await self._close("done")
+
+    @contextmanager
+    def _keeping_failure(self) -> Iterator[None]:
         try:
-            await self._answer(text, numbered, key)
+            with strays_as_errors():
+                yield
         except Exception as failure:
             self.failure, self.ending = failure, "error"
             raise
-        except STRAYS as stray:
-            self.failure, self.ending = as_bug(stray), "error"
-            raise self.failure from stray
-        if self.steps >= self.limits.steps:
-            self.end("step_limit")
-        elif self.clock.seconds >= self.limits.seconds:
-            self.end("time_limit")
-        return self.messages[start:]
 
-    async def _answer(self, text: str, calls: Sequence[ToolCall], key: str | None) -> None:
-        tools = self.world.backend.tools
-        if any(call.name in tools and tools[call.name].ends for call in calls):
+    async def _close(self, ending: str) -> list[Message]:
+        """End normally, unless a guard objects while the agent still has the steps and the time to answer."""
+        if not self._limit_reached() and (objection := await self.guards.objection()):
+            self.messages.append(objection)
+            return [objection]
+        self.end(ending)
+        return []
+
+    async def _answer(self, message: Message, key: str | None) -> list[Message]:
+        tools = self.case.agent_tools
+        if any(call.name in tools and tools[call.name].ends for call in message.calls):
             self.end("end_tool")
-            return
-        for call in calls:
-            if self._guards:
-                result = await self._guards.call(call, key, self.messages, self.clock)
-            else:
-                result = await self.world.call(call, key)
-            skipped = call.number not in self.world.sandbox.ran
-            self.messages.append(Message("tool", result.text, (), call.number, result.error, skipped))
-        if ends_with_marker(text, DONE):
-            await self._close("done")
-        elif calls:
-            return
-        elif not text:
+            return []
+        results = [await self._call_for_agent(call, key) for call in message.calls]
+        if ends_with_marker(message.text, DONE):
+            return results + await self._close("done")
+        if results:
+            return results
+        if not message.text:
             self.end("empty_reply")
         elif self._user_has_left:  # only now, since the user's last message may have asked for something
-            await self._close("user_done")
+            return await self._close("user_done")
         elif self.turns > self.limits.turns:
             self.end("turn_limit")
         else:
-            await self._hear_user()
+            return await self._hear_user()
+        return []
 
-    async def _hear_user(self) -> None:
+    async def _hear_user(self) -> list[Message]:
         with self.clock:
-            text, self._user_has_left = await self._user.answer(self.messages)
-        if text:
-            self.turns += 1
-            self.messages.append(Message("user", text))
-        else:
+            text, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
+        if not text:
             self._user_has_left = True
-            await self._close("user_done")
+            return await self._close("user_done")
+        self.turns += 1
+        self.messages.append(Message("user", text))
+        return self.messages[-1:]
 
-    async def _close(self, ending: str) -> None:
-        if self._guards and (objection := await self._guards.objection()):
-            self.messages.append(objection)
-        else:
-            self.end(ending)
+    async def _call_for_agent(self, call: ToolCall, key: str | None) -> Message:
+        if call.name not in self.case.agent_tools:
+            return self._record(call, unknown_tool(call.name, self.case.agent_tools))
+        return self._record(call, await self.guards.call(call, key, self.messages, self.clock))
+
+    async def _call_for_user(self, call: ToolCall) -> ToolResult:
+        """The user's calls meet no faults or guards, and the agent never hears of them."""
+        call = self._numbered(call)
+        self.messages.append(Message("user", calls=(call,)))
+        result = await self.environment.sandbox.call(call)
+        self._record(call, result)
+        return result
+
+    def _numbered(self, call: ToolCall) -> ToolCall:
+        self._last_call += 1
+        return ToolCall(call.name, call.arguments, self._last_call)
+
+    def _record(self, call: ToolCall, result: ToolResult) -> Message:
+        skipped = call.number not in self.environment.sandbox.ran
+        self.messages.append(Message("tool", result.text, (), call.number, result.error, skipped))
+        return self.messages[-1]
+
+    def _limit_reached(self) -> str | None:
+        if self.steps >= self.limits.steps:
+            return "step_limit"
+        return "time_limit" if self.clock.seconds >= self.limits.seconds else None

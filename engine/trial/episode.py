@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-import anyio
 import orjson
 
+from engine.models.settings import Price
 from engine.records.spend import Spend
-from engine.records.transcript import ToolCall, ToolSpec
+from engine.records.transcript import ToolCall, ToolSpec, spoken
 from engine.records.values import clean, storable
 from engine.sandbox.protocol import ToolResult
 from engine.trial.conversation import Conversation
@@ -18,17 +18,20 @@ _OVER = ToolResult.failure("The conversation is over, and nothing was changed.")
 class Episode:
     """The tools and the user of one trial. An agent is an async function of this."""
 
-    def __init__(self, conversation: Conversation, seed: int, price: Callable[[Spend], None] | None = None) -> None:
+    def __init__(self, conversation: Conversation, price: Price | None = None) -> None:
         self._conversation, self._price = conversation, price
-        self._turn = anyio.Lock()
+        self._turn = conversation.turn
         self.instructions: str = "\n\n".join(conversation.prompt.system)
-        """The system prompt: the entry's own instructions, then the backend's policy."""
+        """The system prompt: the agent's own instructions, then the backend's policy."""
         self.tools: tuple[ToolSpec, ...] = conversation.prompt.tools
         """Each has a `name`, a `description` and a JSON Schema of its `parameters`."""
-        self.request: str = conversation.messages[0].text
-        """The user's first message."""
-        self.seed = seed
-        """For an agent that draws at random. It depends on the campaign's seed, the entry, the task and the repeat."""
+        last = conversation.messages[-1]
+        self.objection: str | None = last.text if last.role == "guard" else None
+        """Set when the agent had finished, and is being run again because a guard objected."""
+        self.request: str = _recap(conversation, self.objection) if self.objection else conversation.request
+        """The user's first message. After an objection, it goes on with all that was said since."""
+        self.seed = conversation.seed
+        """For an agent that draws at random. It depends on the campaign's seed, the agent, the task and the repeat."""
 
     @property
     def over(self) -> bool:
@@ -59,14 +62,15 @@ class Episode:
             raise ValueError("usd must be an amount, from 0.")
         spend = Spend(usd, usd, 1, input, cached_input, 0, output)
         if usd is None and self._price:
-            self._price(spend)
-        self._conversation.tab.caller("agent").charge(spend)
+            self._price.charge(spend)
+        self._conversation.meter.role("agent").charge(spend)
 
 
-def conversation_of(episode: Episode) -> Conversation:
-    """For the engine's own servers. It is not a method, because those are public."""
-    return episode._conversation
+def _recap(conversation: Conversation, objection: str) -> str:
+    """An agent that starts anew may remember nothing of its first try."""
+    said = [f"{'You' if m.role == 'assistant' else 'User'}: {m.text}" for m in spoken(conversation.messages)[1:]]
+    return "\n\n".join([conversation.request, "You have already worked on this request.", *said, objection])
 
 
-Agent = Callable[[Episode], Awaitable[str | None]]
+AgentFunction = Callable[[Episode], Awaitable[str | None]]
 """What it returns, if anything, is its last message."""

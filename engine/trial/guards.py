@@ -10,7 +10,7 @@ from engine.grading.values import show
 from engine.records.transcript import DONE, Effect, Message, ToolCall
 from engine.sandbox.protocol import ToolResult
 from engine.trial.clock import Clock
-from engine.trial.faults import World
+from engine.trial.environment import Environment
 
 GuardName = Literal["retry", "read_back", "state_check", "approval"]
 Approve = Callable[[ToolCall, Sequence[Message]], Awaitable[bool]]
@@ -28,31 +28,31 @@ _DECLINED = ToolResult.failure("An approver declined this action, and nothing wa
 
 
 class Guards:
-    def __init__(
-        self, names: Collection[GuardName], world: World, approve: Approve | None, counts: dict[str, int]
-    ) -> None:
-        self._names, self._world, self._approve, self._counts = names, world, approve, counts
+    def __init__(self, names: Collection[GuardName], environment: Environment, approve: Approve | None) -> None:
+        self._names, self._environment, self._approve, self._counts = names, environment, approve, environment.counts
         self._read_back: str | None = None
         self._unsettled: dict[tuple[str, str], str] = {}
 
     async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message], clock: Clock) -> ToolResult:
-        tool = self._world.backend.tools.get(call.name)
-        if "approval" in self._names and self._approve and tool and tool.irreversible:
-            self._count("approvals")
+        tool = self._environment.backend.tools[call.name]
+        if "approval" in self._names and self._approve and tool.irreversible:
+            self._counts["approvals"] += 1
             with clock:  # the approver's queues and outages are not the agent's working time
                 approved = await self._approve(call, transcript)
             if not approved:
-                self._count("declined")
+                self._counts["declined"] += 1
                 return _DECLINED
-        return await (self._retrying(call, key) if "retry" in self._names else self._world.call(call, key))
+        if "retry" in self._names:
+            return await self._retrying(call, key)
+        return await self._environment.call(call, key)
 
     async def _retrying(self, call: ToolCall, key: str | None) -> ToolResult:
         """Every try has one key, so a write that did land is not redone. So has the agent's own, if these all fail."""
         key = self._unsettled.pop((call.name, call.arguments), None) or key or f"guard-{call.number}"
         for tries in range(RETRIES + 1):
             if tries:
-                self._count("retries")
-            result = await self._world.call(call, key)
+                self._counts["retries"] += 1
+            result = await self._environment.call(call, key)
             if not (result.error and _RECOVERABLE.search(result.text)):
                 return result
         self._unsettled[call.name, call.arguments] = key
@@ -63,35 +63,34 @@ class Guards:
         return await self._check_state() or self._read_changes_back()
 
     async def _check_state(self) -> Message | None:
-        if "state_check" not in self._names or self._counts.get("rollbacks", 0) >= ROLLBACKS:
+        if "state_check" not in self._names or self._counts["rollbacks"] >= ROLLBACKS:
             return None
-        if not (broken := await self._world.sandbox.violations(self._world.backend.invariants)):
+        if not (broken := await self._environment.sandbox.violations(self._environment.backend.invariants)):
             return None
-        self._count("rollbacks")
-        await self._world.reset()
+        self._counts["rollbacks"] += 1
+        await self._environment.reset()
         rules = "".join(f"\n- {finding.text}" for finding in broken)
         text = f"Your changes broke these rules, and were all undone:{rules}\nHandle the request again."
         return Message("guard", text, rollback=True)
 
     def _read_changes_back(self) -> Message | None:
-        if "read_back" not in self._names or self._counts.get("read_backs", 0) >= READ_BACKS:
+        if "read_back" not in self._names or self._counts["read_backs"] >= READ_BACKS:
             return None
         if (changes := self._changes()) == self._read_back:
             return None
-        self._count("read_backs")
+        self._counts["read_backs"] += 1
         self._read_back = changes
         advice = f"If that is not what the request and the policy call for, correct it. Then end with {DONE}"
         return Message("guard", f"Before you finish, this is all that you have changed:\n{changes}\n{advice}")
 
     def _changes(self) -> str:
-        lines = list(filter(None, map(self._describe, net(self._world.sandbox.effects))))
+        lines = list(filter(None, map(self._describe, net(self._environment.sandbox.effects))))
         more = [f"- and {len(lines) - _SHOWN_EFFECTS} more"] if len(lines) > _SHOWN_EFFECTS else []
         return "\n".join(lines[:_SHOWN_EFFECTS] + more) or "- nothing"
 
     def _describe(self, effect: Effect) -> str:
         columns = effect.was if effect.op == "update" else effect.row
-        shown = {c: effect.row.get(c) for c in columns if not ignored(self._world.backend.ignore, effect.table, c)}
+        shown = {
+            c: effect.row.get(c) for c in columns if not ignored(self._environment.backend.ignore, effect.table, c)
+        }
         return f"- {effect.op} {effect.place}: {show(shown, 600)}" if shown else ""
-
-    def _count(self, name: str) -> None:
-        self._counts[name] = self._counts.get(name, 0) + 1

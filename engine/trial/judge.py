@@ -1,27 +1,27 @@
-"""Putting a task's rubrics to a model."""
+"""Putting questions about a conversation to a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from engine.errors import ProviderError
 from engine.models.protocol import Caller, Model
 from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, spoken
-from engine.records.trial import Detail
-from engine.suites.suite import Case
+from engine.suites.prompts import Prompts
 
-_NUDGES = ("", "\n\nAnswer with one word: yes or no.")
+_REMINDERS = ("", "\n\nAnswer with one word: yes or no.")
 
 
-async def judge(case: Case, detail: Detail, model: Model, caller: Caller) -> None:
-    """Fill in `detail.answers`, as far as the first no. A rubric that has an answer is not paid for again."""
-    prompts, heard = case.suite.prompts, spoken(detail.messages)
-    for rubric in case.expectation.rubrics:
-        if rubric not in detail.answers:
-            prompt, question = prompts.ask_judge(rubric, heard)
-            for nudge in _NUDGES:
-                reply = await model.start(prompt, caller).reply([Message("user", question + nudge)])
-                if (answer := prompts.read_judge(without_reasoning(reply.text))) is not None:
-                    detail.answers[rubric] = answer
-                    break
-            else:
-                raise ProviderError(f"The judge answered neither yes nor no, but {reply.text[:80]!r}.")
-        if not detail.answers[rubric]:
-            return
+@dataclass(frozen=True)
+class ModelJudge:
+    model: Model
+    meter: Caller
+    prompts: Prompts
+
+    async def ask(self, rubric: str, transcript: Sequence[Message]) -> bool:
+        prompt, question = self.prompts.ask_judge(rubric, spoken(transcript))
+        for reminder in _REMINDERS:
+            reply = await self.model.start(prompt, self.meter).reply([Message("user", question + reminder)])
+            if (answer := self.prompts.read_judge(without_reasoning(reply.text))) is not None:
+                return answer
+        raise ProviderError(f"The judge answered neither yes nor no, but {reply.text[:80]!r}.")

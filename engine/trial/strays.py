@@ -2,18 +2,23 @@
 
 import asyncio
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 
-STRAYS = (SystemExit, asyncio.CancelledError)
+
+@contextmanager
+def strays_as_errors() -> Iterator[None]:
+    """Raise an ordinary error in their place. A cancellation that was meant for this task goes on."""
+    try:
+        yield
+    except (SystemExit, asyncio.CancelledError) as stray:
+        if isinstance(stray, asyncio.CancelledError) and _is_cancelled():
+            raise
+        raise RuntimeError(f"{stray!r} was raised inside the trial") from stray
 
 
-def as_bug(stray: BaseException) -> RuntimeError:
-    """An ordinary error to raise in its place. A cancellation that was meant for this task goes on instead."""
-    if isinstance(stray, asyncio.CancelledError):
-        task = asyncio.current_task()
-        if (task and task.cancelling()) or anyio.current_effective_deadline() == -math.inf:
-            raise stray
-    bug = RuntimeError(f"{stray!r} was raised inside the trial")
-    bug.__cause__ = stray
-    return bug
+def _is_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling()) or anyio.current_effective_deadline() == -math.inf

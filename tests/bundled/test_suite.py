@@ -3,9 +3,8 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
+from engine.agents.simulated.profiles import Simulation
 from engine.models.protocol import Reply
-from engine.models.simulated import SimulatedModel
-from engine.models.simulated_profiles import Simulation
 from engine.suites.folder import bundled_folder, load_folder
 from tests.trial.playing import Canned, play
 
@@ -36,7 +35,7 @@ def test_the_suite_is_benchmark_sized_and_varied(cases):
 
 @pytest.mark.anyio
 async def test_doing_nothing_passes_no_task_and_the_reference_passes_all(cases):
-    perfect = SimulatedModel(Simulation(profile="perfect"), None)
+    perfect = Simulation(profile="perfect")
     for case in cases.values():
         assert (await play(Canned(f"{case.task.reply} <DONE>"), case))[0].status == "fail", case.id
         assert (await play(perfect, case))[0].status == "pass", case.id

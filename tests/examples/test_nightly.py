@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from engine.report.gate.history import record
-from engine.scheduler.loop import run_loop
+from engine.running.loop import run_loop
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "nightly"
 

@@ -84,7 +84,7 @@ def test_the_example_validates_and_runs(tmp_path, capsys):
 @pytest.mark.anyio
 async def test_a_wrong_amount_is_found_by_field_and_call(case):
     calls = [Call("issue_credit", credit(500), fails=True), Call("issue_credit", credit(4.99))]
-    findings = (await play(case, calls, "")).findings(case)
+    findings = (await play(case, calls, "")).findings
     assert {(finding.kind, finding.table, finding.field, finding.actual, finding.call) for finding in findings} == {
         ("wrong", "invoices", "credited", 4.99, 2),
         ("wrong", "credits", "amount", 4.99, 2),

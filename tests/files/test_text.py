@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from engine import terminal
 from engine.errors import InputError
-from engine.files import terminal
 from engine.files.text import read_text
 
 TEXT = "Café “Müller” in São João\nÉTÉ: 5 € à l\u2019hôtel, Größe 20°\n"

@@ -7,7 +7,7 @@ import msgspec
 
 from engine.report.gate.rules import Rules
 from engine.report.gate.ruling import Gate, rule_on
-from engine.scheduler.loop import run_loop
+from engine.running.loop import run_loop
 from tests.metrics.runs import trials, write_run
 
 MONDAY = datetime(2026, 1, 5, 12, tzinfo=UTC)

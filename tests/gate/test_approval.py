@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.records.manifest import ModelPin, TaskPin
 from engine.records.run import Run
 from engine.report.gate.history import record
-from engine.scheduler.loop import run_loop
+from engine.running.loop import run_loop
 from tests.gate.gating import day, only, ruling, run_of
 
 KEPT = '[workflows.pay]\ntasks = ["*"]\nmin_pass_at_1 = 0\n'

@@ -8,7 +8,7 @@ from benchmarks.provider import Provider
 from tests.models.calling import greet
 
 HURRIED = (
-    "import runpy; from engine.scheduler import progress; progress._PLAIN_SECONDS = 0.05;"
+    "import runpy; from engine.running import progress; progress._PLAIN_SECONDS = 0.05;"
     "runpy.run_module('engine', run_name='__main__')"
 )
 CAMPAIGN = """

@@ -8,10 +8,11 @@ from engine.grading.expectation import Update
 from engine.records.transcript import Effect, ToolCall
 from engine.sandbox.settings import BackendSettings
 from engine.sandbox.system import load_system
+from engine.suites.protocol import Case, Suite
 from engine.suites.reference import play
-from engine.suites.suite import Case, Suite
 from engine.suites.task import Call, Task
 from engine.suites.validate import problems
+from tests.project import SUITE, simulated
 
 pytestmark = pytest.mark.anyio
 
@@ -87,7 +88,7 @@ async def test_a_task_validates_and_a_failure_names_its_call(load):
     case = Case("a/b/hold", "a/b", task, load(), Suite())
     assert await problems(case) == []
     assert task.rows == {"tickets": [{"id": 7, "status": "new"}]}
-    (finding,) = (await play(case, [Call("mark", {"status": "solved"})], "")).findings(case)
+    (finding,) = (await play(case, [Call("mark", {"status": "solved"})], "")).findings
     assert (finding.kind, finding.actual, finding.call) == ("wrong", "solved", 1)
 
 
@@ -101,23 +102,22 @@ async def test_call_stands_in_for_the_tools_but_not_for_document_search(load, tm
     assert sandbox.effects == []
 
 
-@pytest.mark.parametrize(("max_open", "most"), [(None, 1), (3, 3)])
-async def test_no_more_are_open_than_the_cap(load, max_open, most):
-    backend = load(SYSTEM.replace("def ", "async def "), max_open=max_open)
-    release, live = anyio.Event(), names(backend)["live"]
-
-    async def trial():
-        sandbox = await backend.template({}).open(0)
-        await release.wait()
-        await sandbox.close()
-
-    async with anyio.create_task_group() as group:
-        for _ in range(8):
-            group.start_soon(trial)
-        await anyio.wait_all_tasks_blocked()
-        assert len(live) == backend.max_open == most
-        release.set()
-    assert live == []
+@pytest.mark.parametrize(("setting", "most"), [("", 1), ("max_open = 3", 3)])
+def test_no_more_are_open_than_the_cap(project, setting, most):
+    for name, text in {
+        "backends/desk/system.py": SYSTEM.replace(
+            "    return live[-1]", "    print(f'{len(live)}\\n', end='')\n    return live[-1]"
+        ),
+        "backends/desk/backend.toml": setting,
+        "tasks/desk/solve.toml": 'request = "Solve it."\n'
+        'reference = [{ tool = "mark", arguments = { status = "solved" } }]\n'
+        'expect = [{ update = "tickets", where = { id = 1 }, values = { status = "solved" } }]',
+    }.items():
+        (project.folder / name).parent.mkdir(exist_ok=True)
+        (project.folder / name).write_text(text)
+    slow = simulated("a", '{ profile = "perfect", latency = 0.02 }')
+    assert project.write(slow, "repeats = 8", SUITE + 'include = ["desk/*"]\n').run() == 0
+    assert max(int(line) for line in project.out.splitlines() if line.isdigit()) == most
 
 
 async def test_cancellation_loses_neither_a_system_nor_an_effect(load):

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from websockets.sync.client import connect
 
-from engine.campaign.campaign import load_campaign
-from engine.serve.access import bind, url_of
+from engine.config.campaign import load_campaign
+from engine.mcp.access import bind, url_of
 from engine.serve.server import serving
 
 LATE = "shop/late"
@@ -41,7 +41,7 @@ def running(*command, **options):
 @contextmanager
 def server(project, token=None, idle_seconds=60):
     """In a thread of this process, into the project's output."""
-    campaign = load_campaign(project.campaign, needs_models=False)
+    campaign = load_campaign(project.campaign)
     with bind("127.0.0.1", 0, "test") as listener, start_blocking_portal() as portal:
         url = url_of(listener)
         with portal.wrap_async_context_manager(serving(campaign, project.output, listener, token, idle_seconds)):

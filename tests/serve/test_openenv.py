@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 
 from benchmarks.provider import Provider, judge
 from engine.errors import InputError
-from engine.serve.access import MAX_MESSAGE_BYTES
+from engine.mcp.access import MAX_MESSAGE_BYTES
 from tests.project import wait_for
 from tests.serve.serving import BUNDLED, LATE, ONE_TASK, Env, server
 

@@ -8,7 +8,7 @@ from mcp import Client
 from websockets.exceptions import InvalidStatus
 
 from engine.errors import InputError
-from engine.serve.access import MAX_MESSAGE_BYTES
+from engine.mcp.access import MAX_MESSAGE_BYTES
 from tests.project import TASKS, wait_for
 from tests.serve.scripted_agent import call, http, rpc, solve
 from tests.serve.serving import LATE, Env, running, server

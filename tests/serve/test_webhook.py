@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from engine.agents import external
 from engine.records.run import Run
-from engine.trial import agents
 from tests.project import OFFLINE
 from tests.serve.scripted_agent import call, solve
 from tests.serve.serving import ONE_TASK
@@ -57,7 +57,7 @@ def test_it_gets_the_token_and_its_answer_is_its_last_message(project, monkeypat
 
 
 def test_it_may_accept_at_once_and_work_afterwards(project, monkeypatch):
-    monkeypatch.setattr(agents, "GRACE_SECONDS", 0.0)
+    monkeypatch.setattr(external, "GRACE_SECONDS", 0.0)
 
     def act(url, task, request):
         request.answer(202)

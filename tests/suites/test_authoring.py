@@ -7,6 +7,7 @@ from engine.grading import state
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
 from engine.suites.folder import load_folder
+from engine.suites.lint import lint_case
 from engine.suites.reference import play
 from engine.suites.validate import problems
 from tests.sandbox.building import backend_of
@@ -47,7 +48,7 @@ def case_of(folder, name, text, schema=SCHEMA):
     (folder / "tasks/d").mkdir(parents=True, exist_ok=True)
     (folder / "tasks/d" / name).write_text(text)
     (case,) = load_folder(folder).cases
-    case.lint(drafting=True)
+    lint_case(case, drafting=True)
     return case
 
 

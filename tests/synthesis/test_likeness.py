@@ -2,7 +2,7 @@ import pytest
 
 from engine import Task, Update
 from engine.suites.folder import load_folder
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.synthesis.likeness import Likeness
 from tests.project import SHOP
 

@@ -22,7 +22,7 @@ async def test_every_initial_and_golden_hash_is_upstreams(cases):
         assert (await case.template.open(0)).upstream_hash() == golden["initial_hash"], case.id
         sandbox, findings = await play(case, golden_calls(case))
         assert (sandbox.upstream_hash(), findings) == (golden["golden_hash"], []), case.id
-        assert (case.backend.name, len(case.expectation.rubrics)) == (f"tb-{golden['domain']}", golden["rubrics"])
+        assert (case.backend.name, len(case.task.rubrics)) == (f"tb-{golden['domain']}", golden["rubrics"])
 
 
 async def test_every_recorded_verdict_is_ours_and_each_failure_says_where(cases):

@@ -4,13 +4,18 @@ from dataclasses import replace
 
 import orjson
 
-from engine.campaign.stage import prompt_for
+from engine.agents.function import FunctionAgent
+from engine.agents.model import converse
+from engine.agents.protocol import Agent, AgentContext
+from engine.agents.settings import AgentSettings
+from engine.agents.simulated.agent import SimulatedAgent
+from engine.agents.simulated.profiles import Simulation
 from engine.models.protocol import Reply
 from engine.records.spend import Spend
 from engine.records.transcript import ToolCall
+from engine.running.runner import Runner
 from engine.suites.folder import load_folder
-from engine.trial.run import Cast, run_trial
-from engine.trial.tab import Tab
+from engine.trial.config import TrialConfig
 from tests.project import SHOP
 
 CASES = {case.id: case for case in load_folder(SHOP).cases}
@@ -48,6 +53,32 @@ def with_task(case, **fields):
     return replace(case, task=case.task.__replace__(**fields))
 
 
-async def play(agent, case=LATE, repeat=0, **cast):
-    cast = Cast(agent=agent, prompt=prompt_for("", case.backend), **cast)
-    return await run_trial(case, cast, Tab("model", case.id, repeat, 1, lambda charge: None))
+class Providers:
+    """Gives each role the canned model that stands in the config."""
+
+    def model(self, canned):
+        return canned
+
+
+class CannedAgent(Agent):
+    def __init__(self, settings, context, model):
+        super().__init__(settings, context)
+        self.canned = model
+
+    async def act(self, conversation):
+        await converse(conversation, self.canned.start(conversation.prompt, conversation.meter.role("agent")))
+
+    def behavior(self):
+        return {}
+
+
+async def play(agent, case=LATE, repeat=0, guards=(), user=None, judge=None, approver=None, **config):
+    """The agent is a canned model, a Simulation or a function."""
+    settings, context = AgentSettings(name="model", guards=list(guards)), AgentContext("test")
+    if isinstance(agent, Simulation):
+        settings.simulated = agent
+        agent = SimulatedAgent(settings, context)
+    else:
+        agent = (CannedAgent if isinstance(agent, Canned) else FunctionAgent)(settings, context, agent)
+    models = {role: model for role, model in [("user", user), ("judge", judge), ("approver", approver)] if model}
+    return await Runner(TrialConfig(models=models, **config), Providers(), lambda charge: None).run(agent, case, repeat)

@@ -6,7 +6,6 @@ from engine.errors import ModelStopped
 from engine.models.protocol import Reply
 from engine.records.transcript import ToolCall
 from engine.suites.folder import load_folder
-from engine.suites.suite import Limits
 from engine.trial.clock import Clock
 from tests.trial.playing import LATE, Canned, calling, play, solution, with_task
 
@@ -46,7 +45,7 @@ async def test_text_with_several_calls_is_one_message_and_each_call_is_answered_
 )
 async def test_what_the_agent_does_is_graded_and_never_an_error(reply, ending):
     case = with_task(LATE, script=["No."] * 9)
-    trial, _ = await play(Canned(reply), case, limits=Limits(turns=2, steps=5, seconds=60))
+    trial, _ = await play(Canned(reply), case, limits={"turns": 2, "steps": 5, "seconds": 60})
     assert (trial.status, trial.ending) == ("fail", ending)
 
 
@@ -56,7 +55,7 @@ async def test_time_spent_queued_is_not_working_time():
             await anyio.sleep(0.3)
             return await super().reply(news)
 
-    trial, _ = await play(Queued(*solution(), "<DONE>"), limits=Limits(seconds=0.9))
+    trial, _ = await play(Queued(*solution(), "<DONE>"), limits={"seconds": 0.9})
     assert (trial.status, trial.ending) == ("pass", "done")
 
 

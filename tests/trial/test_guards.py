@@ -1,10 +1,8 @@
 import pytest
 
-from engine.models.simulated import SimulatedModel
-from engine.models.simulated_profiles import Simulation
+from engine.agents.simulated.profiles import Simulation
 from engine.records.transcript import exchanges
-from engine.trial.faults import Faults
-from engine.trial.run import Outside
+from engine.trial.environment import Faults
 from tests.trial.playing import DAMAGED, LATE, Canned, calling, play, solution, with_task
 
 pytestmark = pytest.mark.anyio
@@ -21,8 +19,8 @@ async def blind_retries(episode):
 async def test_after_a_time_out_a_blind_retry_refunds_twice_and_the_retry_guard_never_does():
     faults, doubled = Faults(timeout_after_write=0.3), 0
     for repeat in range(40):
-        _, blind = await play(Outside(blind_retries), DAMAGED, repeat, faults=faults)
-        trial, guarded = await play(Outside(blind_retries), DAMAGED, repeat, faults=faults, guards=["retry"])
+        _, blind = await play(blind_retries, DAMAGED, repeat, faults=faults)
+        trial, guarded = await play(blind_retries, DAMAGED, repeat, faults=faults, guards=["retry"])
         timed_out = next(result.error for call, result in exchanges(blind.messages) if call.name == "refund")
         assert any((f.kind, f.table) == ("extra", "refunds") for f in blind.findings) == timed_out
         assert trial.status == "pass"
@@ -33,7 +31,7 @@ async def test_after_a_time_out_a_blind_retry_refunds_twice_and_the_retry_guard_
 
 
 async def test_when_the_guards_retries_run_out_the_agents_own_retry_still_applies_once():
-    trial, _ = await play(Outside(blind_retries), DAMAGED, faults=Faults(timeout_after_write=1), guards=["retry"])
+    trial, _ = await play(blind_retries, DAMAGED, faults=Faults(timeout_after_write=1), guards=["retry"])
     assert trial.status == "pass"
 
 
@@ -48,7 +46,7 @@ async def test_every_model_meets_the_same_faults():
         return [detail.messages[2].text for _, detail in trials]
 
     first = await struck(lambda: Canned(*solution(), "<DONE>"))
-    assert first == await struck(lambda: SimulatedModel(Simulation(profile="perfect"), None))
+    assert first == await struck(lambda: Simulation(profile="perfect"))
     assert len(set(first)) == 3
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from textwrap import indent
 from xml.etree import ElementTree
 
-from engine.files.terminal import printable
 from engine.report.gate.check import Check, Ruling
+from engine.terminal import printable
 
 _EXPLAINED = 10
 _MESSAGE_CHARS = 1000

@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from engine.errors import some
 from engine.metrics.figures import ModelReport
 from engine.metrics.paired import compare
-from engine.metrics.pins import differences, some
+from engine.pins import differences, task_changes, unlike_settings
 from engine.records.manifest import Manifest
 from engine.report.gate import soundness
 from engine.report.gate.check import Check, holds
@@ -64,14 +65,13 @@ def _obstacle(baseline: Survey, before: ModelReport, new: Manifest, model: Model
         return f"it is from {old.source}, and this run is from {new.source}"
     if before.simulated != model.simulated:
         return "only one of the two models is simulated"
-    keys = sorted((old.settings.keys() | new.settings.keys()) - {"seed"})
-    unlike = [key for key in keys if old.settings.get(key) != new.settings.get(key)]
+    unlike = unlike_settings(old, new)
     return f"the two differ in their settings for {some(unlike, 9)}" if unlike else ""
 
 
 def _same(old: Manifest, new: Manifest, task: str) -> bool:
     was, now = old.tasks.get(task), new.tasks[task]
-    return was is not None and was.active and (was.world, was.checks) == (now.world, now.checks)
+    return was is not None and was.active and not task_changes(was, now)
 
 
 def _rate(model: ModelReport, task: str) -> float:

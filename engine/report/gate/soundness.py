@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from engine.campaign.pins import changes
-from engine.metrics.pins import some
+from engine.errors import some
+from engine.pins import changes
 from engine.records.manifest import Manifest
 from engine.report.gate.check import Check, holds
 from engine.report.gate.survey import Survey

@@ -11,6 +11,6 @@ release    whether the checkout is the published benchmark
 suite      puts them together
 """
 
-from engine.suites.thinkingbox.suite import load
+from engine.suites.thinkingbox.suite import load_checkout as load
 
 __all__ = ["load"]

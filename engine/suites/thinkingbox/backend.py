@@ -27,6 +27,7 @@ _IRREVERSIBLE = re.compile(
 class ScenarioBackend:
     invariants: Sequence[Invariant] = ()
     max_open: int | None = None
+    in_memory = True
 
     def __init__(self, name: str, scenario: str, checkout: Checkout, agent: Agent, search: Search) -> None:
         written = checkout.scenario(scenario)

@@ -10,7 +10,7 @@ from engine.grading.effects import net
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Update
 from engine.records.transcript import Effect
 from engine.records.values import digest
-from engine.suites.suite import Case
+from engine.suites.protocol import Case
 from engine.suites.thinkingbox.backend import ScenarioSandbox, ScenarioTemplate
 
 
@@ -29,9 +29,7 @@ class GoldenCase(Case):
     def expectation(self) -> Expectation:
         ignore = self.backend.ignore
         changes = tuple(_changes(net(self.replay().effects), ignore))
-        return Expectation(
-            schema=self.backend.schema, changes=changes, ignore=ignore, exact=True, rubrics=self.task.rubrics
-        )
+        return Expectation(schema=self.backend.schema, changes=changes, ignore=ignore, exact=True)
 
     @property
     def checks_digest(self) -> str:

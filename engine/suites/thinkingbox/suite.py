@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.suites.suite import Limits, Suite
+from engine.suites.protocol import Limits, Suite
+from engine.suites.settings import SuiteSettings
 from engine.suites.task import Call, Task
 from engine.suites.thinkingbox.backend import ScenarioBackend
 from engine.suites.thinkingbox.case import GoldenCase
@@ -44,16 +45,23 @@ _STANDING_NOTES = (
 )
 
 
-def load(path: Path, *, framework: Path | None = None, search: Search = "keyword") -> Suite:
+def load(settings: SuiteSettings, beside: Path, where: str) -> Suite:
+    framework = beside / Path(settings.framework).expanduser() if settings.framework else None
+    return load_checkout(settings.folder(beside, where), framework=framework, search=settings.search)
+
+
+def load_checkout(path: Path, *, framework: Path | None = None, search: Search = "keyword") -> Suite:
     """The tasks of a thinkingbox-data checkout. `framework` is a thinkingbox checkout, for its prompts."""
     _require("thinkingbox", 'kind = "thinkingbox"')
     if search == "embedding":
         _require("embedding", 'search = "embedding"')
     _require_pydantic()
     checkout = Checkout(path)
-    suite = Suite(
-        prompts=FrameworkPrompts(framework) if framework else OwnPrompts(), limits=_LIMITS, evaluation_only=True
-    )
+    files = [path / "dataset", path / "releases", path / "servers"]
+    if framework:
+        files.append(framework / "thinkingbox")
+    prompts = FrameworkPrompts(framework) if framework else OwnPrompts()
+    suite = Suite(files=files, prompts=prompts, limits=_LIMITS, evaluation_only=True)
     agent = checkout.agent()
     backends = {
         scenario: ScenarioBackend(name, scenario, checkout, agent, search) for scenario, name in _BACKENDS.items()

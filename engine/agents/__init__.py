@@ -1,0 +1,1 @@
+"""The kinds of agent. Each implements `protocol.Agent`, and `kinds` loads them."""

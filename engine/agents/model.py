@@ -1,0 +1,57 @@
+"""The built-in agent: a loop around a provider's model."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from typing import Any
+
+from engine.agents.protocol import Agent, AgentContext
+from engine.agents.settings import AgentSettings
+from engine.models.protocol import Chat
+from engine.models.providers import Providers
+from engine.models.route import Route
+from engine.records.spend import Spend
+from engine.records.transcript import Message
+from engine.suites.protocol import Case
+from engine.trial.conversation import Conversation
+
+
+async def converse(conversation: Conversation, chat: Chat) -> None:
+    news = [Message("user", conversation.request)]
+    while conversation.ending is None:
+        with conversation.clock:  # queues and back-off are not the agent's working time
+            reply = await chat.reply(news)
+        conversation.clock.add(reply.seconds)
+        if reply.stop == "complete":
+            news = await conversation.step(reply.text, reply.calls)
+        else:
+            if reply.text:
+                conversation.messages.append(Message("assistant", reply.text))
+            conversation.end(reply.stop)
+
+
+class ModelAgent(Agent):
+    model: Route
+
+    def __init__(self, settings: AgentSettings, context: AgentContext) -> None:
+        super().__init__(settings, context)
+        self.model = settings.resolve(context.endpoints, context.folder, context.where)
+
+    @asynccontextmanager
+    async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:
+        self._client = providers.model(self.model)
+        yield
+
+    async def act(self, conversation: Conversation) -> None:
+        await converse(conversation, self._client.start(conversation.prompt, conversation.meter.role("agent")))
+
+    def behavior(self) -> dict[str, Any]:
+        return self.model.pin() | self.version
+
+    def check(self, cases: Collection[Case]) -> None:
+        self.model.require_key()
+
+    def cost(self, spend: Spend) -> None:
+        self.model.cost(spend)
+
+    def price_pin(self) -> dict[str, Any] | None:
+        return self.model.price_pin()

@@ -1,1 +1,0 @@
-"""From a campaign file to a checked plan and its pins."""

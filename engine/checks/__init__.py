@@ -1,0 +1,1 @@
+"""The kinds of check. Each implements `protocol.Check`, and `grade` applies them."""

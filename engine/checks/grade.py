@@ -1,0 +1,33 @@
+"""All of a task's checks, applied to one trial."""
+
+from collections.abc import Mapping, Sequence
+
+from engine.checks.protocol import Check, Evidence
+from engine.grading.anatomy import is_silent, signature
+from engine.records.transcript import Message, ToolSpec, without_user_calls
+from engine.records.trial import DEFECTS, Finding, Verdict
+from engine.sandbox.protocol import Sandbox
+
+GRADER = 1
+"""Rises when a change to the built-in checks can alter a verdict."""
+
+
+async def inspect(checks: Sequence[Check], sandbox: Sandbox, messages: Sequence[Message]) -> list[Finding]:
+    """The findings of the checks that need the sandbox. They are stored, as a trial's `violations`."""
+    evidence = Evidence(messages=messages, effects=sandbox.effects, sandbox=sandbox)
+    return [finding for check in checks if check.needs_sandbox for finding in await check.findings(evidence)]
+
+
+async def grade(checks: Sequence[Check], tools: Mapping[str, ToolSpec], evidence: Evidence) -> Verdict:
+    findings = list(evidence.violations)
+    for check in checks:
+        if not check.needs_sandbox:
+            evidence.failed = bool(findings)
+            findings += await check.findings(evidence)
+    if not findings:
+        return Verdict(findings)
+    findings.sort(key=lambda finding: finding.kind not in DEFECTS)  # the state's come first
+    for finding in findings:
+        finding.tool = evidence.tool_names.get(finding.call, "")
+    messages, ending = without_user_calls(evidence.messages), evidence.ending
+    return Verdict(findings, is_silent(messages, ending, tools), signature(findings, messages, ending, tools))

@@ -1,0 +1,42 @@
+"""The agent told the user certain things, and not others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from engine.checks.lint import repeated
+from engine.checks.protocol import Check, Evidence
+from engine.grading.statements import states
+from engine.grading.values import show
+from engine.records.transcript import spoken
+from engine.records.trial import Finding
+from engine.sandbox.protocol import Backend
+
+
+@dataclass
+class SaidCheck(Check):
+    must_say: Sequence[str | Sequence[str]]  # an inner list holds alternatives
+    must_not_say: Sequence[str]
+
+    async def findings(self, evidence: Evidence) -> list[Finding]:
+        if not (self.must_say or self.must_not_say):
+            return []
+        said = [message.text for message in spoken(evidence.messages) if message.role == "assistant"]
+        findings = []
+        for options in self._required():
+            if not any(states(text, option) for text in said for option in options):
+                findings.append(Finding("response", f"never said {' or '.join(map(show, options))}", check=options[0]))
+        for forbidden in self.must_not_say:
+            if any(states(text, forbidden) for text in said):
+                findings.append(Finding("response", f"said {show(forbidden)}, and must not", check=forbidden))
+        return findings
+
+    def pin(self) -> Any:
+        return self.must_say, self.must_not_say
+
+    def lint(self, backend: Backend) -> Iterable[str]:
+        required = [option for options in self._required() for option in options or [""]]
+        return repeated("must_say and must_not_say", [*required, *self.must_not_say])
+
+    def _required(self) -> list[Sequence[str]]:
+        return [[item] if isinstance(item, str) else item for item in self.must_say]

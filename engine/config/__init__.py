@@ -1,0 +1,1 @@
+"""What a campaign file says, loaded and checked. Nothing changes it afterwards."""

@@ -1,0 +1,103 @@
+"""Comparing two manifests: to resume, regrade or gate a run, or to set one beside another."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from engine.errors import some
+from engine.grading.values import show
+from engine.records.manifest import Manifest, TaskPin
+
+REGRADABLE = ("judge", "grader")
+STALE, STALE_ANSWERS = "stale", "stale answers"
+"""In place of a task's `checks` until a regrade has been through its trials. The second: by another judge."""
+
+
+class PinChange(NamedTuple):
+    text: str
+    regradable: bool = False  # a regrade would absorb it
+
+
+def differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
+
+
+def task_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]:
+    parts: tuple[Literal["world", "checks"], ...] = ("world", "checks")
+    return [part for part in parts if getattr(old, part) != getattr(new, part)]
+
+
+def unlike_settings(old: Manifest, new: Manifest) -> list[str]:
+    """The shared settings that keep two runs from being compared. Another seed does not."""
+    return [key for key in differing(old.settings, new.settings) if key != "seed"]
+
+
+def changes(old: Manifest, new: Manifest, models: Collection[str], tasks: Collection[str]) -> Iterator[PinChange]:
+    """Each change to a run's campaign that bears on its trials of these models and tasks."""
+    approved = "approver" in new.settings and met_approver(old, models)
+    for key in differing(old.settings, new.settings) if models else ():
+        if key != "approver" or approved:
+            yield PinChange(_was_and_is(key, old.settings, new.settings), key in REGRADABLE)
+    for name in sorted(old.models.keys() & new.models.keys() & set(models)):
+        was, now = (pin.settings | {"guards": pin.guards} for pin in (old.models[name], new.models[name]))
+        for key in differing(was, now):
+            yield PinChange(f'model "{name}": {_was_and_is(key, was, now)}')
+    shared = [name for name in new.tasks if name in old.tasks and name in tasks]
+    domains = {old.tasks[name].domain for name in shared}.intersection(differing(old.backends, new.backends))
+    for domain in sorted(domains):
+        yield PinChange(f'backend "{domain}": its data, tools or policy changed')
+    for name in shared:
+        before = old.tasks[name]
+        changed = task_changes(before, new.tasks[name])
+        if "world" in changed and before.domain not in domains:
+            yield PinChange(f'task "{name}": its request, facts, rows or prompts changed')
+        elif before.checks in (STALE, STALE_ANSWERS):
+            text = f'task "{name}": a regrade changed the checks or the judge, and did not finish this task'
+            yield PinChange(text, regradable=True)
+        elif "checks" in changed:
+            yield PinChange(f'task "{name}": its checks changed', regradable=True)
+
+
+def met_approver(manifest: Manifest, models: Collection[str]) -> bool:
+    return any("approval" in pin.guards for name, pin in manifest.models.items() if name in models)
+
+
+def _was_and_is(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    if key in ("instructions", "code"):  # hashes, which would tell the reader nothing
+        return f"{key} changed"
+    return f"{key} was {show(old.get(key))}, and is now {show(new.get(key))}"
+
+
+def differences(old: Manifest, baseline: str, new: Manifest, candidate: str) -> list[str]:
+    """One line for each difference between two models' set-ups, such as `params.temperature: 1.0 -> 0.2`."""
+    return [*_nested_differences(_set_up(old, baseline), _set_up(new, candidate)), *task_differences(old, new)]
+
+
+def task_differences(old: Manifest, new: Manifest) -> Iterator[str]:
+    before, after = ({name: pin for name, pin in each.tasks.items() if pin.active} for each in (old, new))
+    shared = {name: task_changes(pin, after[name]) for name, pin in before.items() if name in after}
+    groups = {
+        "tasks only in the first": before.keys() - shared,
+        "tasks only in the second": after.keys() - shared,
+        "tasks with another world": {name for name, changed in shared.items() if "world" in changed},
+        "tasks with other checks": {name for name, changed in shared.items() if "checks" in changed},
+    }
+    for what, tasks in groups.items():
+        if tasks:
+            yield f"{what}: {some(sorted(tasks))}"
+
+
+def _set_up(manifest: Manifest, model: str) -> dict[str, Any]:
+    pin = manifest.models[model]
+    run = {"repeats": manifest.repeats, "stop_at_first_failure": manifest.stop_at_first_failure, **manifest.settings}
+    origin = {"source": manifest.source, "engine": manifest.engine, "backends": manifest.backends}
+    return {**pin.settings, "guards": pin.guards, "price": pin.price, "run": run | origin}
+
+
+def _nested_differences(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:
+    for key in differing(old, new):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _nested_differences(before, after, f"{path}{key}.")
+        else:
+            was, now = ("unset" if value is None else show(value, 2000) for value in (before, after))
+            yield f"{path}{key}: {was} -> {now}"

@@ -1,0 +1,28 @@
+"""Keeping secrets out of what is shown and stored."""
+
+import os
+import re
+from collections.abc import Iterable
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE", re.I)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_LONG = 8
+
+
+def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A placeholder key such as "x" must not take the letters out of every word.
+        edge = "" if len(secret) >= _LONG else r"\b"
+        text = re.sub(edge + re.escape(secret) + edge, mask, text)
+    return text
+
+
+def likely_secrets(variables: Iterable[str], others: Iterable[str] = ()) -> list[str]:
+    """The values of these variables and of all that are named like secrets, the passwords in any URLs, and `others`.
+
+    Short ones are left out, because hiding a value such as "1" or "true" would only garble the text.
+    """
+    names = {*variables, *filter(_SECRET_NAME.search, os.environ)}
+    values = [os.environ.get(name, "").strip() for name in names]
+    passwords = [password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)]
+    return [secret for secret in (*values, *passwords, *others) if len(secret) >= _LONG]

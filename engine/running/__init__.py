@@ -1,0 +1,1 @@
+"""Running trials: the runner, and the queue, budget and store around it."""

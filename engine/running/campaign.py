@@ -1,0 +1,78 @@
+"""Running a campaign's trials into a run: start it or resume it, and go on until it is done or stopped."""
+
+import signal
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskStatus
+
+from engine import terminal
+from engine.config.campaign import Selection
+from engine.config.manifest import manifest_for
+from engine.running.budget import Budget
+from engine.running.preflight import check_access, check_references, warnings
+from engine.running.progress import show_progress
+from engine.running.queue import TrialQueue
+from engine.running.store import is_run, open_run
+from engine.running.trials import backlogs_for
+from engine.running.watch import unscore
+from engine.running.workers.coordinator import Coordinator
+from engine.running.workers.hosts import workers_for
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    interrupted: bool = False
+    halted: str = ""  # why the whole run stopped short
+    stopped: Mapping[str, str] = field(default_factory=dict)  # why each model did
+
+
+async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = False) -> RunOutcome:
+    """`in_terminal` shows progress and takes over Ctrl-C and SIGTERM. Raises InputError before anything is spent."""
+    say = terminal.say if in_terminal else terminal.stay_quiet
+    cases, place = selection.cases, path.absolute()  # an agent or a tool may change directory
+    manifest = await anyio.to_thread.run_sync(manifest_for, selection, path)
+    check_access(selection)
+    if not (resuming := is_run(path)):
+        await check_references(selection, cases.values())
+    async with open_run(path, manifest, selection) as (run, lock):
+        budget = Budget(selection.campaign.settings.budget_usd)
+        backlogs = await anyio.to_thread.run_sync(backlogs_for, selection, run, budget, say)
+        left, kept = sum(each.waiting for each in backlogs), sum(each.graded for each in backlogs)
+        if not left:
+            say(f"Nothing left to run: all {kept:,} trials in {path} are finished. Use --fresh for a new run.")
+            return RunOutcome()
+        if resuming:
+            await check_references(selection, [cases[t] for t in cases if any(each.left[t] for each in backlogs)])
+        for warning in warnings(selection):
+            say(f"Warning: {warning}")
+        with workers_for(selection, path, lock, left, say) as (host, workers, concurrency):
+            coordinator = Coordinator(place, TrialQueue(backlogs, concurrency, budget, cases), host, workers, say)
+            say(
+                f"Resuming {path}: {kept:,} trials finished, {left:,} to run."
+                if kept
+                else f"Running {left:,} trials into {path}."
+            )
+            start = time.monotonic()
+            async with anyio.create_task_group() as group:
+                if in_terminal:
+                    group.start_soon(show_progress, coordinator, backlogs, manifest.models)
+                    await group.start(_heed_signals, coordinator)
+                await coordinator.run()
+                group.cancel_scope.cancel()
+        if broken := {each.model: each.watch.broken_setup for each in backlogs if each.watch.broken_setup}:
+            unscore(place, broken, say)
+    finished, seconds = sum(each.finished_now for each in backlogs), time.monotonic() - start
+    say(f"Ran {finished:,} trials in {terminal.duration(seconds)} ({finished / seconds:,.0f} a second) into {path}.")
+    return RunOutcome(coordinator.interrupted, coordinator.halted, {b.model: b.stopped for b in backlogs if b.stopped})
+
+
+async def _heed_signals(coordinator: Coordinator, task_status: TaskStatus[None]) -> None:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        task_status.started()
+        async for _ in signals:
+            coordinator.interrupt()

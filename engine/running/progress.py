@@ -1,0 +1,81 @@
+"""Showing how a run is going, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import anyio
+
+from engine.records.manifest import ModelPin
+from engine.running.trials import TrialBacklog
+from engine.running.workers.coordinator import Coordinator
+from engine.terminal import duration, printable, say
+
+_HEADINGS = ("model", "done", "passing", "errors", "in flight", "spend", "time left")
+_LIVE_SECONDS = 0.25
+_PLAIN_SECONDS = 10.0
+
+Rows = list[tuple[str, ...]]
+
+
+async def show_progress(
+    coordinator: Coordinator, backlogs: Sequence[TrialBacklog], pins: Mapping[str, ModelPin]
+) -> None:
+    """A live table on a terminal, and plain lines elsewhere. Runs until cancelled."""
+    spent = coordinator.queue.budget.by_model
+    start, live = time.monotonic(), sys.stderr.isatty()
+    with _table() if live else _lines() as draw:
+        while True:
+            await anyio.sleep(_LIVE_SECONDS if live else _PLAIN_SECONDS)
+            elapsed = time.monotonic() - start
+            rows = [_row(each, pins[each.model], spent[each.model], elapsed) for each in backlogs]
+            loads = coordinator.loads
+            queued, retries = sum(load.queued for load in loads), sum(load.retries for load in loads)
+            draw(rows, f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried")
+
+
+def _row(backlog: TrialBacklog, pin: ModelPin, usd: float, elapsed: float) -> tuple[str, ...]:
+    done, left = backlog.statuses.total(), backlog.waiting + backlog.in_flight
+    if backlog.stopped or not left:
+        time_left = "stopped" if backlog.stopped else "-"
+    else:
+        time_left = duration(left * elapsed / backlog.finished_now) if backlog.finished_now else "?"
+    return (
+        printable(f"{backlog.model} (simulated)" if pin.simulated else backlog.model),
+        f"{done:,}/{done + left:,}",
+        f"{backlog.statuses['pass'] / backlog.graded:.0%}" if backlog.graded else "-",
+        f"{backlog.statuses['error']:,}",
+        f"{backlog.in_flight:,}",
+        f"${usd:,.2f}" if pin.price or usd else "unknown",
+        time_left,
+    )
+
+
+@contextmanager
+def _lines() -> Iterator[Callable[[Rows, str], None]]:
+    def draw(rows: Rows, caption: str) -> None:
+        say(caption)
+        for name, *cells in rows:
+            say(f"  {name}: " + ", ".join(f"{title} {cell}" for title, cell in zip(_HEADINGS[1:], cells, strict=True)))
+
+    yield draw
+
+
+@contextmanager
+def _table() -> Iterator[Callable[[Rows, str], None]]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def draw(rows: Rows, caption: str) -> None:
+        names = Column(_HEADINGS[0], overflow="fold")  # entries often differ only in how their names end
+        figures = [Column(title, justify="right", no_wrap=True) for title in _HEADINGS[1:]]
+        table = Table(names, *figures, caption=caption, box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        live.update(table, refresh=True)
+
+    with Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield draw

@@ -1,0 +1,104 @@
+"""Opening a run for writing: the one way to start it, or to check it against its pins and go on."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio.to_thread
+from msgspec.structs import replace
+
+from engine.config.campaign import Selection
+from engine.errors import InputError
+from engine.pins import changes, met_approver
+from engine.records.lock import locked
+from engine.records.log import store_prompt
+from engine.records.manifest import Manifest
+from engine.records.run import Run, write_manifest
+
+_SHOWN_CHANGES = 8
+
+
+def is_run(path: Path) -> bool:
+    return os.path.exists(path / "manifest.json")
+
+
+def run_folder(default: Path, output: Path | None = None, *, fresh: bool = False) -> Path:
+    """Fresh runs go beside the first, as NAME.2, NAME.3 and so on. Without an `output`, the newest is meant."""
+    first = output or default
+    if output and not (fresh and is_run(first)):
+        return first
+    if first.name in ("", ".."):
+        first = first.resolve()
+    pattern, places = re.compile(rf"{re.escape(first.name)}\.([0-9]+)"), {1: first}
+    with suppress(OSError):  # making the folder gives the better message
+        places = {int(n[1]): path for path in first.parent.iterdir() if (n := pattern.fullmatch(path.name))} | places
+    if not (runs := [n for n, path in places.items() if is_run(path)]):
+        return first
+    return first.with_name(f"{first.name}.{max(places) + 1}") if fresh else places[max(runs)]
+
+
+@asynccontextmanager
+async def open_run(path: Path, manifest: Manifest, selection: Selection) -> AsyncIterator[tuple[Run, int]]:
+    """The run, pinned to the manifest, and the descriptor of its lock. Raises InputError if results would be mixed."""
+    if not is_run(path):
+        with suppress(OSError):  # taking the lock gives the better message
+            if any(not file.name.startswith(".") for file in path.iterdir()):
+                raise InputError(f"{path} holds files, but no run. Choose an empty or new output folder.")
+    with locked(path) as lock:
+        yield await anyio.to_thread.run_sync(_pin, path, manifest, selection), lock
+
+
+def _pin(path: Path, manifest: Manifest, selection: Selection) -> Run:
+    if is_run(path):
+        manifest = _resumed(Run(path), manifest)
+    try:
+        write_manifest(path, manifest)
+        for case in {(case.backend, case.suite): case for case in selection.cases.values()}.values():
+            for instructions in {agent.instructions for agent in selection.agents.values()}:
+                store_prompt(path, case.prompt(instructions))
+    except OSError as error:
+        raise InputError(f"{path} can't be written to: {error.strerror}. Put that right, and try again.") from None
+    return Run(path)
+
+
+def _resumed(run: Run, new: Manifest) -> Manifest:
+    """The manifest to go on with. Only models and tasks that have results are held to their pins."""
+    old = run.manifest
+    if new.served and not old.served:
+        raise InputError(f"{run.path} is a run that was not served. Choose another folder with --output.")
+    if old.source != new.source:
+        raise InputError(f"{run.path} holds results from {old.source}. Choose another output, or use --fresh.")
+    models, tasks = set[str](), set[str]()
+    for trial in run.including_inactive().trials():
+        if trial.conversed:
+            models.add(trial.model)
+            tasks.add(trial.task)
+    _refuse_changes(run, new, models, tasks)
+    repriced = [name for name in new.models if name in models and old.models[name].price != new.models[name].price]
+    notes = [f"The price of {name} changed during the run: each call is costed at the price then." for name in repriced]
+    kept = {key: pin for key, pin in old.settings.items() if key == "approver" and met_approver(old, models)}
+    return replace(
+        new,
+        repeats=old.repeats if new.served else new.repeats,
+        settings=new.settings | kept,
+        created=old.created,
+        backends=old.backends | new.backends,
+        models=new.models | {n: replace(pin, active=False) for n, pin in old.models.items() if n not in new.models},
+        tasks=new.tasks | {n: replace(pin, active=False) for n, pin in old.tasks.items() if n not in new.tasks},
+        notes=list(dict.fromkeys([*(old.notes if models else ()), *new.notes, *notes])),
+    )
+
+
+def _refuse_changes(run: Run, new: Manifest, models: Collection[str], tasks: Collection[str]) -> None:
+    if not (found := list(changes(run.manifest, new, models, tasks))):
+        return
+    lines = [change.text for change in found[:_SHOWN_CHANGES]]
+    if len(found) > _SHOWN_CHANGES:
+        lines.append(f"and {len(found) - _SHOWN_CHANGES} more")
+    regrade = f", run `statecheck regrade {run.path}` first" if all(change.regradable for change in found) else ""
+    raise InputError(
+        f"{run.path} can't be resumed, because that would mix unlike results:\n  " + "\n  ".join(lines) + "\n"
+        f"Undo the change{regrade}, or start a new run with --fresh."
+    )

@@ -1,0 +1,153 @@
+"""Doing the jobs that the coordinator hands out: the one loop that starts them."""
+
+import gc
+import os
+import time
+from collections import deque
+from collections.abc import AsyncIterable, Awaitable, Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import TaskGroup
+
+from engine.agents.protocol import Agent
+from engine.config.campaign import Selection
+from engine.errors import Interruption, Withdrawn
+from engine.records.spend import Charge
+from engine.records.trial import Detail, Trial
+from engine.running.jobs import Job, JobResult, result_of
+from engine.running.runner import Runner, open_runner
+from engine.running.workers.messages import FromWorker, ToWorker, unwritable
+from engine.suites.protocol import Case
+from engine.trial.config import TrialConfig
+
+TICK_SECONDS = 0.2
+_STARTS_PER_TURN = 8  # of the event loop, so that a flood of new trials never holds up those under way
+_BATCH_FROM = 32  # jobs in hand, above which results are worth gathering for a moment
+_BATCH_SECONDS = 0.01
+
+
+class Sink(Protocol):
+    def charge(self, charge: Charge) -> None: ...
+    def trial(self, trial: Trial, detail: Detail) -> None: ...
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a worker does with each job, and what its runner needs for that."""
+
+    do: Callable[[Runner, Job, Sink], Awaitable[JobResult]]
+    config: TrialConfig
+    agents: Collection[Agent] = ()
+    cases: Collection[Case] = ()
+
+
+def trials_of(selection: Selection) -> Work:
+    async def do(runner: Runner, job: Job, sink: Sink) -> JobResult:
+        case = selection.cases[job.task]
+        if job.stored:
+            trial, detail = await runner.regrade(case, *job.stored)
+        else:
+            trial, detail = await runner.run(selection.agents[job.model], case, job.repeat, job.attempt)
+        sink.trial(trial, detail)
+        return result_of(trial, job.stored[0] if job.stored else None)
+
+    return Work(do, selection.config, selection.agents.values(), selection.cases.values())
+
+
+def settle_memory() -> None:
+    """For a process that is ours alone. By default the collector would rescan every trial in flight, over and over."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+class Worker:
+    def __init__(self, work: Work, sink: Sink, send: Callable[[FromWorker], None]) -> None:
+        self._work, self._sink, self._send = work, sink, send
+        self._jobs: deque[Job] = deque()
+        self._in_hand = 0
+        self._news = FromWorker()
+        self._jobs_came, self._news_due = anyio.Event(), anyio.Event()
+
+    async def run(self, share: float, inbox: AsyncIterable[ToWorker]) -> None:
+        """Returns when the inbox ends, dropping whatever is still in flight."""
+        work = self._work
+        async with (
+            open_runner(work.config, self._charge, work.agents, work.cases, share) as self._runner,
+            anyio.create_task_group() as group,
+        ):
+            group.start_soon(self._start_jobs, group)
+            group.start_soon(self._send_news)
+            group.start_soon(self._tick)
+            async for message in inbox:
+                self._receive(message)
+            group.cancel_scope.cancel()
+
+    def _receive(self, message: ToWorker) -> None:
+        self._jobs += message.jobs
+        self._in_hand += len(message.jobs)
+        self._jobs_came.set()
+        for endpoint, (share, pause) in message.shares.items():
+            self._runner.providers.adjust(endpoint, share, pause)
+        if message.wind_down:
+            self._runner.providers.wind_down()
+            while self._jobs:
+                self._finish(JobResult(self._jobs.popleft().slot, "withdrawn"))
+
+    async def _start_jobs(self, group: TaskGroup) -> None:
+        while True:
+            if not self._jobs:
+                self._jobs_came = anyio.Event()
+                await self._jobs_came.wait()
+            for _ in range(min(_STARTS_PER_TURN, len(self._jobs))):
+                group.start_soon(self._do, self._jobs.popleft(), name="trial")
+            if self._jobs:
+                await anyio.lowlevel.checkpoint()
+
+    async def _do(self, job: Job) -> None:
+        try:
+            result = await self._work.do(self._runner, job, self._sink)
+        except OSError as error:
+            self._news.halt = unwritable(error)
+            result = JobResult(job.slot, "withdrawn")
+        except Withdrawn:
+            result = JobResult(job.slot, "withdrawn")
+        except Interruption as stop:
+            result = JobResult(job.slot, "stopped", reason=str(stop))
+        self._finish(result)
+
+    def _charge(self, charge: Charge) -> None:
+        usd = self._news.usd
+        usd[charge.model] = usd.get(charge.model, 0.0) + (charge.spend.usd or 0.0)
+        try:
+            self._sink.charge(charge)
+        except OSError as error:
+            self._news.halt = unwritable(error)
+            raise Withdrawn(self._news.halt) from None
+
+    def _finish(self, result: JobResult) -> None:
+        self._in_hand -= 1
+        self._news.results.append(result)
+        self._news_due.set()
+
+    async def _send_news(self) -> None:
+        while True:
+            await self._news_due.wait()
+            news, self._news, self._news_due = self._news, FromWorker(), anyio.Event()
+            self._send(news)
+            if self._in_hand > _BATCH_FROM:
+                await anyio.sleep(_BATCH_SECONDS)
+
+    async def _tick(self) -> None:
+        lag_file = os.environ.get("STATECHECK_LAG_FILE")
+        while True:
+            self._news.loads = self._runner.providers.loads()
+            self._news_due.set()
+            due = time.monotonic() + TICK_SECONDS
+            await anyio.sleep(TICK_SECONDS)
+            if lag_file:
+                with Path(lag_file).open("a") as file:
+                    print(f"{max(0.0, time.monotonic() - due) * 1e3:.3f}", file=file)

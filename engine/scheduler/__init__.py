@@ -1,1 +1,0 @@
-"""Admission, workers and resume."""

@@ -1,0 +1,63 @@
+"""Who answers the agent: a script, or a model that knows the user's facts and nothing else."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import NamedTuple, Protocol
+
+from engine.errors import ProviderError
+from engine.models.protocol import Caller, Model
+from engine.records.markup import ends_with_marker, without_marker, without_reasoning
+from engine.records.transcript import DONE, Message, ToolCall, spoken
+from engine.sandbox.protocol import ToolResult
+from engine.suites.prompts import STOP, Prompts
+from engine.suites.task import Task
+from engine.suites.user_mistakes import mistakes_in, withheld
+
+_REMINDERS = ("", "\n\nYour last answer was empty. Write what you would say.", "\n\nReply with one short sentence.")
+
+CallTool = Callable[[ToolCall], Awaitable[ToolResult]]
+
+
+class UserMessage(NamedTuple):
+    text: str  # empty when the user just leaves
+    last: bool = False
+
+
+class User(Protocol):
+    flags: Collection[str] = ()  # doubts about its own conduct, to record beside the verdict
+
+    async def speak(self, transcript: Sequence[Message], call_tool: CallTool) -> UserMessage:
+        """Its next message, or the request if the transcript is empty. It may first call tools on the sandbox."""
+
+
+class ScriptedUser(User):
+    """Says the task's lines in order, whatever it is asked, and then leaves."""
+
+    def __init__(self, task: Task) -> None:
+        self._lines = iter((task.request, *task.script))
+
+    async def speak(self, transcript: Sequence[Message], call_tool: CallTool) -> UserMessage:
+        return UserMessage(next(self._lines, ""))
+
+
+class ModelUser(User):
+    def __init__(self, task: Task, prompts: Prompts, model: Model, meter: Caller) -> None:
+        self._task, self._prompts, self._model, self._meter = task, prompts, model, meter
+        self.flags: set[str] = set()
+
+    async def speak(self, transcript: Sequence[Message], call_tool: CallTool) -> UserMessage:
+        if not transcript:
+            return UserMessage(self._task.request)
+        heard = spoken(transcript)
+        prompt, question = self._prompts.ask_user(self._task, heard)
+        for reminder in _REMINDERS:
+            reply = await self._model.start(prompt, self._meter).reply([Message("user", question + reminder)])
+            written = self._prompts.read_user(without_reasoning(reply.text))
+            last = self._prompts.user_may_end and ends_with_marker(written, STOP)
+            text = without_marker(without_marker(written, STOP), DONE)
+            if text or last:
+                self.flags.update(mistakes_in(text, self._task, heard))
+                if last and withheld(self._task, [*heard, Message("user", text)]):
+                    self.flags.add("user_forgot_request")
+                return UserMessage(text, last)
+        self.flags.add("user_empty_reply")
+        raise ProviderError(f"The model that plays the user gave {len(_REMINDERS)} empty replies.")

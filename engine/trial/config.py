@@ -1,0 +1,26 @@
+"""The rules that all of a run's trials share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.models.route import Route
+from engine.records.spend import Role
+from engine.records.values import derive_seed
+from engine.trial.environment import Faults
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialConfig:
+    seed: int = 0
+    limits: Mapping[str, Any] = field(default_factory=dict)  # those that are set, in place of a suite's own
+    faults: Faults = field(default_factory=Faults)
+    models: Mapping[Role, Route] = field(default_factory=dict)  # that play the user, the judge and the approver
+    approve: Callable[..., Any] | None = None  # in place of a model as the approver
+
+    def world_seed(self, task: str, repeat: int) -> int:
+        """The same for every agent, so that all meet the same world."""
+        return derive_seed(self.seed, task, repeat)
+
+    def agent_seed(self, agent: str, task: str, repeat: int) -> int:
+        return derive_seed(self.seed, task, repeat, agent)

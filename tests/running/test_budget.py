@@ -1,0 +1,46 @@
+from benchmarks.provider import Answer, Provider, reference
+from engine.records.run import Run
+from engine.running.budget import Budget
+from engine.running.queue import TrialQueue
+from engine.running.trials import TrialBacklog
+from tests.project import OFFLINE, served
+
+PRICED = "price = { input = 100, output = 100 }"
+JUDGED = '[user]\nscripted = true\n[judge]\nendpoint = "local"\nmodel = "j"\nprice = { input = 0.01, output = 0.01 }'
+
+
+def spent(project):
+    return sum(total.known_usd for total in Run(project.output).spend().values())
+
+
+def test_the_first_trials_of_many_models_do_not_overshoot_together(project, provider):
+    provider.settings.delay = 0.01
+    models = served(provider, *"abcdefghijkl", more=PRICED)
+    assert project.write(models + OFFLINE, "budget_usd = 1").run() == 3
+    assert 0.5 < spent(project) <= 1
+    assert provider.stats.total.requests == 4 * len(project.trials())  # nothing was abandoned
+
+
+def test_a_dear_task_after_cheap_ones_does_not_overshoot(project):
+    lookup = '{ tool = "get_order", arguments = { order_id = "O-1" } },'
+    project.edit("tasks/shop/late.toml", lookup, lookup * 15)
+    with (provider := Provider(reference(project.listing()))).in_thread():
+        assert project.write(served(provider, "m", more=PRICED) + OFFLINE, "repeats = 12\nbudget_usd = 15").run() == 3
+    assert 10 < spent(project) <= 15
+    assert abs(spent(project) - sum(trial.agent.usd for trial in project.trials())) < 1e-6
+
+
+def test_conversations_that_only_await_the_judge_need_only_the_judges_part_of_the_budget(project):
+    answers = ["maybe"]
+    with (provider := Provider({"m": reference(project.listing()), "j": lambda _: Answer(answers[0])})).in_thread():
+        body = served(provider, "m", more=PRICED) + JUDGED
+        assert project.write(body).run() == 3
+        answers[0] = "yes"
+        assert project.write(body, f"repeats = 2\nbudget_usd = {spent(project) + 0.01}").run() == 0
+
+
+def test_concurrency_that_a_capped_entry_cannot_use_goes_to_the_others():
+    backlogs = [TrialBacklog(name, {"task": 0.0}, 1000, print) for name in "abc"]
+    backlogs[0].cap, backlogs[1].cap = 2, 40
+    list(TrialQueue(backlogs, 100, Budget(None), {}).admit(100))
+    assert [backlog.in_flight for backlog in backlogs] == [2, 40, 58]
