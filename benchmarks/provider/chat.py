@@ -10,7 +10,6 @@ import msgspec
 from benchmarks.provider.exchange import CacheMark, Call, Completion, Problem, Request, Tools, Turn, require
 from benchmarks.provider.openai import error as error
 from benchmarks.provider.openai import limit_headers as limit_headers
-from benchmarks.provider.openai import quota_tokens as quota_tokens
 from benchmarks.provider.wire import (
     CLAUDE_PARAMETER,
     NO_TOOLS,

@@ -267,10 +267,6 @@ def failed_event(done: Completion) -> bytes:
     return event(failed_reply(done))
 
 
-def quota_tokens(done: Completion, request: Request) -> int:
-    return done.usage.input - done.usage.cache_read + done.usage.output
-
-
 def limit_headers(quota: Quota) -> dict[str, str]:
     headers = {}
     for unit, bucket in quota.buckets.items():

@@ -1,6 +1,6 @@
 """Errors and quotas, which OpenAI's two dialects share."""
 
-from benchmarks.provider.exchange import Completion, Problem, Refusal, Request
+from benchmarks.provider.exchange import Problem, Refusal
 from benchmarks.provider.quota import Quota
 from benchmarks.provider.wire import Json
 
@@ -32,10 +32,6 @@ def error(problem: Problem) -> tuple[int, Json]:
     status, kind, code, message = _ERRORS[problem.kind]
     message = f"{message} {problem.detail}".strip()
     return status, {"error": {"message": message, "type": kind, "param": None, "code": code}}
-
-
-def quota_tokens(done: Completion, request: Request) -> int:
-    return max(done.usage.input, request.max_tokens)
 
 
 def limit_headers(quota: Quota) -> dict[str, str]:

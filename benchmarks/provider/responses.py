@@ -11,7 +11,6 @@ from benchmarks.provider.completion import signature
 from benchmarks.provider.exchange import Call, Completion, Request, Tools, Turn, require
 from benchmarks.provider.openai import error as error
 from benchmarks.provider.openai import limit_headers as limit_headers
-from benchmarks.provider.openai import quota_tokens as quota_tokens
 from benchmarks.provider.wire import NO_TOOLS, Json, Strict, checked_tools, event, fragments
 
 

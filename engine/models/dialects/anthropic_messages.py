@@ -140,16 +140,9 @@ class AnthropicMessages(Dialect):
         thinking = min(details.thinking_tokens or 0, counts.output_tokens) if details else 0
         return Spend(None, None, 1, counts.input_tokens, read, written, counts.output_tokens - thinking, thinking)
 
-    def counted(self, spend: Spend) -> int:
-        return spend.tokens - spend.cached_input
-
-    def least_counted(self, params: Json) -> int:
-        return 0
-
 
 def _answer(message: _Message) -> Answer:
-    usage = message.usage or {}
-    tier = "fast" if usage.get("speed") == "fast" else usage.get("service_tier") or ""
+    tier = (message.usage or {}).get("service_tier") or ""
     answer = Answer(message.usage, message.model or "", tier=tier)
     stop = FINISH_REASONS.get(message.stop_reason or "")
     if message.error:

@@ -87,15 +87,6 @@ class Dialect(ABC):
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             return Answer(error=f"the reply is malformed ({error})", cut=True)
 
-    def counted(self, spend: Spend) -> int:
-        """The tokens that count against a quota. OpenAI counts the prompt, cached or not, and no output."""
-        return spend.input + spend.cached_input + spend.cache_write
-
-    def least_counted(self, params: Json) -> int:
-        """OpenAI counts the cap on output instead, if that is larger."""
-        caps = (params.get(name) for name in ("max_output_tokens", "max_completion_tokens", "max_tokens"))
-        return next((cap for cap in caps if isinstance(cap, int)), 0)
-
     @abstractmethod
     def path(self, base: str) -> str: ...
 
