@@ -1,6 +1,7 @@
 """Whether each provider's quota is kept full, and whether one that hangs holds up the others."""
 
 from collections.abc import Iterator
+from time import monotonic
 
 from benchmarks import workload
 from benchmarks.campaigns import REPEATS, TWELVE, Campaign, Json, over_http, tasks_of
@@ -11,32 +12,61 @@ from benchmarks.serving import serving
 
 _RPM = 6000
 _TPM = _RPM * workload.REQUEST_BYTES // 4
+_CAP = 3 * workload.REQUEST_BYTES // 4  # an output cap of three times the prompt
 _SECONDS = 60
+_SMALL_RPM = 60
+_SMALL_SECONDS = 300
 
 
 def quota(bench: Bench) -> Iterator[Figure]:
     """The share of an enforced quota that is used, when it is configured and when it must be discovered"""
     for name, limit in (("Request quota", {"rpm": _RPM}), ("Token quota", {"tpm": _TPM})):
-        used, refused = _against(bench, limit, told=limit, headers=False)
+        used, refused = _against(bench, limit, told=limit)
         yield Figure(f"{name}, configured: used", used, "%", at_least=95)
         yield Figure(f"{name}, configured: requests refused", refused, "%", at_most=1)
     for name, headers in (("headers and 429s", True), ("429s alone", False)):
         used, refused = _against(bench, {"rpm": _RPM}, told={}, headers=headers)
         yield Figure(f"Request quota, discovered from {name}: used", used, "%", at_least=85)
         yield Figure(f"Request quota, discovered from {name}: requests refused", refused, "%")
+    for name, tpm, refunds in (("refunded", _TPM, True), ("not refunded", 3 * _TPM, False)):
+        used, refused = _against(bench, {"tpm": tpm, "refunds_cap": refunds}, told={"tpm": tpm}, cap=_CAP)
+        yield Figure(f"Token quota, configured, unused output caps {name}: used", used, "%", at_least=95)
+        yield Figure(f"Token quota, configured, unused output caps {name}: requests refused", refused, "%", at_most=1)
+    for name, headers in (("headers and 429s", True), ("429s alone", False)):
+        yield Figure(f"Small quota that counts refusals, discovered from {name}: used", _small(bench, headers), "%")
 
 
-def _against(bench: Bench, limit: Json, *, told: Json, headers: bool) -> tuple[float, float]:
+def _against(bench: Bench, limit: Json, *, told: Json, headers: bool = False, cap: int = 0) -> tuple[float, float]:
     """Unchecked, 200 trials that wait 0.1 s a call would ask for twenty times the quota."""
     trials, folder = bench.scaled(_SECONDS * _RPM // 60 // workload.CALLS, REPEATS), bench.folder()
     suite = workload.write_suite(folder, trials // REPEATS)
     with serving(tasks_of(folder, suite), delay=0.1, limit_headers=headers, **limit).in_thread() as provider:
-        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=200, **over_http(provider.url, **told))
+        keys = over_http(provider.url, **told)
+        if cap:
+            keys["models"][0]["params"] = {"max_tokens": cap}
+        campaign = Campaign(folder, suite, repeats=REPEATS, concurrency=200, **keys)
         campaign.run()
     campaign.check_passed(trials)
     total = provider.stats.total
-    spent = total.answered / _RPM if "rpm" in limit else total.quota_tokens / _TPM
+    spent = total.answered / _RPM if "rpm" in limit else total.quota_tokens / limit["tpm"]
     return 100 * spent * 60 / total.seconds, 100 * total.refused / total.requests
+
+
+def _small(bench: Bench, headers: bool) -> float:
+    """200 trials meet a quota of one request a second, at which each refusal puts them another second in debt."""
+    seconds, folder = bench.scaled(_SMALL_SECONDS), bench.folder()
+    suite = workload.write_suite(folder, 20)
+    limit = {"rpm": _SMALL_RPM, "counts_refusals": True, "limit_headers": headers}
+    with serving(tasks_of(folder, suite), delay=1.0, **limit).in_thread() as provider:
+        total = provider.stats.total
+
+        def time_is_up() -> bool:
+            return total.requests > 0 and monotonic() - total.first > seconds
+
+        with Job(Campaign(folder, suite, repeats=REPEATS, concurrency=200, **over_http(provider.url)).command) as job:
+            job.wait(until=time_is_up, seconds=seconds + 60)
+            job.expect(time_is_up())
+            return 100 * total.answered / (seconds * _SMALL_RPM / 60)
 
 
 def stall(bench: Bench) -> Iterator[Figure]:

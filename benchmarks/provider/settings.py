@@ -1,4 +1,4 @@
-"""How the provider behaves. Every field but `seed`, the quota and `tls` may be changed while it serves."""
+"""How the provider behaves. Every field but `seed`, the limits and `tls` may be changed while it serves."""
 
 from dataclasses import dataclass, field
 from ssl import SSLContext

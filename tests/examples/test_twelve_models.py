@@ -1,4 +1,4 @@
-"""The 12-model example, streamed over TLS from the strict fake provider, with the reference agent behind every model."""
+"""The 12-model example, streamed over TLS from the strict fake provider, with the reference agent as every model."""
 
 import json
 import os
