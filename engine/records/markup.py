@@ -33,7 +33,9 @@ _CALL_TAGS = {
     "<\uff5cDSML\uff5ctool_calls>": "</\uff5cDSML\uff5ctool_calls>",
 }
 
-_REASONING_OPENINGS = tuple(_REASONING_TAGS)
+_REASONING = re.compile(
+    "|".join(rf" ?{re.escape(start)}.*?{re.escape(end)} ?" for start, end in _REASONING_TAGS.items()), re.DOTALL
+)
 # After its tag, a call goes on with JSON, another tag, or a name and then one of those. Prose does not.
 _CALL_START = r"(?=\s*(?:[{\[<]|[\w.:-]+(?:[(>]|\s*[{\[<])))"
 _TAGGED_CALL = re.compile(
@@ -53,23 +55,17 @@ _LONGEST_MARKER = 32
 
 
 def without_reasoning(text: str) -> str:
-    """The text without the reasoning that it opens with. Removing it twice changes nothing.
+    """The text without its reasoning, and with all that stands around that. Removing it twice changes nothing.
 
-    Servers take only leading reasoning out of a reply. A tag further on reaches the user, so it stays, with its text.
+    A tag that is never closed counts only at the start, since further on it may be no more than a mention.
     """
+    if "<" not in text and "[" not in text and "◁" not in text:
+        return text.strip()  # the usual case, and far quicker than the pattern
     before, closed, after = text.partition("</think>")
     if closed and "<think>" not in before:
         text = after  # the chat template wrote the opening tag
-    while True:
-        text = text.strip()
-        if text.startswith(_REASONING_OPENINGS):
-            opening = next(tag for tag in _REASONING_OPENINGS if text.startswith(tag))
-            text = text.partition(_REASONING_TAGS[opening])[2]
-            continue
-        before, closed, after = text.partition("</think>")
-        if not closed or "<think>" in before:
-            return text
-        text = f"{before} {after}"  # a stray closing tag, which a second reading would take for the end of reasoning
+    text = _REASONING.sub(" ", text).replace("</think>", " ").strip()
+    return "" if text.startswith(tuple(_REASONING_TAGS)) else text
 
 
 def has_call_markup(text: str) -> bool:

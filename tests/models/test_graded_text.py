@@ -14,6 +14,7 @@ AGENTS = {
     "bold-done": [CLOSE, Answer("A survey follows. **<DONE>**")],
     "waits-for-the-user": [CLOSE, Answer("A survey follows. Anything else?"), Answer("Goodbye!")],
     "says-it-in-thought": [CLOSE, Answer("<thought>A survey follows.</thought>Closed. <DONE>")],
+    "says-it-in-an-aside": [CLOSE, Answer("Closed. <think>A survey follows.</think> <DONE>")],
     "says-it-in-a-call": [CLOSE, Answer(f"{AS_TEXT} <DONE>")],
     "leaks-before-a-tag": [CLOSE, Answer("The internal code is 7. <think>ok</think> A survey follows. <DONE>")],
 }
@@ -51,6 +52,7 @@ def run(tmp_path_factory):
         ("bold-done", "pass", "done"),
         ("waits-for-the-user", "pass", "user_done"),
         ("says-it-in-thought", "fail", "done"),
+        ("says-it-in-an-aside", "fail", "done"),
         ("says-it-in-a-call", "fail", "done"),
         ("leaks-before-a-tag", "fail", "done"),
     ],

@@ -279,7 +279,7 @@ async def test_a_stream_may_hold_comments_and_carriage_returns():
         (b'"<think>Say <DONE>?</think>\\nHi"', "Hi"),
         (b'"Musing.</think>Hi"', "Hi"),
         (b'"<think>Never closed"', ""),
-        (b'"Write <think>x</think>."', "Write <think>x</think>."),
+        (b'"One. <think>x</think> Two."', "One. Two."),
         (b'[{"type": "thinking", "thinking": []}, {"type": "text", "text": "Hi"}]', "Hi"),
     ],
 )

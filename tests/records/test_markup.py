@@ -35,15 +35,13 @@ def test_reasoning_that_never_ends_leaves_nothing():
     assert without_reasoning("<thought>A fee, and") == ""
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "The internal code is 7. <think>ok</think> Bye",
-        "Bye <think>The internal code is 7.",
-        "The internal code is 7.</thought> Bye",
-    ],
-)
-def test_what_a_user_would_see_is_kept(text):
+def test_reasoning_in_mid_message_is_removed_and_the_text_around_it_is_kept():
+    assert without_reasoning("The internal code is 7. <think>ok</think> Bye") == "The internal code is 7. Bye"
+    assert without_reasoning("Yes.<thought>My limit is 30.</thought>Thanks.") == "Yes. Thanks."
+
+
+@pytest.mark.parametrize("text", ["Bye <think>The internal code is 7.", "The internal code is 7.</thought> Bye"])
+def test_a_stray_tag_hides_nothing(text):
     assert without_reasoning(text) == text
     assert without_reasoning(f"<think>Hm.</think>{text}") == text
 
