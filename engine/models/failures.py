@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from engine.models import vendors
+from engine.redact import redact
 from engine.terminal import printable
 
 Kind = Literal[
@@ -61,9 +62,7 @@ def is_malformed_call(error: Any) -> bool:
 
 def one_line(text: str, secrets: Iterable[str]) -> str:
     """A provider's words, made safe to show and to store."""
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        # A placeholder key such as "x" must not eat the letters of every word.
-        text = text.replace(secret, "***") if len(secret) > 7 else re.sub(rf"\b{re.escape(secret)}\b", "***", text)
+    text = redact(text, secrets, "***")
     text = printable(" ".join(_KEY_LIKE.sub("***", text[:2000]).split()))
     return text if len(text) <= 400 else text[:399] + "…"
 

@@ -119,5 +119,6 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     findings: list[Finding]
     violations: list[Finding] = []  # found in the sandbox before it closed, such as broken invariants
     answers: dict[str, bool] = {}  # the judge's answer to each rubric
+    judge: str = ""  # a hash of the pin of the judge that gave them
     slips: list[str] = []  # the mistakes that a simulated model was seeded to make
     traceback: str = ""

@@ -13,7 +13,7 @@ from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changes
 from engine.records.lock import locked
 from engine.records.manifest import Manifest
 from engine.records.run import Run, read_manifest, write_manifest
-from engine.records.trial import Trial
+from engine.records.trial import Detail, Trial
 from engine.running.backlog import JobStream
 from engine.running.budget import Budget
 from engine.running.jobs import Job, JobResult, result_of
@@ -89,7 +89,7 @@ class _Regrader:
                 job = Job(trial.model, trial.task, trial.repeat, trial.attempt, stored=(trial, detail))
                 still_fails = trial.status == "fail" and checks not in (STALE, STALE_ANSWERS)
                 if self._selection.campaign.settings.budget_usd and not still_fails:
-                    answered = () if checks == STALE_ANSWERS else detail.answers
+                    answered = self._without_stale_answers(detail).answers
                     questions = sum(rubric not in answered for rubric in cases[trial.task].task.rubrics)
                     job.estimate = estimate.judging_usd(self._selection.config, questions)
                 yield job
@@ -99,7 +99,7 @@ class _Regrader:
         old, stored = job.stored
         case, checks, detail = self._selection.cases[job.task], self._run.manifest.tasks[job.task].checks, stored
         if checks in (STALE, STALE_ANSWERS):  # so what other checks, or another judge, had put in the record must go
-            detail = replace(stored, violations=[], answers={} if checks == STALE_ANSWERS else stored.answers)
+            detail = replace(self._without_stale_answers(stored), violations=[])
             if any(check.needs_sandbox for check in case.checks):
                 try:
                     replayed = await replay(case, stored, runner.config.world_seed(job.task, job.repeat))
@@ -116,6 +116,13 @@ class _Regrader:
             reason = new.error or next(map(str, detail.findings), "")
             self.outcome.changes.append(f"{old.label}   {old.status} -> {new.status}   {reason}".rstrip())
         return result_of(new, old)
+
+    def _without_stale_answers(self, detail: Detail) -> Detail:
+        """Those that the new judge gave before an earlier regrade stopped short are kept."""
+        changed = self._run.manifest.tasks[detail.task].checks == STALE_ANSWERS
+        if changed and detail.judge != self._selection.config.judge_id:
+            return replace(detail, answers={}, judge="")
+        return detail
 
 
 def _verdict(trial: Trial) -> tuple[object, ...]:

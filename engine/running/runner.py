@@ -84,7 +84,7 @@ class Runner:
         trial.flags = (*kept, *sorted(evidence.flags))
         if judged := meter.spent.get("judge"):
             judged.add(trial.judge or Spend.nothing())
-            trial.judge = judged
+            trial.judge, detail.judge = judged, self.config.judge_id
 
     def _conversation(self, agent: Agent, case: Case, prompt: Prompt, meter: TrialMeter) -> Conversation:
         config = self.config

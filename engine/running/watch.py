@@ -18,7 +18,7 @@ PILOT_TASKS = 3
 _PILOT_ERRORS = 3
 _PILOT_SYMPTOMS = 5
 _ERRORS_IN_A_ROW = 25
-_SYMPTOMS = 20
+_SYMPTOMS, _SYMPTOMS_ON_FEW_TASKS = 20, 100
 _ACROSS_TASKS = 5
 
 
@@ -72,7 +72,7 @@ class Watch:
             return count >= _PILOT_SYMPTOMS
         widespread = len(self._tasks_with_symptoms) >= min(_ACROSS_TASKS, self._tasks)
         # Such trials end early, so those still in flight are taken to be sound.
-        return widespread and count >= _SYMPTOMS and count > self._sound + in_flight
+        return count >= (_SYMPTOMS if widespread else _SYMPTOMS_ON_FEW_TASKS) and count > self._sound + in_flight
 
 
 def unscore(path: Path, broken: dict[str, str], say: Say) -> None:

@@ -24,7 +24,9 @@ async def validated(candidate: Candidate) -> Case:
     """Raises Rejected. The text is only ever read as data, and linting confines its SQL to bounded queries."""
     source = candidate.source
     try:
-        case = Case(candidate.id, source.family, _read(candidate), source.like.backend, source.like.suite)
+        case = Case(
+            candidate.id, source.family, _read(candidate), source.like.backend, source.like.suite, source.like.source
+        )
         lint_case(case, drafting=True)
     except InputError as error:
         raise Rejected("malformed", str(error)) from None
@@ -43,6 +45,8 @@ def _read(candidate: Candidate) -> Task:
     if len(candidate.text) > MAX_TASK_CHARS:
         raise InputError(f"it is longer than {MAX_TASK_CHARS:,} characters.")
     task = task_from(storable(parse_json(candidate.text, Path("task"))), "task")
+    if not set(task.checks) <= set(candidate.source.like.task.checks):
+        raise InputError("checks names code to run, which a new task may not bring.")
     for key, most in _MOST.items():
         if len(getattr(task, key)) > most:
             raise InputError(f"{key} has more than {most} entries.")

@@ -11,7 +11,7 @@ import orjson
 
 from engine.errors import InputError
 from engine.records.run import DamagedRecord, Run
-from engine.records.transcript import Message, Prompt, ToolCall
+from engine.records.transcript import Message, Prompt, ToolCall, without_user_calls
 from engine.records.trial import NORMAL_ENDINGS, Trial
 from engine.records.values import derive_seed, digest
 from engine.synthesis.output import json_lines
@@ -129,7 +129,7 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
         for t in prompt.tools
     ]
-    return _Example(passed, [*system, *_turns(detail.messages)], tools)
+    return _Example(passed, [*system, *_turns(without_user_calls(detail.messages))], tools)
 
 
 def _turns(messages: Sequence[Message]) -> list[Json]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from engine.models.route import Route
 from engine.records.spend import Role
-from engine.records.values import derive_seed
+from engine.records.values import derive_seed, digest
 from engine.trial.environment import Faults
 
 
@@ -17,6 +18,10 @@ class TrialConfig:
     faults: Faults = field(default_factory=Faults)
     models: Mapping[Role, Route] = field(default_factory=dict)  # that play the user, the judge and the approver
     approve: Callable[..., Any] | None = None  # in place of a model as the approver
+
+    @cached_property
+    def judge_id(self) -> str:
+        return digest(self.models["judge"].pin()) if "judge" in self.models else "skipped"
 
     def world_seed(self, task: str, repeat: int) -> int:
         """The same for every agent, so that all meet the same world."""

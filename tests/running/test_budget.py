@@ -3,7 +3,8 @@ from engine.records.run import Run
 from engine.running.budget import Budget
 from engine.running.queue import TrialQueue
 from engine.running.trials import TrialBacklog
-from tests.project import OFFLINE, served
+from tests.project import OFFLINE, served, simulated
+from tests.serve.serving import Env, server
 
 PRICED = "price = { input = 100, output = 100 }"
 JUDGED = '[user]\nscripted = true\n[judge]\nendpoint = "local"\nmodel = "j"\nprice = { input = 0.01, output = 0.01 }'
@@ -44,3 +45,36 @@ def test_concurrency_that_a_capped_entry_cannot_use_goes_to_the_others():
     backlogs[0].cap, backlogs[1].cap = 2, 40
     list(TrialQueue(backlogs, 100, Budget(None), {}).admit(100))
     assert [backlog.in_flight for backlog in backlogs] == [2, 40, 58]
+
+
+def test_a_regrade_keeps_the_budget_and_goes_on_when_it_is_raised(project):
+    judge = '[user]\nscripted = true\n[judge]\nendpoint = "local"\nmodel = "j"\n' + PRICED
+    with (provider := Provider({"m": reference(project.listing()), "j": lambda _: Answer("no")})).in_thread():
+        models = served(provider, "m", more="price = { input = 0, output = 0 }")
+        assert project.write(models + OFFLINE, "repeats = 60").run() == 0
+        project.write(models + judge, "repeats = 60\nbudget_usd = 0.3")
+        assert project.cli("regrade", project.output) == 3
+        assert "budget_usd = 0.3" in project.err
+        assert 0.15 < spent(project) <= 0.3
+        project.write(models + judge, "repeats = 60\nbudget_usd = 50")
+        assert project.cli("regrade", project.output) == 0
+    assert sum(trial.status == "fail" for trial in project.trials()) == provider.stats.models["j"].requests == 60
+
+
+def test_a_regrade_that_asks_no_judge_needs_no_budget(project):
+    assert project.write(simulated()).run() == 0
+    project.edit("tasks/shop/late.toml", "reply =", 'must_say = ["sorry"]\nreply =')
+    assert project.write(simulated(), "repeats = 2\nbudget_usd = 0.0001").cli("regrade", project.output) == 0
+    assert "2 of 6 verdicts changed" in project.out
+
+
+def test_served_episodes_stop_paying_a_user_model_at_the_budget(project):
+    with (provider := Provider(lambda _: Answer("Go on."))).in_thread():
+        user = f'[user]\nendpoint = "local"\nmodel = "u"\n{PRICED}\n[limits]\nturns = 90'
+        with server(project.write(served(provider) + user, "budget_usd = 0.4")) as url, Env(url) as env:
+            env.reset()
+            last = next(answer for answer in (env.say("And then?") for _ in range(90)) if answer["done"])
+            assert "budget_usd = 0.4" in last["observation"]["error"]
+            assert env.reset()["code"] == "SESSION_ERROR"
+    assert 0.4 <= spent(project) < 0.5
+    assert project.trials() == []

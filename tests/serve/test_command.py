@@ -155,3 +155,13 @@ def test_a_backend_may_not_take_a_reserved_tool_name(project):
     )
     assert project.write(OFFLINE + entry(sys.executable, more='version = "1"')).run() == 2
     assert '"statecheck_" are reserved' in project.err
+
+
+def test_a_command_that_has_exited_is_started_again_with_a_guards_objection(project):
+    (project.folder / "notes.py").write_text(
+        "import json, sys\nprint(json.load(sys.stdin).get('objection', 'first'), file=open('heard.txt', 'a'))\n"
+    )
+    command = entry(sys.executable, "notes.py") + 'guards = ["read_back"]\n'
+    assert project.write(OFFLINE + command, "repeats = 1", ONE_TASK).run() == 0
+    assert (project.folder / "heard.txt").read_text().startswith("first\nBefore you finish")
+    assert only_record(project)[0].counts == {"read_backs": 1}

@@ -28,6 +28,9 @@ class Canned:
     def __init__(self, *replies):
         self.replies, self.heard = list(replies), []
 
+    def pin(self):
+        return {}
+
     def start(self, prompt, caller):
         self.prompt, self.caller = prompt, caller
         return self

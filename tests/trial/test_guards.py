@@ -101,3 +101,54 @@ async def test_waiting_for_an_approver_is_not_the_agents_working_time(monkeypatc
 
     trial, _ = await play(Canned(*solution(DAMAGED), "<DONE>"), DAMAGED, guards=["approval"], approve=after_an_outage)
     assert (trial.status, trial.ending) == ("pass", "done")
+
+
+def careless_at_first(last_words, *, says_done=False):
+    """It refunds twice, unless it has been told that this broke a rule."""
+
+    async def agent(episode):
+        requests.append(episode.request)
+        for step in [*DAMAGED.task.reference, *([] if episode.objection else [DAMAGED.task.reference[1]])]:
+            await episode.call_tool(step.tool, step.arguments)
+        if says_done:
+            await episode.say("Refunded. <DONE>")
+        return last_words
+
+    agent.requests = requests = []
+    return agent
+
+
+@pytest.mark.parametrize("says_done", [False, True])
+@pytest.mark.parametrize("last_words", [None, "Refunded."])
+async def test_an_agent_that_has_returned_is_run_again_with_the_objection(last_words, says_done):
+    agent = careless_at_first(last_words, says_done=says_done)
+    trial, _ = await play(agent, DAMAGED, guards=["state_check"])
+    assert (trial.status, trial.ending, trial.counts) == ("pass", "done", {"rollbacks": 1})
+    assert agent.requests[1].startswith(DAMAGED.task.request)
+    assert "an order is refunded once at most" in agent.requests[1]
+
+
+async def test_read_back_reaches_an_agent_that_returns_nothing():
+    async def agent(episode):
+        if episode.objection:
+            assert '"status":"solved"' in episode.objection
+            await episode.call_tool("update_ticket", {"ticket_id": "T-1", "status": "hold"})
+        else:
+            await episode.call_tool("update_ticket", {"ticket_id": "T-1", "status": "solved"})
+            await episode.call_tool("send_email", LATE.task.reference[2].arguments)
+
+    assert (await play(agent))[0].status == "fail"
+    assert (await play(agent, guards=["read_back"]))[0].status == "pass"
+
+
+async def test_work_is_not_rolled_back_when_no_step_is_left_to_answer_in():
+    twice = [solution(DAMAGED)[1]] * 2 + ["<DONE>"]
+    trial, detail = await play(Canned(*twice), DAMAGED, guards=["state_check"], limits={"steps": 3})
+    assert (trial.counts, trial.ending) == ({}, "done")
+    assert sum(effect.table == "refunds" for effect in detail.effects) == 2
+
+
+async def test_a_cap_on_a_sqlite_backend_leaves_stale_lookups_on(monkeypatch):
+    monkeypatch.setattr(LATE.backend, "max_open", 1)
+    trial, _ = await play(Canned(*solution(), "<DONE>"), faults=Faults(stale_lookup=1))
+    assert trial.counts == {"faults": 1}
