@@ -20,7 +20,7 @@ from engine.metrics.figures import Report
 from engine.metrics.summary import summarize
 from engine.records.manifest import MAX_REPEATS
 from engine.records.run import Run
-from engine.report.account import verdict_text
+from engine.report.trial_text import verdict_text
 from engine.running.campaign import run_campaign
 from engine.running.loop import LOOP_OPTIONS, run_loop
 from engine.running.store import run_folder

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from engine.errors import InputError, suggest
-from engine.terminal import printable
+from engine.terminal import say
 from engine.version import VERSION
 
 DONE, FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
@@ -48,13 +48,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(words or ["--help"])
     except InputError as error:
-        print(printable(str(error)), file=sys.stderr)
+        say(str(error))
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # piped into `head`, say
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         return _PIPE_CLOSED
+
+
+def discard_output() -> None:
+    """Once standard output's pipe has closed, so that neither a later print nor Python's exit fails on it."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: list[str]) -> int:

@@ -8,7 +8,7 @@ import msgspec
 
 from engine import pins
 from engine.cli import DONE, INCOMPLETE
-from engine.errors import InputError, some, suggest
+from engine.errors import InputError, some
 from engine.metrics.figures import Comparison
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
@@ -59,12 +59,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _pairs(old: Run, new: Run, chosen: list[str] | None) -> list[tuple[str, str]]:
-    before, after = ([name for name, pin in each.manifest.models.items() if pin.active] for each in (old, new))
     if chosen:
-        for name, known, owner in zip(chosen, (before, after), (old, new), strict=True):
-            if name not in known:
-                raise InputError(f'{owner.path} has no model "{name}". {suggest(name, known)}')
+        old.require_model(chosen[0])
+        new.require_model(chosen[1])
         return [(chosen[0], chosen[1])]
+    before, after = old.active_models, new.active_models
     if old is new:
         pairs = [(before[0], before[1])] if len(before) == 2 else []
     elif len(before) == len(after) == 1:
@@ -92,5 +91,6 @@ def _print(paired: Comparison, changes: list[str], all_n: str) -> None:
 
 
 def _listed(tasks: list[str]) -> list[str]:
-    rest = len(tasks) - _LISTED_TASKS
-    return tasks[:_LISTED_TASKS] + [f"and {rest:,} more, which --json lists"] * (rest > 0)
+    if len(tasks) <= _LISTED_TASKS:
+        return tasks
+    return [*tasks[:_LISTED_TASKS], f"and {len(tasks) - _LISTED_TASKS:,} more, which --json lists"]

@@ -10,7 +10,7 @@ from engine.config.campaign import load_campaign
 from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
-from engine.records.log import replace_file
+from engine.files.writing import replace_file
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
 from engine.suites.lint import lint_case
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         print(text, end="")
     elif path.suffix == ".toml" and not read_toml(path).keys() & {"tasks", "expect"}:
         replace_file(path, f"{read_text(path).rstrip()}\n\n{text}".encode())
-        print(f"Added {len(changes)} expected change{'s' * (len(changes) > 1)} to {path}. Review the draft.")
+        print(f"Added {len(changes)} expected change{'s' if len(changes) > 1 else ''} to {path}. Review the draft.")
     else:
         raise InputError(f"{path}: --write needs a TOML file of one task, with no expect yet. Leave it out, and paste.")
     return DONE

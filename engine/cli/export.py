@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engine.cli import DONE
-from engine.errors import InputError, suggest
+from engine.errors import InputError
 from engine.records.run import Run
 from engine.records.trial import Trial
 from engine.synthesis.failures import write_failures
@@ -33,21 +33,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Run(args.run)
-    known = [name for name, pin in source.manifest.models.items() if pin.active]
-    for name in set(args.model or ()).difference(known):
-        raise InputError(f'{args.run} has no model "{name}". {suggest(name, known)}')
+    models = args.model or source.active_models
+    for name in models:
+        source.require_model(name)
     if not 0 <= args.held_out < 1:
         raise InputError("--held-out is a share of the families: at least 0, and under 1.")
     if args.silent and args.format == "sft":
         raise InputError("--silent selects among failures, and sft holds only passes. Leave it out.")
     if _is_record(args.output.resolve(), args.run.resolve()):
         raise InputError(f"{args.output} is among the run's own records. Choose another output.")
-    trials = (
-        trial
-        for trial in source.trials()
-        if trial.model in (args.model or known) and (trial.status != "fail" or trial.silent or not args.silent)
-    )
-    (_failures if args.format == "failures" else _training)(source, trials, args)
+    trials = (trial for trial in source.trials() if trial.model in models)
+    if args.silent:
+        trials = (trial for trial in trials if trial.status != "fail" or trial.silent)
+    if args.format == "failures":
+        _failures(source, trials, args)
+    else:
+        _training(source, trials, args)
     if source.damage:
         say(f"{len(source.damage):,} damaged records in {args.run}, the first at {min(source.damage)}.")
     return DONE
@@ -58,12 +59,12 @@ def _is_record(path: Path, run: Path) -> bool:
 
 
 def _failures(source: Run, trials: Iterable[Trial], args: argparse.Namespace) -> None:
-    logged = write_failures(source, trials, args.output)
-    say(f"Wrote {logged.causes.total():,} failures, of {len(logged.causes):,} causes, to {args.output}.")
-    for cause, count in logged.causes.most_common(_LISTED_CAUSES):
+    causes, unexplained = write_failures(source, trials, args.output)
+    say(f"Wrote {causes.total():,} failures, of {len(causes):,} causes, to {args.output}.")
+    for cause, count in causes.most_common(_LISTED_CAUSES):
         say(f"{count:>7,}  {cause}")
-    if logged.unexplained:
-        say(f"{logged.unexplained:,} have no `expected`: the run's campaign is missing, or its checks have changed.")
+    if unexplained:
+        say(f"{unexplained:,} have no `expected`: the run's campaign is missing, or its checks have changed.")
 
 
 def _training(source: Run, trials: Iterable[Trial], args: argparse.Namespace) -> None:

@@ -1,22 +1,20 @@
 """`gate`: a CI verdict on a run."""
 
 import argparse
-import os
-import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.cli import DONE, FAILED
+from engine.cli import DONE, FAILED, discard_output
 from engine.config.campaign import campaign_of
 from engine.config.manifest import manifest_for
-from engine.errors import InputError, suggest
-from engine.records.log import replace_file
+from engine.errors import InputError
+from engine.files.writing import as_input_error, replace_file
 from engine.records.manifest import Manifest
 from engine.records.run import Run
+from engine.report.gate.evaluate import GateOptions, evaluate
 from engine.report.gate.output import render_junit, render_text
 from engine.report.gate.rules import Rules, read_rules
-from engine.report.gate.ruling import Gate, rule_on
 from engine.running.loop import run_loop
 
 
@@ -32,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     stored = Run(args.run)
-    rules = read_rules(args.rules, stored.manifest) if args.rules else Rules()
+    rules = read_rules(args.rules, stored) if args.rules else Rules()
     _check_flags(args, rules, stored)
     baseline = Run(args.baseline) if args.baseline else None
     campaign = None
@@ -40,20 +38,22 @@ def run(args: argparse.Namespace) -> int:
         loaded = campaign_of(stored, args.campaign)
         campaign = _narrowed(manifest_for(loaded.select(loaded.agents.values()), stored.path), args.model)
     stored.manifest = _narrowed(stored.manifest, args.model)
-    ruling = run_loop(rule_on, stored, Gate(rules=rules, campaign=campaign, baseline=baseline, history=args.history))
-    _print(render_text(ruling))
+    result = run_loop(
+        evaluate, stored, GateOptions(rules=rules, campaign=campaign, baseline=baseline, history=args.history)
+    )
+    try:
+        print(render_text(result), flush=True)
+    except BrokenPipeError:  # the verdict matters more than its explanation
+        discard_output()
     if args.junit:
-        try:
-            replace_file(args.junit, render_junit(ruling))
-        except OSError as error:
-            raise InputError(f"{args.junit} can't be written: {error.strerror}. Choose another file.") from None
-    return DONE if ruling.passed else FAILED
+        with as_input_error(f"{args.junit} can't be written", "Choose another file."):
+            replace_file(args.junit, render_junit(result))
+    return DONE if result.passed else FAILED
 
 
 def _check_flags(args: argparse.Namespace, rules: Rules, stored: Run) -> None:
-    models = [name for name, pin in stored.manifest.models.items() if pin.active]
-    if args.model is not None and args.model not in models:
-        raise InputError(f'{args.run} has no model "{args.model}". {suggest(args.model, models)}')
+    if args.model is not None:
+        stored.require_model(args.model)
     if args.baseline and args.baseline.resolve() == args.run.resolve():
         raise InputError(f"{args.run} can't be its own baseline. Name an earlier run.")
     if args.junit and args.junit.suffix.lower() != ".xml":
@@ -65,10 +65,3 @@ def _check_flags(args: argparse.Namespace, rules: Rules, stored: Run) -> None:
 
 def _narrowed(manifest: Manifest, model: str | None) -> Manifest:
     return replace(manifest, models={name: pin for name, pin in manifest.models.items() if model in (None, name)})
-
-
-def _print(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:  # the verdict matters more than its explanation
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,6 @@
 """`import`: another harness's results, as a run."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from engine.cli import DONE
@@ -10,7 +9,7 @@ from engine.records.importers.importing import import_run
 from engine.records.run import Run
 from engine.records.values import clean
 from engine.report.terminal import print_report
-from engine.terminal import printable
+from engine.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +22,6 @@ def run(args: argparse.Namespace) -> int:
     model = clean(args.model or args.file.stem)
     manifest = import_run(args.file, args.output, model=model)
     report = summarize([Run(args.output)])
-    trials = report.models[0].trials
-    print(printable(f"Imported {trials:,} {manifest.source} trials into {args.output}."), file=sys.stderr)
+    say(f"Imported {report.models[0].trials:,} {manifest.source} trials into {args.output}.")
     print_report(report)
     return DONE

@@ -1,7 +1,6 @@
 import argparse
 import shlex
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import anyio
 from engine.cli import DONE
 from engine.cli.scaffold import DOMAIN, write_around_copy, write_sample
 from engine.errors import InputError
-from engine.terminal import printable
+from engine.files.writing import as_input_error
+from engine.terminal import printable, say
 
 _WARNING = (
     "Warning: whatever rows your tools return will reach the providers of the models you test, and are kept in each "
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.exclude or args.mask) and not args.from_db:
         raise InputError("--exclude and --mask apply to a copy of your database. Add --from-db FILE.")
     notes: list[str] = []
-    try:
+    with as_input_error(f"{folder} can't be written", "Choose another folder."):
         for path in (folder / "campaign.toml", folder / "backends" / DOMAIN, folder / "tasks" / DOMAIN):
             if path.exists() or path.is_symlink():
                 raise InputError(f"{path} exists, and init never overwrites. Choose another folder.")
@@ -43,12 +43,10 @@ def run(args: argparse.Namespace) -> int:
             else:
                 write_sample(Path(scratch))
             written = _move(Path(scratch), folder)
-    except OSError as error:
-        raise InputError(f"{folder} can't be written: {error.strerror}. Choose another folder.") from None
     print(printable("\n".join(map(str, written))))
     campaign = shlex.quote(str(folder / "campaign.toml"))
     notes += ["Next:", f"  statecheck validate {campaign}", f"  statecheck {campaign}"]
-    print(printable("\n".join(notes)), file=sys.stderr)
+    say("\n".join(notes))
     return DONE
 
 

@@ -30,16 +30,18 @@ def run(args: argparse.Namespace) -> int:
     width = max(map(len, [*planned.spend, "total"]))
     print(f"{'':<{width}} {'calls':>11} {'tokens':>15} {'cost':>12} {'uncached':>12}")
     total = Spend.nothing()
-    for name, spend in [*planned.spend.items(), ("total", total)]:
-        costs = ("unknown" if usd is None else f"${usd:,.2f}" for usd in (spend.usd, spend.list_usd))
-        print(
-            printable(f"{name:<{width}} {spend.calls:>11,} {spend.tokens:>15,} " + " ".join(f"{c:>12}" for c in costs))
-        )
-        if spend is not total:
-            total.add(spend)
+    for name, spend in planned.spend.items():
+        _print_row(name.ljust(width), spend)
+        total.add(spend)
+    _print_row("total".ljust(width), total)
     limit, seconds = max(planned.seconds.items(), key=lambda item: item[1])
     print(printable(f"\nTime: about {duration(seconds)}, set by {limit}."))
     if (budget := settings.budget_usd) and total.usd and total.usd > budget:
         print(f"budget_usd = {budget:g} would stop the run about {budget / total.usd:.0%} of the way.")
     print(f"\n{_ASSUMPTIONS}")
     return DONE
+
+
+def _print_row(label: str, spend: Spend) -> None:
+    cost, uncached = ("unknown" if usd is None else f"${usd:,.2f}" for usd in (spend.usd, spend.list_usd))
+    print(printable(f"{label} {spend.calls:>11,} {spend.tokens:>15,} {cost:>12} {uncached:>12}"))

@@ -43,8 +43,6 @@ async def _verify(campaign: Campaign, stored: Run) -> int:
     replayed, problems = await verify(campaign, stored)
     for problem in problems:
         print(printable(problem))
-    print(
-        f"Replayed {replayed:,} trials: "
-        + (f"{len(problems):,} problems." if problems else "the pins and every verdict hold.")
-    )
+    result = f"{len(problems):,} problems." if problems else "the pins and every verdict hold."
+    print(f"Replayed {replayed:,} trials: {result}")
     return FAILED if problems else DONE

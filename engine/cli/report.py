@@ -2,17 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from engine.cli import DONE, INCOMPLETE
 from engine.errors import InputError
-from engine.metrics.summary import Report, summarize
+from engine.files.writing import as_input_error
+from engine.metrics.summary import summarize
 from engine.records.run import Run
 from engine.report.markdown import render_markdown
 from engine.report.spreadsheet import render_csv
+from engine.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,10 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     runs = [Run(path) for path in args.runs]
     for path in filter(None, (args.csv, args.markdown, args.html)):
-        _spare_records(path, runs)
+        _refuse_record_name(path, runs)
     report = summarize(runs)
-    for path, text in _files(args, report, runs):
-        _write(path, text)
+    if args.csv:
+        _write(args.csv, render_csv(report))
+    if args.markdown:
+        _write(args.markdown, render_markdown(report))
+    if args.html:
+        from engine.report.html import render_html
+
+        _write(args.html, render_html(report, runs))
     if args.json:
         sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
     else:
@@ -39,27 +46,15 @@ def run(args: argparse.Namespace) -> int:
     return DONE if report.complete else INCOMPLETE
 
 
-def _spare_records(path: Path, runs: list[Run]) -> None:
+def _refuse_record_name(path: Path, runs: list[Run]) -> None:
     target = path.resolve()
     if target.suffix in (".json", ".jsonl") and any(target.is_relative_to(each.path.resolve()) for each in runs):
         raise InputError(f"{path} could be taken for one of the run's records. Choose another name or folder.")
 
 
-def _files(args: argparse.Namespace, report: Report, runs: list[Run]) -> Iterator[tuple[Path, str]]:
-    if args.csv:
-        yield args.csv, render_csv(report)
-    if args.markdown:
-        yield args.markdown, render_markdown(report)
-    if args.html:
-        from engine.report.html import render_html
-
-        yield args.html, render_html(report, runs)
-
-
 def _write(path: Path, text: str) -> None:
-    try:
+    """In place, since the path may be a link or /dev/stdout."""
+    with as_input_error(f"{path} can't be written", "Choose another file."):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"{path} can't be written: {error.strerror}. Choose another file.") from None
-    print(f"Wrote {path}", file=sys.stderr)
+    say(f"Wrote {path}")

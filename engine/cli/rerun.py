@@ -11,7 +11,7 @@ from engine.errors import InputError, Interruption
 from engine.pins import changes
 from engine.records.run import Run
 from engine.records.spend import Spend
-from engine.report.account import transcript_text, verdict_text
+from engine.report.trial_text import transcript_text, verdict_text
 from engine.running.loop import run_loop
 from engine.running.runner import open_runner
 from engine.suites.protocol import Case

@@ -104,7 +104,8 @@ def _fill(project: Path, edit: _Edit, *, foreign_keys: bool) -> None:
 
 def _render(kind: str, project: Path, values: dict[str, str]) -> None:
     templates = {path.relative_to(_STARTER / kind): path for path in (_STARTER / kind).rglob("*.in")}
-    for name, template in (templates | {Path("campaign.toml.in"): _STARTER / "campaign.toml.in"}).items():
+    templates[Path("campaign.toml.in")] = _STARTER / "campaign.toml.in"
+    for name, template in templates.items():
         path = project / name.with_suffix("")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(Template(template.read_text(encoding="utf-8")).substitute(values), encoding="utf-8")

@@ -6,7 +6,7 @@ from engine.cli.picking import add_trial_arguments, picked
 from engine.errors import InputError
 from engine.records.run import Run
 from engine.records.trial import Signature, Trial
-from engine.report.account import transcript_text, verdict_text
+from engine.report.trial_text import transcript_text, verdict_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +30,10 @@ def run(args: argparse.Namespace) -> int:
     shown = failures[: max(args.limit, 0)]
     for trial in shown:
         print(_verdict(stored, trial), end="\n\n")
-    more = f" The first {len(shown):,} are shown: see --limit." * (len(shown) < len(failures))
-    print(f"{len(failures):,} of {len(trials):,} trials did not pass{' in that way' * _filtered(args)}.{more}")
+    way = " in that way" if args.silent or args.signature or args.field else ""
+    more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(failures) else ""
+    print(f"{len(failures):,} of {len(trials):,} trials did not pass{way}.{more}")
     return DONE
-
-
-def _filtered(args: argparse.Namespace) -> bool:
-    return bool(args.silent or args.signature or args.field)
 
 
 def _wanted(trial: Trial, args: argparse.Namespace) -> bool:

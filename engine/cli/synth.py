@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.records.run import Run
 from engine.running.loop import run_loop
 from engine.synthesis.candidates import Interrupted
-from engine.synthesis.round import Request, Round
+from engine.synthesis.round import Round, RoundOptions
 from engine.terminal import printable, say
 
 _MAX_COUNT, _MAX_VARIANTS = 20_000, 100
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not (1 <= args.count <= _MAX_COUNT and 0 <= args.variants <= _MAX_VARIANTS):
         raise InputError(f"--count must be from 1 to {_MAX_COUNT:,}, and --variants from 0 to {_MAX_VARIANTS}.")
-    request = Request(
+    options = RoundOptions(
         target=args.target,
         teacher=args.teacher,
         writer=args.writer,
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         variants=args.variants,
         folder=args.output,
     )
-    funnel, stop = run_loop(partial(Round(Run(args.run), request).run, in_terminal=True))
+    funnel, stop = run_loop(partial(Round(Run(args.run), options).run, in_terminal=True))
     print(printable("\n".join(funnel.lines())))
     if stop:
         say(f"{stop} The same command resumes.")

@@ -37,5 +37,6 @@ async def _count_invalid(cases: Collection[Case]) -> int:
             found = [str(error)]
         for problem in found:
             print(printable(problem))
-        invalid += bool(found)
+        if found:
+            invalid += 1
     return invalid

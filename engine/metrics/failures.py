@@ -7,30 +7,30 @@ from statistics import fmean
 from typing import get_args
 
 from engine.metrics.figures import Anatomy, CommonSet
-from engine.metrics.tally import Cell, Shape, Tally
+from engine.metrics.tally import FailureMode, Tally, TaskSums
 from engine.records.trial import DEFECTS, Signature
 
 SIGNATURES: tuple[Signature, ...] = get_args(Signature)
 
 
-def pool(cells: Iterable[Cell]) -> Counter[Shape]:
-    shapes: dict[Shape, int] = defaultdict(int)
-    for shape, count in chain.from_iterable(cell.shapes.items() for cell in cells):
-        shapes[shape] += count
-    return Counter(shapes)
+def count_modes(cells: Iterable[TaskSums]) -> Counter[FailureMode]:
+    modes: dict[FailureMode, int] = defaultdict(int)
+    for mode, count in chain.from_iterable(cell.modes.items() for cell in cells):
+        modes[mode] += count
+    return Counter(modes)
 
 
-def silent_share(shapes: Counter[Shape]) -> float | None:
-    if not shapes or any(shape.silent is None for shape in shapes):
+def silent_share(modes: Counter[FailureMode]) -> float | None:
+    if not modes or any(mode.silent is None for mode in modes):
         return None
-    return _silent(shapes).total() / shapes.total()
+    return _silent(modes).total() / modes.total()
 
 
-def dissect(shapes: Counter[Shape]) -> Anatomy:
+def anatomy_of(modes: Counter[FailureMode]) -> Anatomy:
     return Anatomy(
-        defects=_defects(shapes),
-        silent_defects=None if silent_share(shapes) is None else _defects(_silent(shapes)),
-        signatures=_signatures(shapes),
+        defects=_defects(modes),
+        silent_defects=None if silent_share(modes) is None else _defects(_silent(modes)),
+        signatures=_signatures(modes),
     )
 
 
@@ -38,34 +38,34 @@ def common_set(tallies: Sequence[Tally], withhold: bool) -> CommonSet:
     valid = [{task for task, cell in tally.cells.items() if cell.passed or cell.failed} for tally in tallies]
     tasks = set.intersection(*valid) if valid else set()
     cells = [[tally.cells[task] for task in tasks] for tally in tallies]
-    by_model = [pool(own) for own in cells]
-    shapes = sum(by_model, Counter[Shape]())
-    anatomy = Anatomy() if withhold else dissect(shapes)
+    by_model = [count_modes(own) for own in cells]
+    modes = sum(by_model, Counter[FailureMode]())
+    anatomy = Anatomy() if withhold else anatomy_of(modes)
     if anatomy.signatures:
         shares = [own for own in map(_signatures, by_model) if own]
         anatomy.signatures = {name: fmean(own[name] for own in shares) for name in SIGNATURES}
     return CommonSet(
         tasks=len(tasks),
         graded=sum(cell.passed + cell.failed for own in cells for cell in own),
-        failed=shapes.total(),
-        silent_failure_share=None if withhold else silent_share(shapes),
+        failed=modes.total(),
+        silent_failure_share=None if withhold else silent_share(modes),
         anatomy=anatomy,
     )
 
 
-def _silent(shapes: Counter[Shape]) -> Counter[Shape]:
-    return Counter({shape: count for shape, count in shapes.items() if shape.silent})
+def _silent(modes: Counter[FailureMode]) -> Counter[FailureMode]:
+    return Counter({mode: count for mode, count in modes.items() if mode.silent})
 
 
-def _defects(shapes: Counter[Shape]) -> dict[str, float] | None:
-    if not shapes or any(shape.kinds is None for shape in shapes):
+def _defects(modes: Counter[FailureMode]) -> dict[str, float] | None:
+    if not modes or any(mode.kinds is None for mode in modes):
         return None
-    total = shapes.total()
-    return {kind: sum(n for shape, n in shapes.items() if kind in (shape.kinds or ())) / total for kind in DEFECTS}
+    total = modes.total()
+    return {kind: sum(n for mode, n in modes.items() if kind in (mode.kinds or ())) / total for kind in DEFECTS}
 
 
-def _signatures(shapes: Counter[Shape]) -> dict[str, float] | None:
-    if not shapes or any(shape.signature is None for shape in shapes):
+def _signatures(modes: Counter[FailureMode]) -> dict[str, float] | None:
+    if not modes or any(mode.signature is None for mode in modes):
         return None
-    total = shapes.total()
-    return {name: sum(n for shape, n in shapes.items() if shape.signature == name) / total for name in SIGNATURES}
+    total = modes.total()
+    return {name: sum(n for mode, n in modes.items() if mode.signature == name) / total for name in SIGNATURES}

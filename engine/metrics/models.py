@@ -8,7 +8,7 @@ import msgspec
 
 from engine.metrics.figures import Figures, ModelReport, Outcomes
 from engine.metrics.scores import add_intervals, score, total
-from engine.metrics.tally import MICROSECONDS, STEPS_PER_DOUBLING, TICKS, Cell, Tally
+from engine.metrics.tally import MICROSECONDS, STEPS_PER_DOUBLING, TICKS, Tally, TaskSums
 from engine.records.manifest import Manifest
 from engine.records.spend import Spend
 
@@ -18,7 +18,7 @@ _SLICE_KS = (1, 5, 10)
 def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, intervals: bool) -> ModelReport:
     """`journal` is all that was spent on this model's trials, in every role."""
 
-    def figures(label: str, cells: Mapping[str, Cell], ks: list[int]) -> Figures:
+    def figures(label: str, cells: Mapping[str, TaskSums], ks: list[int]) -> Figures:
         result = score(label, list(cells.values()), manifest, ks)
         if intervals:
             add_intervals(result, cells, manifest)
@@ -56,9 +56,9 @@ def commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, Cell]], dict[str, dict[str, Cell]]]:
-    domains: dict[str, dict[str, Cell]] = defaultdict(dict)
-    tags: dict[str, dict[str, Cell]] = defaultdict(dict)
+def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, TaskSums]], dict[str, dict[str, TaskSums]]]:
+    domains: dict[str, dict[str, TaskSums]] = defaultdict(dict)
+    tags: dict[str, dict[str, TaskSums]] = defaultdict(dict)
     for task, cell in tally.cells.items():
         pin = manifest.tasks[task]
         domains[pin.domain][task] = cell

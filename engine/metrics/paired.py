@@ -1,6 +1,6 @@
 """Two models compared task by task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from engine.metrics.figures import Comparison, Difference, ModelReport, TaskFacts
 from engine.metrics.intervals import ratio_interval
@@ -23,7 +23,7 @@ def compare(baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, T
     whole = not (baseline.stop_at_first_failure or candidate.stop_at_first_failure)
     alike = baseline.repeats == candidate.repeats
     rate = _difference(families, before, baseline.repeats, after, candidate.repeats) if whole else None
-    share = _difference(families, [*was], 1, [*now], 1) if alike else None
+    share = _difference(families, was, 1, now, 1) if alike else None
     gain, answer = _migration(rate, share, len(paired))
     return Comparison(
         baseline=baseline.name,
@@ -50,7 +50,7 @@ def _finished(model: ModelReport) -> set[str]:
     }
 
 
-def _difference(families: list[str], before: list[int], n: int, after: list[int], m: int) -> Difference | None:
+def _difference(families: list[str], before: Sequence[int], n: int, after: Sequence[int], m: int) -> Difference | None:
     """The change in the mean of passes over attempts: `before` is out of n for each task, and `after` out of m."""
     if not families:
         return None
@@ -80,7 +80,7 @@ def _migration(rate: Difference | None, share: Difference | None, tasks: int) ->
     if share is None:
         return None, "No answer: the repeats differ, so dependable tasks can't be compared."
     more = round(share.change * tasks)
-    count = f"{abs(more)} {'more' if more > 0 else 'fewer'}" if more else "no more"
+    count = f"{-more} fewer" if more < 0 else f"{more or 'no'} more"
     facts = f"{count} dependable task{'' if abs(more) == 1 else 's'}"
     if rate:
         facts = f"{rate.change * 100:+.2f} points of pass@1 and {facts}"

@@ -6,9 +6,9 @@ from math import fsum, isfinite
 from operator import attrgetter
 
 from engine.metrics import estimators, failures
-from engine.metrics.figures import Anatomy, Figures, Interval, Usage
+from engine.metrics.figures import Anatomy, Figures, Interval, Outcomes, Usage
 from engine.metrics.intervals import ratio_interval
-from engine.metrics.tally import MICROSECONDS, TICKS, Cell
+from engine.metrics.tally import MICROSECONDS, TICKS, TaskSums
 from engine.records.manifest import Manifest
 
 
@@ -16,31 +16,34 @@ def ratio(top: float | None, bottom: float | None) -> float | None:
     return top / bottom if top is not None and bottom else None
 
 
-def total(cells: Iterable[Cell], name: str, per: float = 1) -> float | None:
+def total(cells: Iterable[TaskSums], name: str, per: float = 1) -> float | None:
     """The sum of one of the cells' sums, divided. None where it is unknown or undefined."""
     value = fsum(map(attrgetter(name), cells))
     return value / per if per and isfinite(value) else None
 
 
-def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int]) -> Figures:
+def score(name: str, cells: Sequence[TaskSums], manifest: Manifest, ks: Sequence[int]) -> Figures:
     repeats = manifest.repeats
-    outcomes = Counter(map(attrgetter("passed", "failed", "errors"), cells))
-    passed, failed, errors = (sum(key[index] * count for key, count in outcomes.items()) for index in range(3))
+    alike = Counter(map(attrgetter("passed", "failed", "errors"), cells))
+    outcomes = [(Outcomes(*key), count) for key, count in alike.items()]  # each with the number of tasks that have it
+    passed = sum(each.passed * count for each, count in outcomes)
+    failed = sum(each.failed * count for each, count in outcomes)
+    errors = sum(each.errors * count for each, count in outcomes)
     trials = passed + failed + errors
-    dependable = sum(count for key, count in outcomes.items() if key[0] == repeats)
-    unsettled = {key: count for key, count in outcomes.items() if not (manifest.stop_at_first_failure and key[1])}
+    dependable = sum(count for each, count in outcomes if each.passed == repeats)
+    unsettled = [(each, count) for each, count in outcomes if not (manifest.stop_at_first_failure and each.failed)]
     figures = Figures(
         name=name,
         tasks=len(cells),
         repeats=repeats,
-        planned=trials + sum((repeats - sum(key)) * count for key, count in unsettled.items()),
+        planned=trials + sum((repeats - each.trials) * count for each, count in unsettled),
         trials=trials,
         graded=passed + failed,
         passed=passed,
         failed=failed,
         errors=errors,
         reruns=sum(cell.reruns for cell in cells),
-        complete=all(key[0] + key[1] == repeats for key in unsettled),
+        complete=all(each.passed + each.failed == repeats for each, _ in unsettled),
         all_pass_tasks=dependable,
         all_pass_share=ratio(dependable, len(cells)) if trials else None,
         anatomy=Anatomy(),
@@ -54,7 +57,7 @@ def score(name: str, cells: Sequence[Cell], manifest: Manifest, ks: Sequence[int
     return figures
 
 
-def _usage(cells: Sequence[Cell], trials: int) -> Usage:
+def _usage(cells: Sequence[TaskSums], trials: int) -> Usage:
     metered = 0 if total(cells, "unmetered") else trials
     return Usage(
         input_tokens=total(cells, "input", metered),
@@ -68,42 +71,42 @@ def _usage(cells: Sequence[Cell], trials: int) -> Usage:
     )
 
 
-def _add_curves(figures: Figures, outcomes: Counter[tuple[int, int, int]], ks: Sequence[int], withhold: bool) -> None:
+def _add_curves(figures: Figures, outcomes: list[tuple[Outcomes, int]], ks: Sequence[int], withhold: bool) -> None:
     tasks: Counter[tuple[int, int]] = Counter()
-    for (passed, failed, errors), count in outcomes.items():
-        tasks[passed + failed + errors, passed] += count
-    up_to = 0 if withhold else min((passed + failed for passed, failed, _ in outcomes), default=0)
+    for each, count in outcomes:
+        tasks[each.trials, each.passed] += count
+    up_to = 0 if withhold else min((each.passed + each.failed for each, _ in outcomes), default=0)
     figures.pass_at_k = estimators.curve(estimators.pass_at_k, tasks, ks, up_to)
     figures.pass_hat_k = estimators.curve(estimators.pass_hat_k, tasks, ks, up_to)
     figures.pass_hat_k_plugin = estimators.curve(estimators.pass_hat_k_plugin, tasks, ks, up_to)
 
 
-def _add_rates(figures: Figures, cells: Sequence[Cell]) -> None:
+def _add_rates(figures: Figures, cells: Sequence[TaskSums]) -> None:
     """The figures that hold only where every task gets all its repeats."""
     figures.pass_at_1 = ratio(figures.passed, figures.trials)
     figures.pass_at_1_valid = ratio(figures.passed, figures.graded)
     figures.any_pass_tasks = sum(1 for cell in cells if cell.passed)
     figures.retention = ratio(figures.all_pass_share, figures.pass_at_1)
-    shapes = failures.pool(cells)
-    figures.silent_failure_share = failures.silent_share(shapes)
-    figures.anatomy = failures.dissect(shapes)
+    modes = failures.count_modes(cells)
+    figures.silent_failure_share = failures.silent_share(modes)
+    figures.anatomy = failures.anatomy_of(modes)
     figures.cost_per_success = ratio(figures.cost_usd, figures.passed)
     figures.cost_per_dependable_task = ratio(figures.cost_usd, figures.all_pass_tasks)
     figures.list_cost_per_success = ratio(figures.list_cost_usd, figures.passed)
     figures.list_cost_per_dependable_task = ratio(figures.list_cost_usd, figures.all_pass_tasks)
 
 
-def add_intervals(figures: Figures, cells: Mapping[str, Cell], manifest: Manifest) -> None:
+def add_intervals(figures: Figures, cells: Mapping[str, TaskSums], manifest: Manifest) -> None:
     members = [(manifest.tasks[task].family or task, cell) for task, cell in cells.items()]
     if figures.pass_at_1 is not None:
         rates = ((family, cell.passed, cell.passed + cell.failed + cell.errors) for family, cell in members)
-        figures.pass_at_1_interval = _spread(ratio_interval(rates))
+        figures.pass_at_1_interval = _unless_zero_width(ratio_interval(rates))
     if figures.all_pass_share is not None:
         dependable = ((family, cell.passed == figures.repeats, 1) for family, cell in members)
-        figures.all_pass_interval = _spread(ratio_interval(dependable))
+        figures.all_pass_interval = _unless_zero_width(ratio_interval(dependable))
 
 
-def _spread(interval: Interval | None) -> Interval | None:
+def _unless_zero_width(interval: Interval | None) -> Interval | None:
     """Families that all agree leave resampling nothing to measure, which is not the same as certainty."""
     return interval if interval and interval[0] < interval[1] else None
 

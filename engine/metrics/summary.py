@@ -15,8 +15,6 @@ from engine.metrics.tally import Tally, tally_run
 from engine.records.run import Run
 from engine.records.spend import Spend
 
-__all__ = ["Report", "label_runs", "model_names", "summarize"]
-
 FORMAT = 1
 _FLAKIEST = 10
 
@@ -29,23 +27,24 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
     models: list[ModelReport] = []
     tallies: list[Tally] = []
     lifts: list[Lift] = []
-    remarks = list(notes.about_runs(labelled)) if labelled else []
+    all_notes = list(notes.about_runs(labelled)) if labelled else []
     for label, run in labelled.items():
         counted = tally_run(run)
         own = _report_models(run, counted, intervals)
         for name, model in own.items():
-            model.name, model.run = names[label, name], label if len(labelled) > 1 else None
+            model.name = names[label, name]
+            model.run = label if len(labelled) > 1 else None
         models += own.values()
         tallies += counted.values()
         lifts += _lifts(run, own, tasks)
         prefix = f"{label}: " if len(labelled) > 1 else ""
-        remarks += [prefix + note for note in notes.about_run(run, list(own.values()))]
+        all_notes += [prefix + note for note in notes.about_run(run, list(own.values()))]
     _mark_all_frontiers(models)
     stopped_early = any(model.stop_at_first_failure for model in models)
     return Report(
         format=FORMAT,
         complete=all(model.complete for model in models),
-        notes=remarks,
+        notes=all_notes,
         models=models,
         lifts=lifts,
         common_set=common_set(tallies, withhold=stopped_early),
@@ -65,13 +64,13 @@ def label_runs(runs: Sequence[Run]) -> dict[str, Run]:
 
 def model_names(runs: dict[str, Run]) -> dict[tuple[str, str], str]:
     """What a report calls each (run, model): `model@run` where several runs have that model."""
-    entries = [(label, name) for label, run in runs.items() for name, pin in run.manifest.models.items() if pin.active]
+    entries = [(label, name) for label, run in runs.items() for name in run.active_models]
     uses = Counter(name for _, name in entries)
     return {(label, name): name if uses[name] == 1 else f"{name}@{label}" for label, name in entries}
 
 
 def _tasks(runs: Sequence[Run]) -> dict[str, TaskFacts]:
-    pins = {task: pin for run in runs for task, pin in run.manifest.tasks.items() if pin.active}
+    pins = {task: run.manifest.tasks[task] for run in runs for task in run.active_tasks}
     return {task: TaskFacts(pins[task].domain, pins[task].family, pins[task].tags) for task in sorted(pins)}
 
 
@@ -105,19 +104,15 @@ def _mark_all_frontiers(models: Sequence[ModelReport]) -> None:
 
 def _flakiest(models: Sequence[ModelReport]) -> list[str]:
     """By the trials that went against their own model's majority."""
-    dissent: dict[str, int] = defaultdict(int)
+    minority: dict[str, int] = defaultdict(int)
     for model in models:
         for task, outcomes in model.per_task.items():
             if outcomes.passed and outcomes.failed:
-                dissent[task] += min(outcomes.passed, outcomes.failed)
-    return list(commonest_first(dissent))[:_FLAKIEST]
+                minority[task] += min(outcomes.passed, outcomes.failed)
+    return list(commonest_first(minority))[:_FLAKIEST]
 
 
 def _unsolved(models: Sequence[ModelReport]) -> list[str]:
     """A model that stopped at a task's first failure might have passed it later, so it is no evidence."""
-    tried: set[str] = set()
-    open_or_passed: set[str] = set()
-    for model in models:
-        for task, outcomes in model.per_task.items():
-            (tried if outcomes.failed == model.repeats else open_or_passed).add(task)
-    return sorted(tried - open_or_passed)
+    outcomes = [(task, each.failed == model.repeats) for model in models for task, each in model.per_task.items()]
+    return sorted({task for task, _ in outcomes} - {task for task, all_failed in outcomes if not all_failed})

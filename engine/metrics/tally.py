@@ -25,7 +25,7 @@ STEPS_PER_DOUBLING = 64.0
 """The latency histogram's resolution: about 1%."""
 
 
-class Shape(Struct, frozen=True, eq=False):
+class FailureMode(Struct, frozen=True, eq=False):
     """A way to fail. There is one object for each, so that counting them is cheap."""
 
     silent: bool | None
@@ -33,18 +33,18 @@ class Shape(Struct, frozen=True, eq=False):
     kinds: tuple[FindingKind, ...] | None
 
 
-_shape = cache(Shape)
+_mode = cache(FailureMode)
 
 
 @dataclass(slots=True)  # the interpreter assigns to slots much faster than to the fields of a Struct
-class Cell:
+class TaskSums:
     """One model's trials of one task. A sum that met an unknown is NaN."""
 
     passed: int = 0
     failed: int = 0
     errors: int = 0
     reruns: int = 0
-    shapes: dict[Shape, int] = field(default_factory=dict)
+    modes: dict[FailureMode, int] = field(default_factory=dict)
     ticks: float = 0.0
     list_ticks: float = 0.0
     user_ticks: float = 0.0
@@ -70,7 +70,7 @@ def _counter() -> defaultdict[str, int]:
 class Tally:
     """All of one model's trials."""
 
-    cells: dict[str, Cell]
+    cells: dict[str, TaskSums]
     done: int = 0  # the usual ending, which is cheaper to count apart from `endings`
     latencies: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     endings: defaultdict[str, int] = field(default_factory=_counter)
@@ -81,8 +81,8 @@ class Tally:
 
 
 def tally_run(run: Run) -> dict[str, Tally]:
-    tasks = sorted(name for name, pin in run.manifest.tasks.items() if pin.active)
-    tallies = {name: Tally({task: Cell() for task in tasks}) for name, pin in run.manifest.models.items() if pin.active}
+    tasks = sorted(run.active_tasks)
+    tallies = {name: Tally({task: TaskSums() for task in tasks}) for name in run.active_models}
     for batch in run.latest():
         _count(batch, tallies)
     return tallies
@@ -97,8 +97,8 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
             cell.passed += 1
         elif trial.status == "fail":
             cell.failed += 1
-            shape = _shape(trial.silent, trial.signature, trial.kinds)
-            cell.shapes[shape] = cell.shapes.get(shape, 0) + 1
+            mode = _mode(trial.silent, trial.signature, trial.kinds)
+            cell.modes[mode] = cell.modes.get(mode, 0) + 1
             for name in trial.fields:
                 tally.fields[name] += 1
         else:
@@ -138,7 +138,7 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
             _count_unusual(trial, cell, tally)
 
 
-def _count_unusual(trial: Trial, cell: Cell, tally: Tally) -> None:
+def _count_unusual(trial: Trial, cell: TaskSums, tally: Tally) -> None:
     cell.reruns += trial.attempt - 1
     for name in trial.flags:
         tally.flags[name] += 1

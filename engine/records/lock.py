@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.files.writing import as_input_error
 
 _ORPHAN_SECONDS = 10.0
 
@@ -16,13 +17,11 @@ _ORPHAN_SECONDS = 10.0
 def locked(run: Path) -> Iterator[int]:
     """Hold the run's lock. Workers inherit the descriptor, so it is free only when the last of them is gone."""
     with ExitStack() as stack:
-        try:
+        with as_input_error(f"{run} can't be written to", "Choose another output folder."):
             run.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(run / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
             stack.callback(os.close, descriptor)
             _take(run, descriptor)
-        except OSError as error:
-            raise InputError(f"{run} can't be written to: {error.strerror}. Choose another output folder.") from None
         yield descriptor
 
 

@@ -12,6 +12,7 @@ from typing import Self
 
 import msgspec
 
+from engine.files.writing import replace_file, sync_folder
 from engine.records.spend import Charge, Role, Spend, Total
 from engine.records.transcript import Message, Prompt, Result
 from engine.records.trial import Detail, Trial
@@ -23,14 +24,16 @@ _REMEMBERED_RESULTS = 20_000
 _encode = msgspec.json.Encoder().encode
 
 
-class Totals(msgspec.Struct):
+class JournalSums(msgspec.Struct):
     """A closed journal's sums, which spare readers its lines for as long as its size is the same."""
 
     size: int
     totals: list[Total]
 
 
-def book(totals: dict[tuple[str, Role], Total], model: str, role: Role, spend: Spend, known_usd: float) -> None:
+def add_to_totals(
+    totals: dict[tuple[str, Role], Total], model: str, role: Role, spend: Spend, known_usd: float
+) -> None:
     if (total := totals.get((model, role))) is None:
         total = totals[model, role] = Total(model, role, Spend.nothing())
     total.spend.add(spend)
@@ -53,21 +56,6 @@ def new_log_name() -> str:
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a whole file so that a crash leaves either the old one or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    _sync_folder(path.parent)
-
-
 class Log:
     """One writer. A record reaches its file at once, and a thread syncs it within a second.
 
@@ -88,7 +76,7 @@ class Log:
 
     def charge(self, charge: Charge) -> None:
         self._spend.append(_encode(charge) + b"\n")
-        book(self._totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
+        add_to_totals(self._totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
 
     def trial(self, trial: Trial, detail: Detail) -> None:
         messages = [
@@ -123,7 +111,7 @@ class Log:
             file.close()
         if self._totals and os.path.exists(self._spend.path):
             with contextlib.suppress(OSError):  # only a shortcut: the journal has it all
-                sums = Totals(self._spend.size, list(self._totals.values()))
+                sums = JournalSums(self._spend.size, list(self._totals.values()))
                 replace_file(self._spend.path.with_suffix(".totals"), _encode(sums))
 
     def __enter__(self) -> Self:
@@ -166,8 +154,8 @@ class _File:
             os.fsync(self._descriptor)
             self.path.stat()  # writes to a deleted file succeed, and are lost
             if not self._synced:
-                _sync_folder(self.path.parent)
-                _sync_folder(self.path.parent.parent)
+                sync_folder(self.path.parent)
+                sync_folder(self.path.parent.parent)
             self._synced = size
         except OSError as failure:
             self._sync_failure = failure
@@ -175,12 +163,3 @@ class _File:
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
-
-
-def _sync_folder(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # some file systems can't
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from engine.errors import InputError
+from engine.errors import InputError, suggest
+from engine.files.writing import write_json
 from engine.records import lines
-from engine.records.log import Totals, book, replace_file, result_id
+from engine.records.log import JournalSums, add_to_totals, result_id
 from engine.records.manifest import MAX_REPEATS, SERVED_NOTE, Manifest
 from engine.records.spend import Charge, Role, Total
 from engine.records.transcript import Prompt, Result
@@ -42,7 +43,7 @@ class _Versioned(msgspec.Struct):
 
 
 def write_manifest(run: Path, manifest: Manifest) -> None:
-    replace_file(run / "manifest.json", msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+    write_json(run / "manifest.json", manifest)
 
 
 def read_manifest(run: Path) -> Manifest:
@@ -85,6 +86,18 @@ class Run:
         self.damage: set[str] = set()  # the places of the damaged lines met so far
         self._results_size = 0  # when their places were found
 
+    @property
+    def active_models(self) -> list[str]:
+        return [name for name, pin in self.manifest.models.items() if pin.active]
+
+    @property
+    def active_tasks(self) -> list[str]:
+        return [name for name, pin in self.manifest.tasks.items() if pin.active]
+
+    def require_model(self, name: str) -> None:
+        if name not in self.active_models:
+            raise InputError(f'{self.path} has no model "{name}". {suggest(name, self.active_models)}')
+
     def including_inactive(self) -> "Run":
         """The same run, with the models, tasks and repeats that its campaign has since set aside."""
         whole, manifest = copy(self), self.manifest
@@ -109,11 +122,8 @@ class Run:
 
         Memory is a bit for each trial: a first pass finds the later records without decoding the rest.
         """
-        repeats = self.manifest.repeats
-        tasks = [name for name, pin in self.manifest.tasks.items() if pin.active]
-        first: _Masks = {
-            model: dict.fromkeys(tasks, (1 << repeats) - 1) for model, pin in self.manifest.models.items() if pin.active
-        }
+        every_repeat = (1 << self.manifest.repeats) - 1
+        first: _Masks = {model: dict.fromkeys(self.active_tasks, every_repeat) for model in self.active_models}
         later = self._later_versions()
         for version in sorted(later, reverse=True):
             _claim(later[version], first)
@@ -220,14 +230,14 @@ class Run:
         totals: dict[tuple[str, Role], Total] = {}
         for path in self.files("spend"):
             try:
-                sums = msgspec.json.decode(path.with_suffix(".totals").read_bytes(), type=Totals)
+                sums = msgspec.json.decode(path.with_suffix(".totals").read_bytes(), type=JournalSums)
             except (OSError, UnicodeDecodeError, msgspec.DecodeError):
                 sums = None
             if sums and sums.size == path.stat().st_size:
                 for total in sums.totals:
-                    book(totals, total.model, total.role, total.spend, total.known_usd)
+                    add_to_totals(totals, total.model, total.role, total.spend, total.known_usd)
                 continue
             for batch in lines.batches(path, _CHARGE, self.damage):
                 for charge in batch:
-                    book(totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
+                    add_to_totals(totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
         return totals

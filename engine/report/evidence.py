@@ -1,16 +1,16 @@
 """The failed trials that the page embeds: one for each way in which a model failed a task, while there is room."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
 from engine.metrics.summary import label_runs, model_names
 from engine.records.run import DamagedRecord, Run
-from engine.records.transcript import Effect, Message, spoken
 from engine.records.trial import Detail, Finding, Trial
 from engine.records.values import derive_seed
+from engine.report.trial_text import TranscriptLine, last_claim, transcript_lines
 
 MAX_TRIALS = 8000
 FINDINGS_BYTES = 6_000_000
@@ -20,7 +20,7 @@ _FINDINGS = 12
 _LINES = 120
 
 
-class Fault(Struct, array_like=True):
+class EmbeddedFinding(Struct, array_like=True):
     kind: str
     place: str
     text: str
@@ -28,13 +28,7 @@ class Fault(Struct, array_like=True):
     cause: str
 
 
-class Line(Struct, array_like=True):
-    who: str
-    text: str
-    call: int = 0
-
-
-class Exhibit(Struct):
+class EmbeddedTrial(Struct):
     model: str
     task: str
     repeat: int
@@ -45,27 +39,28 @@ class Exhibit(Struct):
     fields: Sequence[str]
     ending: str
     claim: str
-    faults: list[Fault]
+    faults: list[EmbeddedFinding]
     unlisted: int  # findings beyond those
     blamed: list[int]  # the calls responsible
-    transcript: list[Line] | None
+    transcript: list[TranscriptLine] | None
 
 
 class Evidence(Struct):
-    exhibits: list[Exhibit]
+    exhibits: list[EmbeddedTrial]
     ways: int  # how many there would be, given room
     unreadable: int
 
 
-class _Way(Struct):
+class _WayOfFailing(Struct):
     model: str
     run: Run
     first: Trial
     alike: int = 0
+    rank: int = 0  # among its model's ways on this task, from 1 for the commonest
 
 
 def gather(runs: Sequence[Run]) -> Evidence:
-    ways = _commonest_first(list(_ways(runs)))
+    ways = _commonest_first(_ways(runs))
     evidence = Evidence([], len(ways), 0)
     findings_room, transcript_room = FINDINGS_BYTES, TRANSCRIPT_BYTES
     for way in ways[:MAX_TRIALS]:
@@ -74,8 +69,9 @@ def gather(runs: Sequence[Run]) -> Evidence:
         except DamagedRecord:
             evidence.unreadable += 1
             continue
-        exhibit = _exhibit(way, detail)
-        if (findings_room := findings_room - len(msgspec.json.encode(exhibit))) < 0:
+        exhibit = _embedded_trial(way, detail)
+        findings_room -= len(msgspec.json.encode(exhibit))
+        if findings_room < 0:
             break
         if transcript_room > 0:
             exhibit.transcript = _transcript(detail)
@@ -85,41 +81,36 @@ def gather(runs: Sequence[Run]) -> Evidence:
     return evidence
 
 
-def _ways(runs: Sequence[Run]) -> Iterator[_Way]:
+def _ways(runs: Sequence[Run]) -> Iterator[_WayOfFailing]:
     labelled = label_runs(runs)
     names = model_names(labelled)
     for label, run in labelled.items():
-        ways: dict[object, _Way] = {}
+        ways: dict[object, _WayOfFailing] = {}
         for trial in run.trials():
             if trial.status != "fail":
                 continue
             key = trial.model, trial.task, trial.silent, trial.signature, trial.kinds, trial.fields
             if (way := ways.get(key)) is None:
-                way = ways[key] = _Way(names[label, trial.model], run, trial)
+                way = ways[key] = _WayOfFailing(names[label, trial.model], run, trial)
             way.alike += 1
             if trial.repeat < way.first.repeat:
                 way.first = trial
         yield from ways.values()
 
 
-def _commonest_first(ways: list[_Way]) -> list[_Way]:
+def _commonest_first(ways: Iterable[_WayOfFailing]) -> list[_WayOfFailing]:
     """Every model's commonest way on every task, then their second ways, and so on, each round evenly shuffled."""
     seen: Counter[tuple[str, str]] = Counter()
-    rounds: dict[int, list[_Way]] = defaultdict(list)
-    for way in sorted(ways, key=lambda way: (-way.alike, way.first.repeat)):
+    ways = sorted(ways, key=lambda way: (-way.alike, way.first.repeat))
+    for way in ways:
         seen[way.model, way.first.task] += 1
-        rounds[seen[way.model, way.first.task]].append(way)
-    return [
-        way
-        for rank in sorted(rounds)
-        for way in sorted(rounds[rank], key=lambda way: derive_seed(way.model, way.first.task))
-    ]
+        way.rank = seen[way.model, way.first.task]
+    return sorted(ways, key=lambda way: (way.rank, derive_seed(way.model, way.first.task)))
 
 
-def _exhibit(way: _Way, detail: Detail) -> Exhibit:
+def _embedded_trial(way: _WayOfFailing, detail: Detail) -> EmbeddedTrial:
     trial = way.first
-    said = [message.text for message in spoken(detail.messages) if message.role == "assistant"]
-    return Exhibit(
+    return EmbeddedTrial(
         model=way.model,
         task=trial.task,
         repeat=trial.repeat,
@@ -129,35 +120,29 @@ def _exhibit(way: _Way, detail: Detail) -> Exhibit:
         kinds=trial.kinds or (),
         fields=trial.fields,
         ending=trial.ending,
-        claim=_clip(said[-1]) if said else "",
-        faults=[_fault(finding) for finding in detail.findings[:_FINDINGS]],
+        claim=_clip(last_claim(detail)),
+        faults=[_embedded_finding(finding) for finding in detail.findings[:_FINDINGS]],
         unlisted=max(0, len(detail.findings) - _FINDINGS),
         blamed=sorted({finding.call for finding in detail.findings if finding.call}),
         transcript=None,
     )
 
 
-def _fault(finding: Finding) -> Fault:
+def _embedded_finding(finding: Finding) -> EmbeddedFinding:
     field = f"{finding.table}.{finding.field}" if finding.field else ""
     cause = f"call {finding.call}, {finding.tool}" if finding.call else ""
-    return Fault(finding.kind, _clip(finding.place), _clip(finding.text), field, cause)
+    return EmbeddedFinding(finding.kind, _clip(finding.place), _clip(finding.text), field, cause)
 
 
-def _transcript(detail: Detail) -> list[Line]:
-    lines = [line for message in detail.messages for line in _lines(message, detail.effects)]
+def _transcript(detail: Detail) -> list[TranscriptLine]:
+    lines = [
+        TranscriptLine(line.kind, _clip(line.text), line.call)
+        for line in transcript_lines(detail)
+        if line.text or line.kind in ("result", "error")  # the page leaves out empty messages
+    ]
     if (excess := len(lines) - _LINES) > 0:
-        lines[_LINES // 2 : _LINES // 2 + excess] = [Line("gap", f"{excess:,} lines are left out")]
+        lines[_LINES // 2 : _LINES // 2 + excess] = [TranscriptLine("gap", f"{excess:,} lines are left out")]
     return lines
-
-
-def _lines(message: Message, effects: list[Effect]) -> Iterator[Line]:
-    if message.role == "tool":
-        yield Line("error" if message.error else "result", _clip(message.text), message.call)
-        yield from (Line("effect", _clip(str(each)), each.call) for each in effects if each.call == message.call)
-    elif message.text:
-        yield Line("agent" if message.role == "assistant" else message.role, _clip(message.text))
-    for call in message.calls:
-        yield Line("call", _clip(f"{call.name} {call.arguments}"), call.number)
 
 
 def _clip(text: str) -> str:

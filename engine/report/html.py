@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import msgspec
 
-from engine.metrics.figures import Comparison, ModelReport, Report
+from engine.metrics.figures import ModelReport, Report
 from engine.metrics.paired import compare
 from engine.records.run import Run
 from engine.records.trial import DEFECTS
@@ -32,7 +32,7 @@ def render_html(report: Report, runs: Sequence[Run]) -> str:
         runs=", ".join(dict.fromkeys(run.path.resolve().name for run in runs)),
         scope=tables.scope(report).replace(" x ", " \N{MULTIPLICATION SIGN} "),
         all_n=tables.every_time(models),
-        lead=_lead(models, report),
+        lead=compare(models[1], models[0], report.tasks) if len(models) > 1 else None,  # the best against the next
         dependable_chart=_chart(models, "cost_per_dependable_task", "all_pass_share", "on_dependable_frontier"),
         success_chart=_chart(models, "cost_per_success", "pass_at_1", "on_success_frontier"),
         progress=tables.progress(report),
@@ -62,11 +62,6 @@ def _template() -> jinja2.Template:
 
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
-def _lead(models: list[ModelReport], report: Report) -> Comparison | None:
-    """The best model against the next."""
-    return compare(models[1], models[0], report.tasks) if len(models) > 1 else None
 
 
 def _chart(models: list[ModelReport], cost: str, share: str, frontier: str) -> scatter.Chart | None:

@@ -19,7 +19,7 @@ def render_markdown(report: Report) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _table(table: tables.Table) -> str:
+def _table(table: tables.TextTable) -> str:
     head, *body = ([_text(cell) for cell in row] for row in (table.columns, *table.rows))
     rule = ["---", *["--:"] * (len(head) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))

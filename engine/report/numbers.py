@@ -1,4 +1,4 @@
-"""How figures are written for people."""
+"""How figures and their labels are written for people."""
 
 from math import floor, log10
 
@@ -53,3 +53,7 @@ def added_dollars(difference: Difference | None) -> str:
     if difference is None:
         return UNKNOWN
     return ("-" if difference.change < 0 else "+") + dollars(abs(difference.change))
+
+
+def labelled(name: str, simulated: bool) -> str:
+    return f"{name} (simulated)" if simulated else name

@@ -68,7 +68,8 @@ def _staircase(points: list[Point]) -> list[tuple[float, float]]:
     """The corners of the frontier: the best share to be had at each cost."""
     corners: list[tuple[float, float]] = []
     for point in sorted((point for point in points if point.frontier), key=lambda point: point.x):
-        corners += [(point.x, corners[-1][1])] if corners else []
+        if corners:
+            corners.append((point.x, corners[-1][1]))
         corners.append((point.x, point.y))
     return [*corners, (RIGHT, corners[-1][1])] if corners else []
 

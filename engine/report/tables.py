@@ -7,7 +7,7 @@ from msgspec import Struct
 from engine.errors import some
 from engine.metrics.figures import Comparison, ModelReport, Report
 from engine.records.trial import DEFECTS
-from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, percent, points, span
+from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labelled, percent, points, span
 
 SIGNATURE_NAMES = {
     "tool_usage": "tool usage",
@@ -17,7 +17,7 @@ SIGNATURE_NAMES = {
 }
 
 
-class Table(Struct):
+class TextTable(Struct):
     """Its first column names each row, and the others hold figures."""
 
     title: str
@@ -43,13 +43,13 @@ def scope(report: Report) -> str:
     return " x ".join(f"{size} {what}{'' if size == '1' else 's'}" for what, size in sizes.items())
 
 
-def overview(report: Report) -> list[Table]:
+def overview(report: Report) -> list[TextTable]:
     """The tables that have something to say."""
     tables = (leaderboard(report), progress(report), lifts(report), failures(report), spend(report))
     return [table for table in tables if table.rows]
 
 
-def leaderboard(report: Report) -> Table:
+def leaderboard(report: Report) -> TextTable:
     all_n = every_time(report.models)
     rows = [
         [
@@ -71,10 +71,11 @@ def leaderboard(report: Report) -> Table:
     if any(model.pass_at_1 is not None and not model.pass_at_1_interval for model in report.models):
         caption += " An interval takes two families of tasks with unlike scores."
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
-    return Table(_titled(scope(report), report.models), columns, rows, caption)
+    simulated = bool(report.models) and all(model.simulated for model in report.models)
+    return TextTable(labelled(scope(report), simulated), columns, rows, caption)
 
 
-def progress(report: Report) -> Table:
+def progress(report: Report) -> TextTable:
     rows = [
         [
             model.name,
@@ -85,10 +86,10 @@ def progress(report: Report) -> Table:
         if not model.complete or model.reruns
     ]
     columns = ["Model", "Planned", "Graded", "Errors", "Reruns", "pass@1 of graded"]
-    return Table("Trials" if report.complete else "Trials (incomplete)", columns, rows)
+    return TextTable("Trials" if report.complete else "Trials (incomplete)", columns, rows)
 
 
-def lifts(report: Report) -> Table:
+def lifts(report: Report) -> TextTable:
     rows = [
         [
             lift.comparison.candidate,
@@ -104,12 +105,12 @@ def lifts(report: Report) -> Table:
         + "."
         for lift in report.lifts
     ]
-    title = "Lift from guards" + (" (simulated)" if any(lift.comparison.simulated for lift in report.lifts) else "")
+    title = labelled("Lift from guards", any(lift.comparison.simulated for lift in report.lifts))
     caption = "\n".join(["Points over the unguarded arm, paired by task, with 95% intervals.", *arms])
-    return Table(title, ["Arm", "pass@1", every_time(report.models), "$/trial"], rows, caption)
+    return TextTable(title, ["Arm", "pass@1", every_time(report.models), "$/trial"], rows, caption)
 
 
-def failures(report: Report) -> Table:
+def failures(report: Report) -> TextTable:
     rows = []
     for model in ranked(report):
         defects, signatures = model.anatomy.defects, model.anatomy.signatures
@@ -118,10 +119,10 @@ def failures(report: Report) -> Table:
             usual = SIGNATURE_NAMES[max(signatures, key=signatures.__getitem__)] if signatures else UNKNOWN
             rows.append([model.name, count(model.failed), *(percent(share, 0) for share in shares), usual])
     caption = "Silent: it ended normally, after a write, with no error from the last tool. Defects overlap."
-    return Table("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
+    return TextTable("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
 
 
-def spend(report: Report) -> Table:
+def spend(report: Report) -> TextTable:
     """Only where there is more to it than the agent's own spend."""
     models = ranked(report)
     apart = {role.title(): [model.other_cost_usd[role] for model in models] for role in ("user", "judge", "approver")}
@@ -133,7 +134,7 @@ def spend(report: Report) -> Table:
         if apart
     ]
     caption = "Uncounted: errored, abandoned and unfinished attempts." if "Uncounted" in apart else ""
-    return Table("Spend", ["Model", "Agent", *apart], rows, caption)
+    return TextTable("Spend", ["Model", "Agent", *apart], rows, caption)
 
 
 def leads(report: Report) -> list[str]:
@@ -146,7 +147,7 @@ def leads(report: Report) -> list[str]:
     return [f"{what}: {some(names)}" for what, names in lists.items() if names]
 
 
-def comparison(paired: Comparison, all_n: str) -> Table:
+def comparison(paired: Comparison, all_n: str) -> TextTable:
     rows = [
         [name, percent(each.baseline), percent(each.candidate), points(each)]
         for name, each in (("pass@1", paired.pass_at_1), (f"Tasks at {all_n}", paired.all_pass_share))
@@ -154,10 +155,6 @@ def comparison(paired: Comparison, all_n: str) -> Table:
     ]
     if cost := paired.cost_per_trial:
         rows.append(["Cost per trial", dollars(cost.baseline), dollars(cost.candidate), added_dollars(cost)])
-    title = f"{paired.candidate} against {paired.baseline}" + (" (simulated)" if paired.simulated else "")
+    title = labelled(f"{paired.candidate} against {paired.baseline}", paired.simulated)
     caption = f"Paired tasks: {paired.tasks:,}. Families: {paired.families:,}. Changes in points, with 95% intervals."
-    return Table(title, ["", "Baseline", "Candidate", "Change"], rows, caption)
-
-
-def _titled(title: str, models: Sequence[ModelReport]) -> str:
-    return title + (" (simulated)" if models and all(model.simulated for model in models) else "")
+    return TextTable(title, ["", "Baseline", "Candidate", "Change"], rows, caption)

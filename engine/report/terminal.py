@@ -21,7 +21,7 @@ def print_report(report: Report) -> None:
     print_lines([f"Note: {note}" for note in report.notes], "yellow")
 
 
-def print_table(table: tables.Table) -> None:
+def print_table(table: tables.TextTable) -> None:
     drawn = rich.table.Table(box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), border_style="dim")
     drawn.add_column(_text(table.columns[0]), overflow="fold")
     for column in table.columns[1:]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.config.campaign import Campaign, Selection
 from engine.records.run import Run
+from engine.records.trial import Trial
 from engine.running.campaign import run_campaign
 from engine.suites.protocol import Case
 from engine.synthesis.candidates import Interrupted, Rejected, Stopped
@@ -18,7 +19,7 @@ def band_trials(campaign: Campaign, models: Sequence[str], cases: Sequence[Case]
     return Selection(campaign=campaign, agents=agents, config=campaign.config, cases=by_id, repeats=TRIALS)
 
 
-class Band:
+class DifficultyBand:
     """Every batch resumes the same run, which so keeps one budget and knows what is already paid for."""
 
     def __init__(self, campaign: Campaign, run: Path, target: str, teacher: str, *, in_terminal: bool) -> None:
@@ -32,7 +33,11 @@ class Band:
         rejected = {}
         for model in self._target, self._teacher:
             left = [case for case in cases if case.id not in rejected]
-            for task, (passed, errors) in (await self._tally(model, left) if left else {}).items():
+            if not left:
+                break
+            for task, trials in (await self._trials(model, left)).items():
+                passed = sum(trial.status == "pass" for trial in trials)
+                errors = [trial.error for trial in trials if trial.error]
                 score = f"{model} passed {passed} of {TRIALS}."
                 if model == self._target and passed > _TARGET_AT_MOST:
                     rejected[task] = Rejected("too_easy", score)
@@ -42,7 +47,7 @@ class Band:
                     rejected[task] = Rejected("too_hard", score)
         return rejected
 
-    async def _tally(self, model: str, cases: Sequence[Case]) -> dict[str, tuple[int, list[str]]]:
+    async def _trials(self, model: str, cases: Sequence[Case]) -> dict[str, list[Trial]]:
         has_work = any(self._graded_before[model, case.id] < TRIALS for case in cases)
         selection = band_trials(self._campaign, [model], cases)
         outcome = await run_campaign(selection, self._run, in_terminal=self._in_terminal and has_work)
@@ -53,7 +58,4 @@ class Band:
             trials[trial.task].append(trial)
         if any(len(trials[case.id]) < TRIALS for case in cases):
             raise Stopped(outcome.halted or f"{model} is stopped: {outcome.stopped.get(model, 'trials are missing.')}")
-        return {
-            task: (sum(trial.status == "pass" for trial in group), [trial.error for trial in group if trial.error])
-            for task, group in trials.items()
-        }
+        return trials

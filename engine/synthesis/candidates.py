@@ -9,12 +9,12 @@ from engine.records.values import clean
 from engine.suites.protocol import Case
 from engine.synthesis.cards import Card
 
-Gate = Literal["malformed", "off_card", "unsolvable", "trivial", "duplicate", "errors", "too_easy", "too_hard"]
+Filter = Literal["malformed", "off_card", "unsolvable", "trivial", "duplicate", "errors", "too_easy", "too_hard"]
 """In the order in which a candidate meets them."""
 
 
 class Rejected(Exception):
-    def __init__(self, gate: Gate, reason: str) -> None:
+    def __init__(self, gate: Filter, reason: str) -> None:
         super().__init__(clean(reason))
         self.gate = gate
 
@@ -29,13 +29,13 @@ class Interrupted(Stopped):
 
 @dataclass(eq=False)
 class Source:
-    """One vein of tasks for a card: a case of a family to draw again, or a backend to write for."""
+    """One source of tasks for a card: a case of a family to draw again, or a backend to write for."""
 
     card: Card
     like: Case  # a diagnostic task, for its backend and its file
     family: str
     prefix: str  # of its tasks' names, and so of their seeds: it differs from round to round
-    originals: int = 0  # ordered so far
+    originals: int = 0  # made so far
     kept: list[Case] = field(default_factory=list)  # of those
     misses: int = 0  # rejections in a row, variants included
 

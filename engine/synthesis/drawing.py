@@ -1,6 +1,7 @@
 """New tasks with no model: the cases of Python families, drawn again on fresh seeds."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -30,11 +31,11 @@ def sources(cards: Sequence[Card], cases: Sequence[Case], salt: str) -> list[Sou
     return sources
 
 
-class Drawer:
+class FamilySampler:
     repairs = 0  # the next seed costs nothing
 
     def __init__(self) -> None:
-        self._families: dict[str, Family] = {}
+        self._family = cache(_import_family)
 
     async def make(self, candidates: Sequence[Candidate]) -> None:
         for candidate in candidates:
@@ -48,7 +49,7 @@ class Drawer:
                 raise blamed(Path(like.source), error) from None
             candidate.text = msgspec.json.encode(task_data(task)).decode()
 
-    def _family(self, source: str) -> Family:
-        if source not in self._families:
-            self._families[source] = import_file(Path(source), code_digest(Path(source).parent)).tasks
-        return self._families[source]
+
+def _import_family(source: str) -> Family:
+    family: Family = import_file(Path(source), code_digest(Path(source).parent)).tasks
+    return family

@@ -2,36 +2,33 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.config.settings import read_settings
 from engine.errors import InputError
+from engine.files.writing import json_lines
 from engine.grading.effects import net
 from engine.records.run import DamagedRecord, Run
 from engine.records.trial import Detail, Finding, Trial
 from engine.suites.selection import select
 from engine.suites.task_file import task_data
-from engine.synthesis.output import json_lines
 
 LOG_FORMAT = 1
 _CHECKS = ("expect", "ignore", "invariants", "payloads", "must_say", "must_not_say", "rubrics")
 
 
-@dataclass(frozen=True)
-class Logged:
-    causes: Counter[str]
-    unexplained: int  # lines whose `expected` is null
-
-
 def mistakes(findings: Iterable[Finding]) -> list[str]:
     """Such as `wrong tickets.status`: where a trial went wrong, with no row and no value."""
-    return sorted({f"{f.kind} {f.table}{f'.{f.field}' * bool(f.field)}".strip() for f in findings})
+    places = {(each.kind, f"{each.table}.{each.field}" if each.field else each.table) for each in findings}
+    return sorted(f"{kind} {place}".strip() for kind, place in places)
 
 
-def write_failures(run: Run, trials: Iterable[Trial], path: Path) -> Logged:
-    """The commonest cause comes first. Full records are read twice, so that they are never all in memory."""
+def write_failures(run: Run, trials: Iterable[Trial], path: Path) -> tuple[Counter[str], int]:
+    """Gives the failures by cause, and the number of lines whose `expected` is null.
+
+    The commonest cause comes first. Full records are read twice, so that they are never all in memory.
+    """
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.status == "fail":
@@ -43,7 +40,7 @@ def write_failures(run: Run, trials: Iterable[Trial], path: Path) -> Logged:
         for cause, _ in causes.most_common():
             for trial in sorted(groups[cause], key=lambda trial: (trial.task, trial.model, trial.repeat)):
                 write(_line(run, trial, cause, expected.get(trial.task)))
-    return Logged(causes, sum(trial.task not in expected for group in groups.values() for trial in group))
+    return causes, sum(trial.task not in expected for group in groups.values() for trial in group)
 
 
 def _cause(trial: Trial, findings: Sequence[Finding]) -> str:

@@ -9,12 +9,11 @@ from typing import Any
 import msgspec
 
 from engine.errors import InputError
-from engine.records.log import replace_file
+from engine.files.writing import json_lines, replace_file, write_json
 from engine.suites.task_file import TASK_FORMAT, task_data
 from engine.synthesis.candidates import Candidate, backend_folder
 from engine.synthesis.cards import Card
 from engine.synthesis.funnel import FUNNEL_FORMAT
-from engine.synthesis.output import json_lines
 
 _CAMPAIGN = """\
 # Enough for `statecheck validate`. To run your own models, name this folder in their campaign's [[suites]].
@@ -51,7 +50,7 @@ def write_cards(folder: Path, cards: Sequence[Card], pin: str) -> None:
 
 
 def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Candidate]) -> None:
-    """A drawn task stays in its family, so that a split by family keeps it with its kin."""
+    """A drawn task stays in its family, so that a split by family keeps it with the tasks that it is like."""
     files: dict[Path, list[dict[str, Any]]] = defaultdict(list)
     for case in (candidate.case for candidate in kept if candidate.case):
         files[folder / "tasks" / f"{case.family}.json"].append(task_data(case.task))
@@ -71,7 +70,3 @@ def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Cand
             assert candidate.rejection
             gate, reason = candidate.rejection.gate, str(candidate.rejection)
             write({"id": candidate.id, "gate": gate, "reason": reason, "text": candidate.text})
-
-
-def write_json(path: Path, content: Any) -> None:
-    replace_file(path, msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 
 from engine.records.run import Run
-from engine.synthesis.candidates import Candidate, Gate
+from engine.synthesis.candidates import Candidate, Filter
 from engine.synthesis.cards import Diagnosis
 
 FUNNEL_FORMAT = 1
@@ -64,7 +64,7 @@ def funnel_of(
     return Funnel(
         simulated=sorted(name for name, pin in run.manifest.models.items() if pin.simulated),
         made=len(kept) + len(rejected),
-        rejected={gate: gates[gate] for gate in get_args(Gate)},
+        rejected={gate: gates[gate] for gate in get_args(Filter)},
         kept=len(kept),
         variants=variants,
         repaired=sum(candidate.attempts > 1 for candidate in kept),

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from engine.errors import InputError
+from engine.files.writing import json_lines
 from engine.records.run import DamagedRecord, Run
 from engine.records.transcript import Message, Prompt, ToolCall, without_user_calls
 from engine.records.trial import NORMAL_ENDINGS, Trial
 from engine.records.values import derive_seed, digest
-from engine.synthesis.output import json_lines
 
 HELD_OUT = 0.2
 
@@ -27,12 +27,12 @@ class _Example(NamedTuple):
     tools: list[Json]
 
 
-class _Unfit(Exception):
+class _LeftOut(Exception):
     """A trial that would teach the wrong thing. The message completes "left out because"."""
 
 
 @dataclass
-class Written:
+class TrainingCounts:
     train: int = 0
     held_out: int = 0
     held_out_families: set[str] = field(default_factory=set)
@@ -64,10 +64,10 @@ def write_training(
     *,
     held_out: float = HELD_OUT,
     simulated: bool = False,
-) -> Written:
+) -> TrainingCounts:
     """One task's transcripts are in memory at a time."""
     refuse_evaluation_only(run)
-    written, seen, prompts = Written(), set[str](), cache(run.prompt)
+    written, seen, prompts = TrainingCounts(), set[str](), cache(run.prompt)
     by_task: dict[tuple[str, str], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.status == "pass" or (trial.status == "fail" and shape == "preference"):
@@ -97,7 +97,7 @@ def _distinct(
     for trial in sorted(trials, key=lambda trial: (trial.model, trial.repeat)):
         try:
             example = _example(run, trial, prompts)
-        except _Unfit as reason:
+        except _LeftOut as reason:
             left_out[str(reason)] += 1
             continue
         if (mark := digest(example.passed, example.messages)) in seen:
@@ -110,19 +110,19 @@ def _distinct(
 def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Example:
     passed = trial.status == "pass"
     if passed and "unjudged" in trial.flags:
-        raise _Unfit("their rubrics went unjudged")
+        raise _LeftOut("their rubrics went unjudged")
     if set(trial.flags) - {"unjudged"}:
-        raise _Unfit("they are flagged as doubtful")
+        raise _LeftOut("they are flagged as doubtful")
     if passed and trial.ending not in {*NORMAL_ENDINGS, "end_tool", "unknown"}:
-        raise _Unfit("they passed, but were cut off")
+        raise _LeftOut("they passed, but were cut off")
     try:
         detail = run.detail(trial)
     except DamagedRecord:
-        raise _Unfit("their records are missing or damaged") from None
+        raise _LeftOut("their records are missing or damaged") from None
     if not detail.prompt:
-        raise _Unfit("their system prompt and tools are unknown")
+        raise _LeftOut("their system prompt and tools are unknown")
     if trial.counts.get("declined") or any(message.role == "guard" for message in detail.messages):
-        raise _Unfit("a guard stepped in")
+        raise _LeftOut("a guard stepped in")
     prompt = prompts(detail.prompt)
     system = [{"role": "system", "content": "\n\n".join(prompt.system)}] if prompt.system else []
     tools = [
@@ -137,7 +137,7 @@ def _turns(messages: Sequence[Message]) -> list[Json]:
     names = {call.number: call.name for message in messages for call in message.calls}
     last = max((n for n, message in enumerate(messages) if message.role == "assistant"), default=None)
     if last is None:
-        raise _Unfit("the agent said nothing")
+        raise _LeftOut("the agent said nothing")
     turns = []
     for message in messages[: last + 1]:
         turn: Json = {"role": message.role, "content": message.text}
@@ -155,7 +155,7 @@ def _call(call: ToolCall) -> Json:
     except orjson.JSONDecodeError:
         arguments = None
     if not isinstance(arguments, dict):
-        raise _Unfit("a call's arguments are not a JSON object")
+        raise _LeftOut("a call's arguments are not a JSON object")
     return {"id": _call_id(call.number), "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 

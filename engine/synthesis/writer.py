@@ -12,7 +12,7 @@ from engine.agents.protocol import Agent
 from engine.config.estimate import CHARS_PER_TOKEN, OUTPUT_TOKENS
 from engine.config.settings import Settings
 from engine.errors import ProviderError
-from engine.records.log import replace_file
+from engine.files.writing import replace_file
 from engine.records.markup import without_reasoning
 from engine.records.run import Run
 from engine.records.spend import Spend
@@ -25,10 +25,10 @@ from engine.running.runner import Runner
 from engine.running.workers.hosts import do_jobs
 from engine.running.workers.worker import Sink, Work
 from engine.suites.protocol import Case
-from engine.synthesis.briefing import briefing, commission
 from engine.synthesis.candidates import Candidate, Source, Stopped
 from engine.synthesis.cards import Card
-from engine.synthesis.gates import MAX_TASK_CHARS
+from engine.synthesis.prompts import system_prompt, task_prompt
+from engine.synthesis.validation import MAX_TASK_CHARS
 from engine.trial.config import TrialConfig
 from engine.trial.meter import TrialMeter
 
@@ -49,7 +49,7 @@ class Writer:
         self._agent, self._run = agent, run
         self._budget = Budget(settings.budget_usd)
         self._concurrency = agent.limits.concurrency or settings.concurrency
-        self._briefing = cache(briefing)
+        self._system_prompt = cache(system_prompt)
         self._unwritten: dict[str, Candidate] = {}
 
     async def make(self, candidates: Sequence[Candidate]) -> None:
@@ -67,7 +67,7 @@ class Writer:
     def _job(self, candidate: Candidate) -> Job:
         job = Job(self._agent.name, candidate.id, 0, candidate.attempts)
         if self._budget.limit:
-            chars = sum(map(len, self._briefing(candidate.source.like).system)) + len(commission(candidate))
+            chars = sum(map(len, self._system_prompt(candidate.source.like).system)) + len(task_prompt(candidate))
             spend = Spend(None, None, 1, input=chars // CHARS_PER_TOKEN, output=OUTPUT_TOKENS)
             self._agent.cost(spend)
             job.estimate = spend.usd or 0.0
@@ -78,9 +78,9 @@ class Writer:
         candidate = self._unwritten.pop(job.task)
         meter = TrialMeter(job.model, job.task, job.repeat, job.attempt, runner.journal)
         model = runner.providers.model(self._agent.model)
-        chat = model.start(self._briefing(candidate.source.like), meter.role("writer"))
+        chat = model.start(self._system_prompt(candidate.source.like), meter.role("writer"))
         try:
-            reply = await chat.reply([Message("user", commission(candidate))])
+            reply = await chat.reply([Message("user", task_prompt(candidate))])
         except ProviderError as error:
             return JobResult(job.slot, "stopped", reason=str(error))
         text = without_reasoning(reply.text)

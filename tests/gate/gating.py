@@ -1,12 +1,12 @@
-"""Rulings on made-up runs, on a day of the test's choosing."""
+"""Gate results for made-up runs, on a day of the test's choosing."""
 
 import tomllib
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from engine.report.gate.evaluate import GateOptions, evaluate
 from engine.report.gate.rules import Rules
-from engine.report.gate.ruling import Gate, rule_on
 from engine.running.loop import run_loop
 from tests.metrics.runs import trials, write_run
 
@@ -21,8 +21,8 @@ def run_of(path, outcomes, on=0, flags=(), **pinned):
     return write_run(path, trials("m", outcomes, finished=day(on).timestamp(), flags=flags), **pinned)
 
 
-def ruling(run, rules="", on=0, **more):
-    return run_loop(rule_on, run, Gate(rules=msgspec.convert(tomllib.loads(rules), Rules), now=day(on), **more))
+def gate_result(run, rules="", on=0, **more):
+    return run_loop(evaluate, run, GateOptions(rules=msgspec.convert(tomllib.loads(rules), Rules), now=day(on), **more))
 
 
 def failed(found):

@@ -10,7 +10,7 @@ from engine.records.manifest import ModelPin, TaskPin
 from engine.records.run import Run
 from engine.report.gate.history import record
 from engine.running.loop import run_loop
-from tests.gate.gating import day, only, ruling, run_of
+from tests.gate.gating import day, gate_result, only, run_of
 
 KEPT = '[workflows.pay]\ntasks = ["*"]\nmin_pass_at_1 = 0\n'
 DROPPED = KEPT + "human_approval = false\n"
@@ -22,7 +22,7 @@ def replay(folder, on, dependable, rules=DROPPED, irreversible=True, otherwise="
     outcomes = {f"t{n}": "PP" if n < dependable else otherwise for n in range(5)}
     tasks = {task: TaskPin(domain="d", family=task, irreversible=irreversible and task == "t4") for task in outcomes}
     run = run_of(folder / f"day{on}", outcomes, on=on, tasks=tasks, **more)
-    return only(ruling(run, rules, on=on, history=folder / "history.db"), "approval")
+    return only(gate_result(run, rules, on=on, history=folder / "history.db"), "approval")
 
 
 def stored(folder):
@@ -82,7 +82,7 @@ def test_runs_behind_the_approval_guard_earn_nothing(tmp_path):
 def test_the_same_run_counts_once_wherever_and_whenever_it_is_gated(tmp_path):
     replay(tmp_path, 0, 5)
     copy = Run(shutil.copytree(tmp_path / "day0", tmp_path / "copy"))
-    assert only(ruling(copy, DROPPED, on=7, history=tmp_path / "history.db"), "approval").result == "fail"
+    assert only(gate_result(copy, DROPPED, on=7, history=tmp_path / "history.db"), "approval").result == "fail"
     assert len(stored(tmp_path)) == 1
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import engine
-from engine.report.gate.check import Check, Ruling
 from engine.report.gate.output import render_junit, render_text
+from engine.report.gate.rules import GateResult, RuleResult
 from tests.importers.sources import imported, listed, tau
 from tests.project import OFFLINE, simulated
 
@@ -108,11 +108,13 @@ def test_a_closed_pipe_does_not_turn_a_failure_into_a_pass(project):
 
 @given(st.lists(st.text() | st.sampled_from(["]]>", "<a b='&", '"', "\0", "\x1b[2J", "\ud800", "\uffff"])).map("".join))
 def test_any_text_stays_text(text):
-    ruling = Ruling([Check("task", text, result, text, text, text) for result in ("pass", "fail", "skip")], [text])
-    root = ElementTree.fromstring(render_junit(ruling))
+    gate_result = GateResult(
+        [RuleResult("task", text, result, text, text, text) for result in ("pass", "fail", "skip")], [text]
+    )
+    root = ElementTree.fromstring(render_junit(gate_result))
     assert [[child.tag for child in case] for case in root.iter("testcase")] == [
         ["system-out"],
         ["failure"],
         ["skipped"],
     ]
-    assert "\x1b" not in render_text(ruling)
+    assert "\x1b" not in render_text(gate_result)

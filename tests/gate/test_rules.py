@@ -1,7 +1,7 @@
 import pytest
 
 from engine.records.manifest import ModelPin, TaskPin
-from tests.gate.gating import failed, only, ruling, run_of
+from tests.gate.gating import failed, gate_result, only, run_of
 
 MIXED = {"pay/a": "PPPP", "pay/b": "PPPF", "ask/c": "PPPP"}
 PAY = '[workflows.pay]\ntasks = ["pay/*"]\n'
@@ -9,7 +9,7 @@ KNOWN = '[[known_failures]]\ntasks = ["pay/b"]\nreason = "The policy is unclear.
 
 
 def test_19_of_20_is_a_failed_build(tmp_path):
-    found = ruling(run_of(tmp_path, {"a": "P" * 20, "b": "P" * 19 + "F"}))
+    found = gate_result(run_of(tmp_path, {"a": "P" * 20, "b": "P" * 19 + "F"}))
     assert failed(found) == ["b"]
     assert "20 of 20 shows only that a task's true pass rate is above 86%" in found.notes[0]
 
@@ -25,40 +25,40 @@ def test_19_of_20_is_a_failed_build(tmp_path):
     ],
 )
 def test_a_workflows_thresholds_replace_the_default(tmp_path, thresholds, failures):
-    assert failed(ruling(run_of(tmp_path, MIXED), PAY + thresholds)) == failures
+    assert failed(gate_result(run_of(tmp_path, MIXED), PAY + thresholds)) == failures
 
 
 def test_a_task_outside_every_workflow_must_still_pass_every_time(tmp_path):
-    assert failed(ruling(run_of(tmp_path, MIXED | {"ask/c": "PPPF"}), PAY + "min_pass_at_1 = 0.5")) == ["ask/c"]
+    assert failed(gate_result(run_of(tmp_path, MIXED | {"ask/c": "PPPF"}), PAY + "min_pass_at_1 = 0.5")) == ["ask/c"]
 
 
 @pytest.mark.parametrize(("rules", "failure"), [(KNOWN, "pay/b"), (f"{KNOWN}{PAY}min_pass_at_1 = 1", "pay")])
 def test_a_known_failure_holds_through_its_last_day(tmp_path, rules, failure):
     run = run_of(tmp_path, MIXED)
-    assert ruling(run, rules, on=1).passed
-    late = ruling(run, rules, on=2)
+    assert gate_result(run, rules, on=1).passed
+    late = gate_result(run, rules, on=2)
     assert failed(late) == [failure] and "expired on 2026-01-06" in late.notes[-1]
-    assert failed(ruling(run, rules.replace("reason", 'model = "other"\nreason'))) == [failure]
+    assert failed(gate_result(run, rules.replace("reason", 'model = "other"\nreason'))) == [failure]
 
 
 @pytest.mark.parametrize("letters", ["PPPE", "PPP"])
 def test_no_rule_excuses_an_incomplete_run(tmp_path, letters):
-    assert failed(ruling(run_of(tmp_path, MIXED | {"pay/b": letters}), KNOWN)) == ["complete"]
+    assert failed(gate_result(run_of(tmp_path, MIXED | {"pay/b": letters}), KNOWN)) == ["complete"]
 
 
 def test_a_run_with_no_trials_fails(tmp_path):
-    assert failed(ruling(run_of(tmp_path, {}))) == ["complete"]
+    assert failed(gate_result(run_of(tmp_path, {}))) == ["complete"]
 
 
 @pytest.mark.parametrize(("rules", "on", "passes"), [("", 7, True), ("", 7.1, False), ("max_age_days = 1", 2, False)])
 def test_a_run_is_as_old_as_its_oldest_trial(tmp_path, rules, on, passes):
     run_of(tmp_path, {"a": "P"})
     resumed = run_of(tmp_path, {"b": "P"}, on=on, tasks={task: TaskPin(domain="d", family=task) for task in "ab"})
-    assert failed(ruling(resumed, rules, on=on)) == ([] if passes else ["recent"])
+    assert failed(gate_result(resumed, rules, on=on)) == ([] if passes else ["recent"])
 
 
 def test_a_run_dated_in_the_future_fails(tmp_path):
-    assert failed(ruling(run_of(tmp_path, {"a": "P"}, on=2))) == ["recent"]
+    assert failed(gate_result(run_of(tmp_path, {"a": "P"}, on=2))) == ["recent"]
 
 
 @pytest.mark.parametrize("kind", ["trials", "details"])
@@ -66,13 +66,13 @@ def test_damage_fails_even_where_every_verdict_is_a_pass(tmp_path, kind):
     run = run_of(tmp_path, {"a": "PP"})
     [path] = run.files(kind)
     path.write_bytes(b"damaged\n" + path.read_bytes())
-    assert failed(ruling(run)) == ["undamaged"]
+    assert failed(gate_result(run)) == ["undamaged"]
 
 
 def test_stopping_at_first_failures_leaves_only_the_all_pass_share(tmp_path):
     run = run_of(tmp_path, MIXED | {"pay/b": "F"}, stop_at_first_failure=True)
-    assert ruling(run, PAY + "min_all_pass_share = 0.5").passed
-    check = only(ruling(run, PAY + "min_pass_at_1 = 0.1"), "workflow")
+    assert gate_result(run, PAY + "min_all_pass_share = 0.5").passed
+    check = only(gate_result(run, PAY + "min_pass_at_1 = 0.1"), "workflow")
     assert check.result == "fail" and "pass@1 is unknown" in check.message
 
 
@@ -88,7 +88,7 @@ def forty(failures):
 def against(tmp_path, before, after, rules="", old=None, new=None):
     baseline = run_of(tmp_path / "old", before, on=-90, **old or {})
     run = run_of(tmp_path / "new", after, **new or {})
-    return only(ruling(run, rules + LENIENT, baseline=baseline), "regression")
+    return only(gate_result(run, rules + LENIENT, baseline=baseline), "regression")
 
 
 @pytest.mark.parametrize(

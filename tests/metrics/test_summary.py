@@ -3,7 +3,8 @@ import random
 import msgspec
 import pytest
 
-from engine.metrics.summary import Report, summarize
+from engine.metrics.figures import Report
+from engine.metrics.summary import summarize
 from engine.records.log import Log
 from engine.records.manifest import ModelPin, TaskPin
 from engine.records.spend import Charge, Spend

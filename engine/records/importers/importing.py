@@ -1,15 +1,15 @@
 """From a results file to a run, which appears whole or not at all."""
 
-import secrets
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from engine.errors import InputError
+from engine.files.writing import as_input_error
 from engine.records.importers.foreign import ForeignTrial, Harness, unmetered
 from engine.records.importers.rows import read_rows
 from engine.records.importers.tau_bench import TAU_BENCH
@@ -59,20 +59,15 @@ def import_run(path: Path, output: Path, *, model: str) -> Manifest:
 def _draft_folder(output: Path) -> Iterator[Path]:
     """A folder beside the output, which takes its name once all is well."""
     target = output.resolve()
-    try:
+    with as_input_error(f"{output} can't be written to", "Choose another output folder."):
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{output} already exists, and an import never overwrites. Choose a new output folder.")
-        draft = target.with_name(f".import-{secrets.token_hex(4)}")
-        draft.mkdir(parents=True)
-        try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".import-", dir=target.parent) as private:
+            draft = Path(private, "run")
+            draft.mkdir()
             yield draft
-            if target.exists():
-                target.rmdir()
-            draft.rename(target)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    except OSError as error:
-        raise InputError(f"{output} can't be written to: {error.strerror}. Choose another output folder.") from None
+            draft.replace(target)
 
 
 def _trials(path: Path) -> Iterator[tuple[int, Harness, ForeignTrial]]:

@@ -5,10 +5,9 @@ from datetime import date, datetime
 
 from engine.metrics.figures import ModelReport
 from engine.records.values import digest
-from engine.report.gate.check import Check, holds
-from engine.report.gate.history import Replay
-from engine.report.gate.rules import Rules, matching
-from engine.report.gate.survey import Survey
+from engine.report.gate.gated_run import GatedRun
+from engine.report.gate.history import HistoryEntry
+from engine.report.gate.rules import RuleResult, Rules, matching, pass_if
 from engine.report.numbers import percent
 
 LEAST_SHARE = 0.4
@@ -16,46 +15,46 @@ WEEK_DAYS = 7
 _SKIPPED_WEEK_DAYS = 2 * WEEK_DAYS
 
 
-def replay_of(survey: Survey, model: ModelReport, started: datetime) -> Replay:
+def history_entry(gated: GatedRun, model: ModelReport, started: datetime) -> HistoryEntry:
     """A task whose rubrics went unjudged is not known to be dependable."""
-    manifest = survey.run.manifest
+    manifest = gated.run.manifest
     pin = manifest.models[model.name]
     shared = {key: value for key, value in manifest.settings.items() if key not in ("seed", "grader")}
-    return Replay(
-        run=survey.run.files("trials")[0].stem,  # its first log is named by the time and a random number
+    return HistoryEntry(
+        run=gated.run.files("trials")[0].stem,  # its first log is named by the time and a random number
         model=model.name,
         set_up=digest(pin.settings, pin.guards, manifest.repeats, shared),
         started=started,
         dependable=frozenset(
             task
             for task, outcomes in model.per_task.items()
-            if outcomes.passed == model.repeats and (model.name, task) not in survey.unjudged
+            if outcomes.passed == model.repeats and (model.name, task) not in gated.unjudged
         ),
     )
 
 
 def approvals(
-    survey: Survey, model: ModelReport, rules: Rules, replay: Replay | None, history: Sequence[Replay]
-) -> Iterator[Check]:
+    gated: GatedRun, model: ModelReport, rules: Rules, replay: HistoryEntry | None, history: Sequence[HistoryEntry]
+) -> Iterator[RuleResult]:
     """`replay` is None for a run that can't count as one. Only a workflow that has dropped approval can fail."""
-    pins = survey.run.manifest.tasks
+    pins = gated.run.manifest.tasks
     for name, workflow in rules.workflows.items():
         tasks = matching(workflow.tasks, model.per_task)
         if all(pins[task].irreversible is False for task in tasks):
-            yield Check("approval", name, "pass", "Needs no human approval: it writes nothing irreversible.")
+            yield RuleResult("approval", name, "pass", "Needs no human approval: it writes nothing irreversible.")
             continue
-        earned, why = _standing(model, tasks, replay, history)
+        earned, why = _has_earned_it(model, tasks, replay, history)
         if earned:
             answer = "May drop human approval" if workflow.human_approval else "May go on without human approval"
         else:
             answer = "Keeps human approval" if workflow.human_approval else "Must get its human approval back"
         met = earned or workflow.human_approval
-        evidence = "" if met else survey.evidence(model.name, tasks)
-        yield Check("approval", name, holds(met), f"{answer}: {why}.", evidence)
+        evidence = "" if met else gated.evidence(model.name, tasks)
+        yield RuleResult("approval", name, pass_if(met), f"{answer}: {why}.", evidence)
 
 
-def _standing(
-    model: ModelReport, tasks: list[str], replay: Replay | None, history: Sequence[Replay]
+def _has_earned_it(
+    model: ModelReport, tasks: list[str], replay: HistoryEntry | None, history: Sequence[HistoryEntry]
 ) -> tuple[bool, str]:
     if replay is None:
         return False, "an unsound or undated run is no replay"
@@ -73,7 +72,7 @@ def _standing(
     return (True, streak) if days >= WEEK_DAYS else (False, f"{streak}, which is {days} of the {WEEK_DAYS} days needed")
 
 
-def _clear_since(latest: Replay, tasks: list[str], history: Sequence[Replay]) -> date:
+def _clear_since(latest: HistoryEntry, tasks: list[str], history: Sequence[HistoryEntry]) -> date:
     """The first day of the unbroken line of replays that ends with this one, all of which cleared."""
     since = latest.started.date()
     for replay in reversed(history):
@@ -85,6 +84,6 @@ def _clear_since(latest: Replay, tasks: list[str], history: Sequence[Replay]) ->
     return since
 
 
-def _share(replay: Replay, tasks: list[str]) -> float:
+def _share(replay: HistoryEntry, tasks: list[str]) -> float:
     """Of the workflow's tasks today: one that the replay didn't have was not shown to be dependable."""
     return len(replay.dependable.intersection(tasks)) / len(tasks)

@@ -22,8 +22,8 @@ _SCHEMA = """CREATE TABLE replays (
 ) WITHOUT ROWID"""
 
 
-class Replay(msgspec.Struct):
-    """One model's part of a sound run."""
+class HistoryEntry(msgspec.Struct):
+    """One model's part of a sound run, which messages and the file call a replay."""
 
     run: str  # the same for a run that is copied, moved, resumed or regraded
     model: str
@@ -32,7 +32,7 @@ class Replay(msgspec.Struct):
     dependable: frozenset[str]
 
 
-async def record(path: Path, replays: Sequence[Replay]) -> list[Replay]:
+async def record(path: Path, replays: Sequence[HistoryEntry]) -> list[HistoryEntry]:
     """Add the replays, each in place of any earlier record of it. Gives the whole history, oldest first."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ async def record(path: Path, replays: Sequence[Replay]) -> list[Replay]:
             await database.execute("BEGIN IMMEDIATE")
             await _prepare(database, path)
             await database.executemany("REPLACE INTO replays VALUES (?, ?, ?, ?, ?)", map(_row, replays))
-            history = [_replay(*row) for row in await database.execute_fetchall("SELECT * FROM replays")]
+            history = [_entry(*row) for row in await database.execute_fetchall("SELECT * FROM replays")]
             await database.commit()
     except (OSError, sqlite3.Error, msgspec.DecodeError) as error:
         raise InputError(f"{path} can't be used as a history: {error}. Restore it, or name a new file.") from None
@@ -61,11 +61,11 @@ async def _prepare(database: aiosqlite.Connection, path: Path) -> None:
         raise InputError(f"{path} is in format {version}, and this release reads up to {FORMAT}. Upgrade statecheck.")
 
 
-def _row(replay: Replay) -> tuple[str, ...]:
+def _row(replay: HistoryEntry) -> tuple[str, ...]:
     dependable = msgspec.json.encode(sorted(replay.dependable)).decode()
     return replay.run, replay.model, replay.set_up, replay.started.isoformat(), dependable
 
 
-def _replay(run: str, model: str, set_up: str, started: str, dependable: str) -> Replay:
+def _entry(run: str, model: str, set_up: str, started: str, dependable: str) -> HistoryEntry:
     fields = {"run": run, "model": model, "set_up": set_up, "started": started}
-    return msgspec.convert(fields | {"dependable": msgspec.json.decode(dependable)}, Replay)
+    return msgspec.convert(fields | {"dependable": msgspec.json.decode(dependable)}, HistoryEntry)

@@ -1,4 +1,4 @@
-"""A ruling as text, and as JUnit XML."""
+"""A gate's result as text, and as JUnit XML."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import indent
 from xml.etree import ElementTree
 
-from engine.report.gate.check import Check, Ruling
+from engine.report.gate.rules import GateResult, RuleResult
 from engine.terminal import printable
 
 _EXPLAINED = 10
@@ -15,44 +15,45 @@ _EVIDENCE_CHARS = 20_000
 _NONCHARACTERS = re.compile("[\ufffe\uffff]")
 
 
-def render_text(ruling: Ruling) -> str:
+def render_text(gate: GateResult) -> str:
     """Tasks that pass are only counted, and only the first failures come with their trials."""
-    return printable("\n".join(_lines(ruling)))
+    return printable("\n".join(_lines(gate)))
 
 
-def _lines(ruling: Ruling) -> Iterator[str]:
+def _lines(gate: GateResult) -> Iterator[str]:
     explained = 0
-    for model, checks in _by_model(ruling).items():
+    for model, checks in _by_model(gate).items():
         yield model or "The run"
         for check in checks:
             if (check.kind, check.result) != ("task", "pass"):
                 yield f"  {check.result.upper()}  {_title(check)}: {check.message}"
-            if check.evidence and (explained := explained + 1) <= _EXPLAINED:
+            if check.evidence and explained < _EXPLAINED:
+                explained += 1
                 yield indent(_clip(check.evidence, _EVIDENCE_CHARS), " " * 8)
         if passed := sum((check.kind, check.result) == ("task", "pass") for check in checks):
-            yield f"  PASS  {passed:,} task{'s' * (passed > 1)} passed every time."
+            yield f"  PASS  {passed:,} task{'s' if passed > 1 else ''} passed every time."
         yield ""
-    yield from (f"Note: {note}" for note in ruling.notes)
-    results = Counter(check.result for check in ruling.checks)
+    yield from (f"Note: {note}" for note in gate.notes)
+    results = Counter(check.result for check in gate.checks)
     counts = f"{results['pass']:,} passed, {results['fail']:,} failed, {results['skip']:,} skipped"
-    yield f"\nThe gate {'passes' if ruling.passed else 'fails'}. Checks: {counts}."
+    yield f"\nThe gate {'passes' if gate.passed else 'fails'}. Checks: {counts}."
 
 
-def render_junit(ruling: Ruling) -> bytes:
+def render_junit(gate: GateResult) -> bytes:
     """A test suite for the run, which carries the notes, and one for each model."""
-    root = ElementTree.Element("testsuites", _counts(ruling.checks), name="statecheck gate")
-    for model, checks in _by_model(ruling).items():
+    root = ElementTree.Element("testsuites", _counts(gate.checks), name="statecheck gate")
+    for model, checks in _by_model(gate).items():
         name = _xml(model or "run")
         suite = ElementTree.SubElement(root, "testsuite", _counts(checks), name=name)
         suite.extend([_case(check, name) for check in checks])
         if not model:
-            ElementTree.SubElement(suite, "system-out").text = _xml("\n".join(ruling.notes))
+            ElementTree.SubElement(suite, "system-out").text = _xml("\n".join(gate.notes))
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document + b"\n"
 
 
-def _case(check: Check, suite: str) -> ElementTree.Element:
+def _case(check: RuleResult, suite: str) -> ElementTree.Element:
     case = ElementTree.Element("testcase", classname=suite, name=_xml(_title(check)))
     whole = f"{check.message}\n{check.evidence}".rstrip()
     if check.result == "fail":
@@ -65,18 +66,18 @@ def _case(check: Check, suite: str) -> ElementTree.Element:
     return case
 
 
-def _by_model(ruling: Ruling) -> dict[str, list[Check]]:
+def _by_model(gate: GateResult) -> dict[str, list[RuleResult]]:
     groups = defaultdict(list)
-    for check in ruling.checks:
+    for check in gate.checks:
         groups[check.model].append(check)
     return groups
 
 
-def _title(check: Check) -> str:
+def _title(check: RuleResult) -> str:
     return check.name if check.kind in ("run", "task") else f"{check.kind} {check.name}"
 
 
-def _counts(checks: list[Check]) -> dict[str, str]:
+def _counts(checks: list[RuleResult]) -> dict[str, str]:
     results = Counter(check.result for check in checks)
     return {"tests": str(len(checks)), "failures": str(results["fail"]), "errors": "0", "skipped": str(results["skip"])}
 

@@ -10,24 +10,26 @@ from engine.metrics.paired import compare
 from engine.pins import differences, task_changes, unlike_settings
 from engine.records.manifest import Manifest
 from engine.report.gate import soundness
-from engine.report.gate.check import Check, holds
-from engine.report.gate.survey import Survey
+from engine.report.gate.gated_run import GatedRun
+from engine.report.gate.rules import RuleResult, pass_if
 from engine.report.numbers import points
 
 _NAME = "against the baseline"
 
 
-def regression(survey: Survey, model: ModelReport, baseline: Survey, margin: float, excused: Collection[str]) -> Check:
+def regression(
+    gated: GatedRun, model: ModelReport, baseline: GatedRun, margin: float, excused: Collection[str]
+) -> RuleResult:
     """A fall fails when it is larger than the margin, and its interval doesn't put it down to chance."""
-    old, new = baseline.run.manifest, survey.run.manifest
+    old, new = baseline.run.manifest, gated.run.manifest
     if (before := _counterpart(model, baseline)) is None:
         return _refusal(f'it has no model "{model.name}"')
-    if obstacle := _obstacle(baseline, before, new, model):
+    if obstacle := _why_not_comparable(baseline, before, new, model):
         return _refusal(obstacle)
     alike = {task: each for task, each in model.per_task.items() if task not in excused and _same(old, new, task)}
-    paired = compare(before, replace(model, per_task=alike), survey.report.tasks)
+    paired = compare(before, replace(model, per_task=alike), gated.report.tasks)
     if len(excused) == model.tasks:
-        return Check("regression", _NAME, "skip", "Every task is a known failure.")
+        return RuleResult("regression", _NAME, "skip", "Every task is a known failure.")
     if not paired.tasks:
         return _refusal("the two have no finished task with the same world and checks")
     if (difference := paired.pass_at_1 or paired.all_pass_share) is None:
@@ -46,17 +48,17 @@ def regression(survey: Survey, model: ModelReport, baseline: Survey, margin: flo
     if pins := differences(old, before.name, new, model.name):
         sentences.append(f"What differs in the pins: {'; '.join(pins)}.")
     losses = {task: loss for task in alike if (loss := _rate(before, task) - _rate(model, task)) > 0}
-    evidence = survey.evidence(model.name, sorted(losses, key=lambda task: -losses[task])) if fell else ""
-    return Check("regression", _NAME, holds(not fell), " ".join(sentences), evidence)
+    evidence = gated.evidence(model.name, sorted(losses, key=lambda task: -losses[task])) if fell else ""
+    return RuleResult("regression", _NAME, pass_if(not fell), " ".join(sentences), evidence)
 
 
-def _counterpart(model: ModelReport, baseline: Survey) -> ModelReport | None:
+def _counterpart(model: ModelReport, baseline: GatedRun) -> ModelReport | None:
     """The model of the same name, or else the baseline's only one."""
     models = baseline.report.models
     return next((each for each in models if each.name == model.name or len(models) == 1), None)
 
 
-def _obstacle(baseline: Survey, before: ModelReport, new: Manifest, model: ModelReport) -> str:
+def _why_not_comparable(baseline: GatedRun, before: ModelReport, new: Manifest, model: ModelReport) -> str:
     """The agent may differ, since that is what is tested. What it meets and what grades it may not."""
     old = baseline.run.manifest
     if not before.complete or soundness.undamaged(baseline).result == "fail":
@@ -78,5 +80,5 @@ def _rate(model: ModelReport, task: str) -> float:
     return model.per_task[task].passed / model.repeats
 
 
-def _refusal(reason: str) -> Check:
-    return Check("regression", _NAME, "fail", f"The baseline can't be compared: {reason}. Renew the baseline.")
+def _refusal(reason: str) -> RuleResult:
+    return RuleResult("regression", _NAME, "fail", f"The baseline can't be compared: {reason}. Renew the baseline.")

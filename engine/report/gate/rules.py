@@ -1,18 +1,19 @@
-"""The rules file."""
+"""A gate's rules: the file that states them, and the results of applying them."""
 
 from collections.abc import Collection
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from engine.errors import InputError, suggest
 from engine.files.documents import convert, read_toml
-from engine.records.manifest import Manifest
+from engine.records.run import Run
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Status = Literal["pass", "fail", "skip"]
 Globs = Annotated[list[str], Meta(min_length=1)]
 
 
@@ -41,15 +42,38 @@ class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
     known_failures: list[KnownFailure] = []
 
 
-def read_rules(path: Path, manifest: Manifest) -> Rules:
+class RuleResult(Struct):
+    kind: Literal["run", "task", "workflow", "regression", "approval"]
+    name: str
+    result: Status
+    message: str
+    evidence: str = ""  # failed trials, with their findings
+    model: str = ""  # empty for a check of the whole run
+
+
+class GateResult(Struct):
+    checks: list[RuleResult]
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.result != "fail" for check in self.checks)
+
+
+def pass_if(condition: bool) -> Status:
+    return "pass" if condition else "fail"
+
+
+def read_rules(path: Path, run: Run) -> Rules:
     """A name that matches nothing in the run is refused: it would be a rule that can't fail."""
     rules = convert(read_toml(path), Rules, str(path))
-    tasks = [name for name, pin in manifest.tasks.items() if pin.active]
+    models, tasks = run.manifest.models, run.active_tasks
     globs = {f"workflows.{name}": workflow.tasks for name, workflow in rules.workflows.items()}
     for index, known in enumerate(rules.known_failures):
-        globs[place := f"known_failures[{index}]"] = known.tasks
-        if known.model is not None and known.model not in manifest.models:
-            advice = suggest(known.model, manifest.models)
+        place = f"known_failures[{index}]"
+        globs[place] = known.tasks
+        if known.model is not None and known.model not in models:
+            advice = suggest(known.model, models)
             raise InputError(f'{path}: {place} names the model "{known.model}", which the run lacks. {advice}')
     for place, patterns in globs.items():
         for glob in patterns:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 
 from engine.metrics.figures import ModelReport
-from engine.report.gate.check import Check, holds
-from engine.report.gate.rules import KnownFailure, Rules, Workflow, matching
-from engine.report.gate.survey import Survey
+from engine.report.gate.gated_run import GatedRun
+from engine.report.gate.rules import KnownFailure, RuleResult, Rules, Workflow, matching, pass_if
 from engine.report.numbers import percent
 
 
@@ -20,20 +19,19 @@ def known_failures(rules: Rules, model: ModelReport) -> dict[str, KnownFailure]:
     }
 
 
-def thresholds(survey: Survey, model: ModelReport, rules: Rules, today: date) -> Iterator[Check]:
+def thresholds(gated: GatedRun, model: ModelReport, rules: Rules, excused: set[str]) -> Iterator[RuleResult]:
     known = known_failures(rules, model)
-    excused = {task for task, entry in known.items() if today <= entry.expires}
     covered: set[str] = set()
     for name, workflow in rules.workflows.items():
         if workflow.has_thresholds:
             tasks = matching(workflow.tasks, model.per_task)
             covered.update(tasks)
-            yield _workflow(survey, model, name, workflow, [task for task in tasks if task not in excused])
+            yield _workflow(gated, model, name, workflow, [task for task in tasks if task not in excused])
     for task in model.per_task:
         if task in excused:
             yield _excused(model, task, known[task])
         elif task not in covered:
-            yield _task(survey, model, task, known)
+            yield _task(gated, model, task, known)
 
 
 def expired(rules: Rules, today: date) -> Iterator[str]:
@@ -51,22 +49,22 @@ def _score(model: ModelReport, task: str) -> str:
     return f"{outcomes.passed:,} of {model.repeats:,} passed{rest}"
 
 
-def _task(survey: Survey, model: ModelReport, task: str, known: Mapping[str, KnownFailure]) -> Check:
+def _task(gated: GatedRun, model: ModelReport, task: str, known: Mapping[str, KnownFailure]) -> RuleResult:
     if model.per_task[task].passed == model.repeats:
-        return Check("task", task, "pass", f"{_score(model, task)}.")
+        return RuleResult("task", task, "pass", f"{_score(model, task)}.")
     lapsed = f" It was a known failure until {known[task].expires}." if task in known else ""
-    return Check("task", task, "fail", f"{_score(model, task)}.{lapsed}", survey.evidence(model.name, [task]))
+    return RuleResult("task", task, "fail", f"{_score(model, task)}.{lapsed}", gated.evidence(model.name, [task]))
 
 
-def _excused(model: ModelReport, task: str, known: KnownFailure) -> Check:
-    mended = ", so it may no longer need listing" * (model.per_task[task].passed == model.repeats)
+def _excused(model: ModelReport, task: str, known: KnownFailure) -> RuleResult:
+    mended = ", so it may no longer need listing" if model.per_task[task].passed == model.repeats else ""
     message = f"{_score(model, task)}{mended}. A known failure until {known.expires}: {known.reason}"
-    return Check("task", task, "skip", message)
+    return RuleResult("task", task, "skip", message)
 
 
-def _workflow(survey: Survey, model: ModelReport, name: str, workflow: Workflow, tasks: list[str]) -> Check:
+def _workflow(gated: GatedRun, model: ModelReport, name: str, workflow: Workflow, tasks: list[str]) -> RuleResult:
     if not tasks:
-        return Check("workflow", name, "skip", "Every task of it is a known failure.")
+        return RuleResult("workflow", name, "skip", "Every task of it is a known failure.")
     n, passes = model.repeats, {task: model.per_task[task].passed for task in tasks}
     results: list[tuple[bool, str]] = []
     if (least := workflow.min_all_pass_share) is not None:
@@ -77,8 +75,8 @@ def _workflow(survey: Survey, model: ModelReport, name: str, workflow: Workflow,
     elif (least := workflow.min_pass_at_1) is not None:
         results.append(_at_least("trials passed", sum(passes.values()), n * len(tasks), least))
     met = all(met for met, _ in results)
-    evidence = "" if met else survey.evidence(model.name, sorted(tasks, key=passes.__getitem__))
-    return Check("workflow", name, holds(met), " ".join(text for _, text in results), evidence)
+    evidence = "" if met else gated.evidence(model.name, sorted(tasks, key=passes.__getitem__))
+    return RuleResult("workflow", name, pass_if(met), " ".join(text for _, text in results), evidence)
 
 
 def _at_least(what: str, count: int, total: int, least: float) -> tuple[bool, str]:

@@ -15,7 +15,7 @@ _WORD = re.compile(r"\w+(?:[-.@]\w+)*")
 _ID = re.compile(r"[^\W\d]\S*\d\S*")  # starts with a letter and has a digit, like O-17
 
 
-class Likeness:
+class DuplicateFinder:
     def __init__(self, cases: Iterable[Case]) -> None:
         self._known: dict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
         for case in cases:

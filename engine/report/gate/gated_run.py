@@ -8,13 +8,13 @@ from itertools import islice
 from engine.metrics.summary import summarize
 from engine.records.run import Run
 from engine.records.trial import Trial
-from engine.report.account import verdict_text
+from engine.report.trial_text import verdict_text
 
 _TRIALS_A_TASK = 3
 _TRIALS_A_CHECK = 12
 
 
-class Survey:
+class GatedRun:
     """Reads every record, full ones included, so that all damage is known afterwards."""
 
     def __init__(self, run: Run) -> None:
@@ -22,23 +22,20 @@ class Survey:
         self.report = summarize([run], intervals=False)
         self.unjudged: set[tuple[str, str]] = set()  # each model and task with a trial whose rubrics went unjudged
         self._failures: dict[tuple[str, str], list[Trial]] = defaultdict(list)
-        self._oldest: float | None = None
+        # When its oldest counted trial finished. Regrading or resuming a run doesn't make it any younger.
+        self.started: datetime | None = None
         for trial in run.trials():
             self._add(trial)
 
     def _add(self, trial: Trial) -> None:
         if trial.finished is not None:
-            self._oldest = trial.finished if self._oldest is None else min(self._oldest, trial.finished)
+            finished = datetime.fromtimestamp(trial.finished, UTC)
+            self.started = min(self.started or finished, finished)
         if "unjudged" in trial.flags:
             self.unjudged.add((trial.model, trial.task))
         if self.run.is_whole(trial) and trial.status != "pass":
             kept = self._failures[trial.model, trial.task]
             kept[:] = sorted([*kept, trial], key=lambda each: each.repeat)[:_TRIALS_A_TASK]
-
-    @property
-    def started(self) -> datetime | None:
-        """When its oldest counted trial finished. Regrading or resuming a run doesn't make it any younger."""
-        return None if self._oldest is None else datetime.fromtimestamp(self._oldest, UTC)
 
     def evidence(self, model: str, tasks: Iterable[str]) -> str:
         """The first few trials that did not pass, each with its findings."""

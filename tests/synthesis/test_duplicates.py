@@ -3,7 +3,7 @@ import pytest
 from engine import Task, Update
 from engine.suites.folder import load_folder
 from engine.suites.protocol import Case
-from engine.synthesis.likeness import Likeness
+from engine.synthesis.duplicates import DuplicateFinder
 from tests.project import SHOP
 
 REQUEST = "Hello, my order {} has not come yet, and it has now been {} days since you said that it would be with me."
@@ -34,4 +34,4 @@ def case():
     ],
 )
 def test_a_task_differs_by_its_outcome_or_by_much_of_its_content_and_never_by_ids(case, change, twin):
-    assert Likeness([case()]).admit(case(**change)) == twin
+    assert DuplicateFinder([case()]).admit(case(**change)) == twin

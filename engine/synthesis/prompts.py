@@ -53,7 +53,7 @@ _ANGLES = (
 )
 
 
-def briefing(case: Case) -> Prompt:
+def system_prompt(case: Case) -> Prompt:
     """The same for all of a backend's tasks, so that providers can cache it."""
     backend, folder = case.backend, backend_folder(case)
     documents = "\n\n".join(read_text(path) for path in sorted((folder / "documents").glob("[!.]*.md")))
@@ -79,7 +79,7 @@ def _tables(backend: Backend) -> Iterator[str]:
                 yield f"-- holds {show(row, 600)}"
 
 
-def commission(candidate: Candidate) -> str:
+def task_prompt(candidate: Candidate) -> str:
     card = candidate.source.card
     parts = [f"The agent under test is weak here:\n{msgspec.json.encode(card).decode()}"]
     if candidate.parent:

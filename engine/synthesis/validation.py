@@ -1,4 +1,4 @@
-"""The gates that cost nothing: a candidate must be a well-formed task, for its card, that `validate` accepts."""
+"""The filters that cost nothing: a candidate must be a well-formed task, for its card, that `validate` accepts."""
 
 from pathlib import Path
 

@@ -1,0 +1,71 @@
+"""One trial, told in plain text."""
+
+from collections.abc import Iterator
+from textwrap import indent, shorten
+
+from msgspec import Struct
+
+from engine.records.transcript import spoken
+from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
+from engine.report.numbers import labelled
+from engine.terminal import printable
+
+_CLAIM_CHARS = 200
+_OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
+
+
+class TranscriptLine(Struct, array_like=True):
+    kind: str  # user, agent, guard, call, result, error or effect
+    text: str
+    call: int = 0
+
+
+def verdict_text(trial: Trial, detail: Detail, *, simulated: bool = False) -> str:
+    """The verdict, with the agent's claim beside the findings."""
+    outcome = "FAILED silently" if trial.status == "fail" and trial.silent else _OUTCOMES[trial.status]
+    lines = [f"{trial.task}   {labelled(trial.model, simulated)} #{trial.repeat}   {outcome}"]
+    if trial.error:
+        lines.append(f"  {trial.error}")
+    elif trial.ending not in (*NORMAL_ENDINGS, "unknown"):
+        lines.append(f"  The conversation ended with: {trial.ending}")
+    if claim := last_claim(detail):
+        lines.append(f'  The agent said: "{shorten(claim, _CLAIM_CHARS, placeholder=" …")}"')
+    lines += [indent(str(finding), "  ") for finding in detail.findings]
+    if trial.flags:
+        lines.append(f"  Flagged: {', '.join(trial.flags)}")
+    return printable("\n".join(lines))
+
+
+def last_claim(detail: Detail) -> str:
+    """The last thing that the agent told the user, if anything."""
+    said = [message.text for message in spoken(detail.messages) if message.role == "assistant"]
+    return said[-1] if said else ""
+
+
+def transcript_text(detail: Detail) -> str:
+    lines = [
+        _beside(f"call {line.call}" if line.kind == "call" else line.kind, line.text)
+        for line in transcript_lines(detail)
+    ]
+    if detail.traceback:
+        lines.append(_beside("trace", detail.traceback.rstrip()))
+    return printable("\n".join(lines))
+
+
+def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
+    """Every message, with each call's effects under its result."""
+    # A rollback discards the effects before it, and numbering goes on, so each effect still finds its call.
+    for message in detail.messages:
+        if message.role == "tool":
+            yield TranscriptLine("error" if message.error else "result", message.text, message.call)
+            for effect in detail.effects:
+                if effect.call == message.call:
+                    yield TranscriptLine("effect", str(effect), effect.call)
+        elif message.text or not message.calls:
+            yield TranscriptLine("agent" if message.role == "assistant" else message.role, message.text)
+        for call in message.calls:
+            yield TranscriptLine("call", f"{call.name} {call.arguments}", call.number)
+
+
+def _beside(label: str, text: str) -> str:
+    return f"{label:<9}" + text.replace("\n", "\n" + " " * 9)
