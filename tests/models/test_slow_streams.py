@@ -81,8 +81,7 @@ def streams(request, tmp_path, monkeypatch):
 @pytest.fixture
 def endless_pause(monkeypatch):
     """Whatever then ends a test's reply did so without the help of a timer."""
-    monkeypatch.setattr(batching, "SHORTEST_PAUSE_SECONDS", 1e9)
-    monkeypatch.setattr(batching, "LONGEST_PAUSE_SECONDS", 1e9)
+    monkeypatch.setattr(batching, "CHECK_SECONDS", 3600)
 
 
 def tokens(count, then=END):
@@ -110,7 +109,7 @@ def reset(writer):
 
 
 async def test_a_slow_stream_takes_few_reads_and_its_connection_is_reused(streams, monkeypatch):
-    monkeypatch.setattr(batching, "SHORTEST_PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr(batching, "CHECK_SECONDS", 0.1)
     async with streams.serving(tokens(200), tokens(3)):
         assert await streams.get() == TOKEN * 200
         assert streams.reads < 100
@@ -133,7 +132,7 @@ async def test_a_reply_that_ends_during_a_pause_leaves_the_next_one_prompt(strea
 
 @pytest.mark.parametrize("ending", [close, reset])
 async def test_a_stream_that_breaks_during_a_pause_is_cut_short_with_all_that_came(streams, ending, monkeypatch):
-    monkeypatch.setattr(batching, "SHORTEST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(batching, "CHECK_SECONDS", 0.2)
     async with streams.serving(tokens(50, then=ending)):
         with pytest.raises(CutShort) as caught:
             await streams.get()
@@ -141,8 +140,7 @@ async def test_a_stream_that_breaks_during_a_pause_is_cut_short_with_all_that_ca
 
 
 async def test_a_pause_is_not_taken_for_the_server_s_silence(streams, monkeypatch):
-    monkeypatch.setattr(batching, "SHORTEST_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr(batching, "PAUSE_SHARE", 1000)
+    monkeypatch.setattr(batching, "CHECK_SECONDS", 0.6)
     async with streams.serving(tokens(50), timeout=0.4):
         assert await streams.get() == TOKEN * 50
 

@@ -8,7 +8,7 @@ from typing import cast
 import httptools
 import httpx
 
-from engine.models.transport.batching import ReadBatching
+from engine.models.transport.batching import BatchedSocket, PauseChecker
 
 MAX_REPLY_BYTES = 128 << 20
 _PIECE_BYTES = 1 << 14
@@ -52,12 +52,13 @@ class Connection(asyncio.Protocol):
     """Carries one exchange at a time, and hands over each reply whole."""
 
     transport: asyncio.Transport
-    _batching: ReadBatching
+    _batching: BatchedSocket
 
-    def __init__(self, on_lost: Callable[["Connection"], None]) -> None:
+    def __init__(self, on_lost: Callable[["Connection"], None], checker: PauseChecker) -> None:
         self.reusable = True
-        self.sent_at = self.active_at = time.monotonic()
+        self.sent_at = self._active_at = time.monotonic()
         self._on_lost = on_lost
+        self._checker = checker
         self._reply: asyncio.Future[httpx.Response] | None = None
         self._tunnelling = False
         self._status = 0
@@ -71,11 +72,15 @@ class Connection(asyncio.Protocol):
     def busy(self) -> bool:
         return self._reply is not None
 
+    def silence(self, now: float) -> float:
+        """For how many seconds nothing has come. While reading is paused, something may have."""
+        return 0.0 if self._batching.paused else now - max(self._active_at, self._batching.grew_at)
+
     def exchange(self, request: Iterable[bytes]) -> "asyncio.Future[httpx.Response]":
         if self.transport.is_closing():
             raise httpx.WriteError("the connection was closed")
         self._reply = reply = asyncio.get_running_loop().create_future()
-        self.sent_at = self.active_at = time.monotonic()
+        self.sent_at = self._active_at = time.monotonic()
         self.transport.writelines(request)
         return reply
 
@@ -100,10 +105,10 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self._batching = ReadBatching(self.transport)
+        self._batching = BatchedSocket(self.transport, self._checker)
 
     def data_received(self, data: bytes) -> None:
-        self.active_at = time.monotonic()
+        self._active_at = time.monotonic()
         self._size += len(data)
         if self._reply is None or self._parser is None:
             self.close()  # such as the 408 with which some servers end an idle connection
@@ -115,8 +120,7 @@ class Connection(asyncio.Protocol):
             except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
                 self.close(httpx.RemoteProtocolError(f"the reply is not HTTP ({error})"))
             if self._reply:
-                # Time in which nothing is read does not count as the server's silence.
-                self.active_at += self._batching.after_read(len(data), self.active_at, self.sent_at)
+                self._batching.after_read(len(data), self.sent_at)
 
     def connection_lost(self, exc: Exception | None) -> None:
         framed = any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self._headers)

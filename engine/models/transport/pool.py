@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 import anyio
 import httpx
 
+from engine.models.transport.batching import PauseChecker
 from engine.models.transport.connection import Connection
 from engine.models.transport.network import Network, port
 
@@ -38,6 +39,7 @@ class Pool(httpx.AsyncBaseTransport):
         self._open: set[Connection] = set()
         self._idle: dict[Connection, None] = {}
         self._sweeper: asyncio.TimerHandle | None = None
+        self._checker = PauseChecker()
         self._addresses: list[str] = []
         self._addresses_expire = 0.0
         self._lookup_error: OSError | None = None
@@ -110,7 +112,11 @@ class Pool(httpx.AsyncBaseTransport):
             try:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     transport, connection = await asyncio.get_running_loop().create_connection(
-                        lambda: Connection(self._forget), address, port(hop), ssl=tls, server_hostname=name
+                        lambda: Connection(self._forget, self._checker),
+                        address,
+                        port(hop),
+                        ssl=tls,
+                        server_hostname=name,
                     )
             except OSError as error:
                 failure = error
@@ -168,7 +174,7 @@ class Pool(httpx.AsyncBaseTransport):
         then = now if due is None else min(now, due)
         longest = max(self._timeout, LONGEST_CALL_SECONDS)
         for connection in list(self._open):
-            if then - connection.active_at > (self._timeout if connection.busy else IDLE_SECONDS):
+            if connection.silence(then) > (self._timeout if connection.busy else IDLE_SECONDS):
                 connection.close(httpx.ReadTimeout(f"nothing came for {self._timeout:g} s"))
             elif connection.busy and then - connection.sent_at > longest:
                 connection.close(httpx.ReadTimeout(f"it had not ended after {longest:g} s"))
