@@ -8,6 +8,7 @@ import pytest
 from engine.models.dialects import DIALECTS, deltas
 from engine.models.dialects.events import events
 from tests.models.calling import every_api
+from tests.models.test_recorded_replies import CHECKOUT, recordings  # noqa: F401
 
 WORDS = [" the", "ing", ",", " é", "確", "🙂", "\n", '"', "\\", "\u2028", "\x7f", '","', "\n\ndata: {}", r"\u0054"]
 ODD_WORDS = ["", " ", "{", "}", "{}", '{"id":3}', "\ud83d", "\ude42", "\0", "T", '"}}\n\n']
@@ -180,3 +181,11 @@ def test_a_stream_whose_deltas_keep_changing_compiles_only_so_many_patterns(monk
     run = [chunk({"content": "x"}, clock=n // 2) for n in range(1000)]
     assert len(list(events(encoded(run, Random(0), keep_alives=0)))) == 1000
     assert 0 < len(templates) <= deltas._MOST_TEMPLATES
+
+
+@pytest.mark.skipif(not CHECKOUT, reason="set PYDANTIC_AI to a checkout of pydantic/pydantic-ai")
+def test_recorded_streams_read_the_same_with_and_without_joining(recordings):  # noqa: F811
+    streams = [recording for recording in recordings if recording.streamed]
+    assert len(streams) > 100
+    for name, api, _, body in streams:
+        assert DIALECTS[api].read(body) == read_without_joining(api, body), name
