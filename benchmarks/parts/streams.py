@@ -155,6 +155,9 @@ def paced(bench: Bench) -> Iterator[Figure]:
     for harness in harnesses:
         peak = comparison.provider.stats.models[harness.model].peak
         check(peak == comparison.in_flight, f"{harness.name} had {peak} in flight, not {comparison.in_flight}.")
+        seconds = statistics.mean(reply for reply, _ in comparison.waits(harness))
+        spacing = seconds / statistics.mean(REPLY_TOKENS)
+        check(spacing < 1.25 * TOKEN_SECONDS, f"The provider fell behind: events were {spacing * 1e3:.0f} ms apart.")
     for api, (floor, engine) in pairs.items():
         yield from _against_floor(api, cpu_ms[floor], cpu_ms[engine], at_most=0.33)
         yield from _added_time(engine.name, comparison.waits(floor), comparison.waits(engine))

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+from time import monotonic
 
 import msgspec
 from aiohttp import web
@@ -66,19 +67,30 @@ async def _stream(
     response = web.StreamResponse(headers={**headers, "content-type": "text/event-stream"})
     pause = settings.token_seconds  # a change of the setting leaves the streams under way as they are
     await response.prepare(http)
-    if pause:
-        for event in events:
-            await asyncio.sleep(pause)
-            await response.write(event)
+    if pause and http.transport:
+        await _write_paced(http.transport, _chunks(events), pause)
     elif settings.reply_tokens and http.transport:
-        # An HTTP chunk for each event, as above, but all in one write.
-        http.transport.write(b"".join([b"%x\r\n%b\r\n" % (len(event), event) for event in events]))
+        http.transport.write(b"".join(_chunks(events)))
     else:
         # Two chunks that part anywhere, even inside a character.
         body = b"".join(events)
         await response.write(body[: len(body) // 2])
         await response.write(body[len(body) // 2 :])
     return response
+
+
+def _chunks(events: list[bytes]) -> list[bytes]:
+    """An HTTP chunk for each event. They bypass aiohttp's writer, which would make the provider the slower side."""
+    return [b"%x\r\n%b\r\n" % (len(event), event) for event in events]
+
+
+async def _write_paced(transport: asyncio.Transport, chunks: list[bytes], pause: float) -> None:
+    """All streams move in step, as the sequences of a model's batch do. One that falls behind catches up."""
+    start = monotonic() // pause * pause
+    for number, chunk in enumerate(chunks, 1):
+        await asyncio.sleep(start + number * pause - monotonic())
+        if not transport.is_closing():
+            transport.write(chunk)
 
 
 async def _cut_short(http: web.BaseRequest, whole: web.Response) -> web.StreamResponse:
