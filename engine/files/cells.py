@@ -56,7 +56,7 @@ class SeedRow(Struct, gc=False):
     cells: dict[str, Any]
 
 
-class Column:
+class SeedColumn:
     """One column's cells, which are rewritten in their rows. Those that depend on a convention wait for `finish`."""
 
     def __init__(self, name: str, declared: str, rows: list[SeedRow], options: SeedOptions, *, is_json: bool) -> None:

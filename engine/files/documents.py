@@ -5,13 +5,13 @@ import math
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from engine.errors import InputError
 from engine.files.shapes import convert
 from engine.files.text import read_text
 
-__all__ = ["MAX_DEPTH", "convert", "parse_json", "read_json", "read_toml"]
+__all__ = ["MAX_DEPTH", "convert", "is_deeper_than", "parse_json", "read_json", "read_toml"]
 
 MAX_DEPTH = 64
 
@@ -28,17 +28,18 @@ _LONG_KEY = re.compile(
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     if _LONG_KEY.search(text):  # tomllib takes quadratic time over these
-        _too_deep(path)
+        raise _too_deep(path)
     if found := _MANGLED_PATH.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(f"{path}, line {line}: \\ starts an escape. Write the path with / or in 'single quotes'.")
     try:
         document = tomllib.loads(text)
     except RecursionError:
-        _too_deep(path)
+        raise _too_deep(path) from None
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    _check_depth(document, path)
+    if is_deeper_than(document, MAX_DEPTH):
+        raise _too_deep(path)
     return document
 
 
@@ -52,13 +53,14 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     try:
         document = json.loads(text, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
-        _too_deep(where)
+        raise _too_deep(where) from None
     except json.JSONDecodeError as error:
         place = f"{path}, line {line or error.lineno}, column {error.colno}"
         raise InputError(f"{place}: not valid JSON. {error.msg.removesuffix(' at')}.") from None
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
-    _check_depth(document, where)
+    if is_deeper_than(document, MAX_DEPTH):
+        raise _too_deep(where)
     return document
 
 
@@ -77,15 +79,16 @@ def _finite(number: str) -> float:
     return value
 
 
-def _check_depth(document: Any, where: Path | str) -> None:
+def is_deeper_than(document: Any, depth: int) -> bool:
+    """Whether its objects and lists are nested more than so many levels deep."""
     level = [document]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(depth + 1):
         nested = [node for node in level if isinstance(node, dict | list)]
         if not nested:
-            return
+            return False
         level = [child for node in nested for child in (node.values() if isinstance(node, dict) else node)]
-    _too_deep(where)
+    return True
 
 
-def _too_deep(where: Path | str) -> NoReturn:
-    raise InputError(f"{where} is nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+def _too_deep(where: Path | str) -> InputError:
+    return InputError(f"{where} is nested more than {MAX_DEPTH} levels deep. Flatten it.")

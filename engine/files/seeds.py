@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, suggest
-from engine.files.cells import Column, SeedOptions, SeedRow
+from engine.files.cells import SeedColumn, SeedOptions, SeedRow
 from engine.files.documents import parse_json
 from engine.files.text import read_text
 from engine.terminal import warn
@@ -19,7 +19,7 @@ SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 MAX_SEED_BYTES = 50_000_000
 MAX_TITLE_ROWS = 20
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS, _TSV_DELIMITERS = ",;\t|", "\t,;|"  # the earliest wins a tie
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 
@@ -37,7 +37,7 @@ def read_rows(path: Path, columns: Mapping[str, str], options: SeedOptions) -> l
     else:
         delimiter, rows = _sheet_rows(path, text, _Headings(columns))
         _refuse_totals(rows, options)
-    read = [Column(name, declared, rows, options, is_json=is_json) for name, declared in columns.items()]
+    read = [SeedColumn(name, declared, rows, options, is_json=is_json) for name, declared in columns.items()]
     for column in read:
         elsewhere = set.intersection(*(other.conventions for other in read if other.option == column.option))
         column.finish(elsewhere, points=delimiter == ",")
@@ -135,11 +135,12 @@ def _refuse_totals(rows: list[SeedRow], options: SeedOptions) -> None:
 def _find_header(path: Path, text: str, names: _Headings) -> tuple[str, int, list[str]]:
     """The delimiter, line and cells of the early row that names the most columns."""
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE)
+    delimiters = _TSV_DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS
     lines = list(islice(io.StringIO(text), MAX_TITLE_ROWS + 1))
     candidates = [
         (delimiter, number, next(csv.reader([line.rstrip("\n")], delimiter=delimiter), []))
         for number, line in enumerate(lines, 1)
-        for delimiter in (declared[1] if declared else "\t,;|" if path.suffix.lower() == ".tsv" else _DELIMITERS)
+        for delimiter in (declared[1] if declared else delimiters)
     ]
     scores = [len({names.find(cell) for cell in cells} - {None}) for _, _, cells in candidates]
     if not max(scores):

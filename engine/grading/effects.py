@@ -65,7 +65,7 @@ def history(by_row: Histories, row: Effect) -> Sequence[Effect]:
     return by_row.get((row.table, repr(row.key)), ())
 
 
-def blame(by_row: Histories, row: Effect, column: str) -> int:
+def responsible_call(by_row: Histories, row: Effect, column: str) -> int:
     """The call that last set a field of a row."""
     for effect in reversed(history(by_row, row)):
         if effect.op != "update" or column in effect.was:

@@ -72,7 +72,7 @@ class Payload(Struct, frozen=True):
     values: Row
 
 
-class Table(Struct, frozen=True):
+class TableSchema(Struct, frozen=True):
     """What grading needs to know of a table."""
 
     columns: tuple[str, ...]
@@ -83,7 +83,7 @@ class Table(Struct, frozen=True):
     derived: frozenset[str] = frozenset()  # the generated columns that also change by themselves as a row changes
 
 
-Schema = Mapping[str, Table]
+Schema = Mapping[str, TableSchema]
 
 
 class Expectation(Struct, frozen=True, kw_only=True):

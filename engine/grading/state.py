@@ -7,7 +7,7 @@ from itertools import islice
 from operator import eq
 from typing import Any
 
-from engine.grading.effects import Histories, as_replacement, blame, histories, net
+from engine.grading.effects import Histories, as_replacement, histories, net, responsible_call
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Update
 from engine.grading.values import Ids, demand, holds, identity, same, show, stated
 from engine.records.transcript import Effect
@@ -186,14 +186,21 @@ class _Comparison:
         kind: FindingKind = "missing" if untouched else "wrong"
         verb = "is still" if untouched else "is"
         text = f"{verb} {show(actual)}, must {demand(expected, ids)}"
-        call = 0 if untouched else blame(self.histories, effect, column)
+        call = 0 if untouched else responsible_call(self.histories, effect, column)
         return Finding(kind, text, effect.table, effect.key, column, actual, stated(expected), call)
 
     def _change_finding(self, effect: Effect, column: str) -> Finding:
         actual, was = effect.row.get(column), effect.was[column]
         text = f"became {show(actual)}, must stay {show(was)}"
         return Finding(
-            "extra", text, effect.table, effect.key, column, actual, was, blame(self.histories, effect, column)
+            "extra",
+            text,
+            effect.table,
+            effect.key,
+            column,
+            actual,
+            was,
+            responsible_call(self.histories, effect, column),
         )
 
     def _extra(self, effect: Effect) -> Iterator[Finding]:
@@ -202,7 +209,12 @@ class _Comparison:
         else:
             text = f"was added: {show(effect.row)}" if effect.op == "insert" else "was deleted"
             yield Finding(
-                "extra", text, effect.table, effect.key, actual=effect.row, call=blame(self.histories, effect, "")
+                "extra",
+                text,
+                effect.table,
+                effect.key,
+                actual=effect.row,
+                call=responsible_call(self.histories, effect, ""),
             )
 
 

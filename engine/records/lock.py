@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.files.writing import as_input_error
 
-_ORPHAN_SECONDS = 10.0
+_WORKER_EXIT_SECONDS = 10.0
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def locked(run: Path) -> Iterator[int]:
 
 
 def _take(run: Path, descriptor: int) -> None:
-    deadline = time.monotonic() + _ORPHAN_SECONDS
+    deadline = time.monotonic() + _WORKER_EXIT_SECONDS
     while not _try_lock(descriptor):
         if _holder_is_running(run / ".lock") or time.monotonic() > deadline:
             raise InputError(f"{run} is being written by another process. Wait for it, or choose another output.")

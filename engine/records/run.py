@@ -149,8 +149,8 @@ class Run:
         later: defaultdict[tuple[int, int], _Masks] = defaultdict(dict)
         for path in self.files("trials"):
             for block in lines.blocks(path):
-                suspects = lines.matching(block, _NOT_FIRST_TRY)
-                for trial in lines.decode(suspects, _TRIAL, lambda _: None):  # the second pass reports damage
+                maybe_later = lines.matching(block, _NOT_FIRST_TRY)
+                for trial in lines.decode(maybe_later, _TRIAL, lambda _: None):  # the second pass reports damage
                     if (trial.attempt, trial.revision) != (1, 0) and 0 <= trial.repeat < self.manifest.repeats:
                         masks = later[trial.attempt, trial.revision].setdefault(trial.model, {})
                         masks[trial.task] = masks.get(trial.task, 0) | 1 << trial.repeat

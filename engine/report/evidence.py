@@ -45,7 +45,7 @@ class EmbeddedTrial(Struct):
     transcript: list[TranscriptLine] | None
 
 
-class Evidence(Struct):
+class EmbeddedTrials(Struct):
     exhibits: list[EmbeddedTrial]
     ways: int  # how many there would be, given room
     unreadable: int
@@ -59,9 +59,9 @@ class _WayOfFailing(Struct):
     rank: int = 0  # among its model's ways on this task, from 1 for the commonest
 
 
-def gather(runs: Sequence[Run]) -> Evidence:
+def gather(runs: Sequence[Run]) -> EmbeddedTrials:
     ways = _commonest_first(_ways(runs))
-    evidence = Evidence([], len(ways), 0)
+    evidence = EmbeddedTrials([], len(ways), 0)
     findings_room, transcript_room = FINDINGS_BYTES, TRANSCRIPT_BYTES
     for way in ways[:MAX_TRIALS]:
         try:

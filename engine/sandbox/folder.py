@@ -1,25 +1,41 @@
-"""A SQLite backend, from its folder."""
+"""A backend's folder: its settings, policy and documents, and the SQLite backend that it usually holds."""
 
 import hashlib
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct, field
 
 from engine.errors import InputError, suggest
+from engine.files.cells import SeedOptions
 from engine.files.text import read_text
+from engine.grading.expectation import Invariant
 from engine.records.transcript import DONE, Row
 from engine.records.values import digest
 from engine.sandbox.image import build, read_database
 from engine.sandbox.layout import Layout
 from engine.sandbox.modules import code_digest, import_file
-from engine.sandbox.pages import FrozenSystem
+from engine.sandbox.pages import MemoryVfs
 from engine.sandbox.search import KeywordIndex
-from engine.sandbox.settings import BackendSettings
 from engine.sandbox.sqlite import SqliteBackend
 from engine.sandbox.tool import Tool, derive, tool, tools_of
+
+
+class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """backend.toml."""
+
+    now: datetime = datetime(2026, 1, 1, 9, tzinfo=UTC)
+    ignore: list[str] = []
+    invariants: list[Invariant] = []
+    ids: dict[str, str] = {}  # table to the prefix of its generated keys
+    foreign_keys: bool = True
+    seed: SeedOptions = field(default_factory=SeedOptions)
+    max_open: Annotated[int, Meta(ge=1)] | None = None
+
+    def __post_init__(self) -> None:
+        self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
 
 
 def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
@@ -32,8 +48,8 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     documents = read_documents(folder)
     functions = search_tools(documents) | functions
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
-    system = FrozenSystem(settings.now)
-    pages, layouts, data = build(folder, image, system, settings.seed)
+    vfs = MemoryVfs(settings.now)
+    pages, layouts, data = build(folder, image, vfs, settings.seed)
     messages = instructions(folder, settings.now)
     image_hash = hashlib.sha256(image).hexdigest()
     return SqliteBackend(
@@ -42,7 +58,7 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         functions=functions,
         layouts=layouts,
         pages=pages,
-        system=system,
+        vfs=vfs,
         id_prefixes=_id_prefixes(layouts, settings.ids, folder),
         foreign_keys=settings.foreign_keys,
         ignore=frozenset(settings.ignore),

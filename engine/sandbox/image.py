@@ -16,7 +16,7 @@ from engine.records.transcript import Row
 from engine.records.values import digest
 from engine.sandbox.database import Database
 from engine.sandbox.layout import Layout, quoted, read_layouts
-from engine.sandbox.pages import Clone, FrozenSystem, Pages
+from engine.sandbox.pages import Clone, MemoryVfs, Pages
 from engine.terminal import warn
 
 MAX_DATABASE_BYTES = 2 << 30
@@ -43,21 +43,19 @@ def read_database(path: Path) -> bytes:
     return image[:18] + b"\1\1" + image[20:] if image[18:19] == b"\2" else image
 
 
-def build(
-    folder: Path, image: bytes, system: FrozenSystem, options: SeedOptions
-) -> tuple[Pages, dict[str, Layout], str]:
+def build(folder: Path, image: bytes, vfs: MemoryVfs, options: SeedOptions) -> tuple[Pages, dict[str, Layout], str]:
     """Run schema.sql and load seed/ over an image. Gives the result, its tables, and a hash of those files."""
     pages, schema = Pages(image), folder / "schema.sql"
     sql = read_text(schema, limit=MAX_SQL_BYTES) if schema.exists() else ""
     try:
         if sql:
-            with closing(Clone(system, pages, foreign_keys=False)) as clone:
+            with closing(Clone(vfs, pages, foreign_keys=False)) as clone:
                 _run_script(clone.connection, sql, schema)
         # A dump writes virtual tables straight into the schema, where only a new connection finds them.
-        with closing(Clone(system, pages, foreign_keys=False)) as clone:
+        with closing(Clone(vfs, pages, foreign_keys=False)) as clone:
             clone.connection.set_progress_handler(None)
             layouts = read_layouts(clone.connection)
-            seeds = _seed(clone, Database(clone, layouts, system.now, {}), layouts, folder / "seed", options)
+            seeds = _seed(clone, Database(clone, layouts, vfs.now, {}), layouts, folder / "seed", options)
     except apsw.Error as error:
         raise InputError(f"{folder}: its database can't be opened: {error}") from None
     if not layouts:

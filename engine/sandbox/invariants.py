@@ -32,7 +32,8 @@ def _violations_of(clone: Clone, invariant: Invariant) -> Iterator[Finding]:
 def check(clone: Clone, invariant: Invariant, where: str) -> None:
     """Refuse anything but one bounded query that only reads."""
     where = f'{where}: the invariant "{invariant.name}"'
-    if any(apsw.complete(part) for part in _prefixes(_first_row(invariant))):
+    sql = _first_row(invariant)
+    if any(apsw.complete(sql[: place + 1]) for place, character in enumerate(sql) if character == ";"):
         raise InputError(f"{where} must be a single SELECT.")
     try:
         list(_violations_of(clone, invariant))
@@ -45,7 +46,3 @@ def check(clone: Clone, invariant: Invariant, where: str) -> None:
 def _first_row(invariant: Invariant) -> str:
     # Nothing that writes can stand as a subquery.
     return f"select * from ({invariant.never.strip().removesuffix(';')}\n) limit 1"
-
-
-def _prefixes(sql: str) -> list[str]:
-    return [sql[: place + 1] for place, character in enumerate(sql) if character == ";"]

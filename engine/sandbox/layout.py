@@ -7,7 +7,7 @@ from typing import Any
 
 import apsw
 
-from engine.grading.expectation import Table
+from engine.grading.expectation import TableSchema
 from engine.records.transcript import Row
 from engine.records.values import storable
 from engine.sandbox.snapshot import Keyed
@@ -28,7 +28,7 @@ def quoted(name: str) -> str:
 @dataclass(frozen=True)
 class Layout:
     name: str
-    table: Table
+    table: TableSchema
     types: dict[str, str]  # as declared
     rowid: str | None  # a name for the rowid that no column has taken
     key_places: tuple[int, ...]
@@ -98,7 +98,7 @@ def _layout(connection: apsw.Connection, name: str, without_rowid: bool, shadows
     random = {column for column, default in defaults.items() if "random" in default.lower() and default[0] != "'"}
     links: list[Any] = list(connection.execute(_LINKS, (name,)))
     surrogate = set(key) - dict(links).keys() if len(key) == 1 else set()
-    table = Table(
+    table = TableSchema(
         columns,
         key,
         {column: _evaluate(connection, default) for column, default in defaults.items() if column not in random},

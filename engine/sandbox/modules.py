@@ -38,12 +38,12 @@ def import_file(path: Path, version: str) -> ModuleType:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise blamed(path, error) from None
+        raise user_code_error(path, error) from None
     finally:
         sys.dont_write_bytecode = writing
 
 
-def blamed(path: Path, error: BaseException) -> InputError:
+def user_code_error(path: Path, error: BaseException) -> InputError:
     """An exception from the user's code, as one line that names the last place in that code."""
     folder = str(path.parent.resolve())
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]

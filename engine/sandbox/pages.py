@@ -67,7 +67,7 @@ class Pages:
     xClose = xLock = xUnlock = xSync = xFileControl = xCheckReservedLock = xDeviceCharacteristics = _do_nothing
 
 
-class FrozenSystem(apsw.VFS):
+class MemoryVfs(apsw.VFS):
     """All that SQLite knows of the outside: a clock that stands still, and the pages it is handed."""
 
     def __init__(self, now: datetime) -> None:
@@ -99,15 +99,15 @@ class FrozenSystem(apsw.VFS):
 class Clone:
     """A connection to some pages, with seeded randomness and a limit on each statement's time."""
 
-    __slots__ = ("_deadline", "_last", "_random", "_seed", "_system", "connection")
+    __slots__ = ("_deadline", "_last", "_random", "_seed", "connection")
 
-    def __init__(self, system: FrozenSystem, pages: Pages, seed: int = 0, *, foreign_keys: bool = True) -> None:
-        self._system, self._seed = system, seed
+    def __init__(self, vfs: MemoryVfs, pages: Pages, seed: int = 0, *, foreign_keys: bool = True) -> None:
+        self._seed = seed
         self._random: Random | None = None
         self._deadline = 0.0
         self._last: tuple[str, Any] = "", None
-        system.opening = pages
-        self.connection = connection = apsw.Connection("clone", vfs=system.name)
+        vfs.opening = pages
+        self.connection = connection = apsw.Connection("clone", vfs=vfs.name)
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, foreign_keys)
         connection.limit(apsw.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         connection.convert_binding = _bindable
@@ -124,7 +124,7 @@ class Clone:
         """Refuse to drop or alter a table, which no effect would show. It slows every later statement's compiling."""
         self.connection.authorizer = lambda action, *_: apsw.SQLITE_DENY if action in _DROP_OR_ALTER else apsw.SQLITE_OK
 
-    def blames_values(self, error: BaseException) -> bool:
+    def failed_on_a_value(self, error: BaseException) -> bool:
         """Whether the last statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""
         if not isinstance(error, apsw.SQLError) or "transaction" in str(error):
             return False

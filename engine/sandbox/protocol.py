@@ -9,6 +9,7 @@ import orjson
 from msgspec import Struct
 
 from engine.errors import ToolError, suggest
+from engine.files.documents import is_deeper_than
 from engine.grading.expectation import Invariant, Schema
 from engine.records.transcript import Effect, Row, ToolCall, ToolSpec
 from engine.records.trial import Finding
@@ -110,13 +111,7 @@ def _parse(arguments: str) -> dict[str, Any]:
         raise ToolError(f"The arguments are not valid JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise ToolError("The arguments must be a JSON object.")
-    if arguments.count("[") + arguments.count("{") > MAX_ARGUMENT_DEPTH and _deeper(parsed, MAX_ARGUMENT_DEPTH):
+    brackets = arguments.count("[") + arguments.count("{")  # much quicker to count than levels
+    if brackets > MAX_ARGUMENT_DEPTH and is_deeper_than(parsed, MAX_ARGUMENT_DEPTH):
         raise ToolError(f"The arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep.")
     return parsed
-
-
-def _deeper(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_deeper(item, depth - 1) for item in items)

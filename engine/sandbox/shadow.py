@@ -22,21 +22,23 @@ _FTS = re.compile(r"\busing\s+fts[345]\b", re.IGNORECASE)
 _CONTENT = re.compile(r"""[(,]\s*content\s*=\s*(?:'([^']*)'|"([^"]*)"|\[([^]]*)]|`([^`]*)`|(\w*))""", re.IGNORECASE)
 
 
-class Shadow(Struct):
+class CopyChanges(Struct):
     """How the copy differs from the original."""
 
     notes: list[str] = []
     foreign_keys: bool = True  # whether they can still be enforced
 
 
-async def copy_database(source: Path, target: Path, exclude: Sequence[str] = (), mask: Sequence[str] = ()) -> Shadow:
+async def copy_database(
+    source: Path, target: Path, exclude: Sequence[str] = (), mask: Sequence[str] = ()
+) -> CopyChanges:
     """Write `target`, which must not exist. `mask` holds `table.column` names. The source is only read."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
             async with aiosqlite.connect(Path(scratch, "copy.db"), isolation_level=None, cached_statements=0) as db:
                 await _back_up(source, db)
                 await db.executescript("pragma journal_mode = off; pragma synchronous = off; pragma foreign_keys = off")
-                shadow = await _Scrubber(db, source).run(exclude, mask) if exclude or mask else Shadow()
+                changes = await _Scrubber(db, source).run(exclude, mask) if exclude or mask else CopyChanges()
                 # A fresh file has none of the free pages and slack in which old values linger.
                 await db.execute("vacuum into ?", (str(target.resolve()),))
         except sqlite3.Error as error:
@@ -46,7 +48,7 @@ async def copy_database(source: Path, target: Path, exclude: Sequence[str] = (),
         raise InputError(
             f"{source} is over the limit of {MAX_DATABASE_BYTES >> 30} GiB. Leave tables out with --exclude."
         )
-    return shadow
+    return changes
 
 
 async def _back_up(source: Path, copy: aiosqlite.Connection) -> None:
@@ -81,9 +83,9 @@ async def _read(uri: str, copy: aiosqlite.Connection) -> None:
 class _Scrubber:
     def __init__(self, db: aiosqlite.Connection, source: Path) -> None:
         self._db, self._source = db, source
-        self._shadow = Shadow()
+        self._changes = CopyChanges()
 
-    async def run(self, exclude: Sequence[str], mask: Sequence[str]) -> Shadow:
+    async def run(self, exclude: Sequence[str], mask: Sequence[str]) -> CopyChanges:
         tables = await self._tables()
         excluded = {self._known(name, tables, "table") for name in exclude}
         masked = {await self._column(name, tables) for name in mask}
@@ -101,7 +103,7 @@ class _Scrubber:
         await self._reindex()
         for name, table, sql in triggers:
             await self._restore(name, table, sql)
-        return self._shadow
+        return self._changes
 
     async def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         return list(await self._db.execute_fetchall(sql, parameters))
@@ -165,7 +167,7 @@ class _Scrubber:
         for table in await self._tables():
             for (parent,) in await self._rows('select distinct "table" from pragma_foreign_key_list(?)', table):
                 if _named(parent, excluded):
-                    self._shadow.foreign_keys = False
+                    self._changes.foreign_keys = False
                     self._note(f"{table} refers to the excluded {parent}, so foreign keys are off in backend.toml.")
 
     async def _drop(self, kind: str, name: str, *, asked: bool = False) -> None:
@@ -229,7 +231,7 @@ class _Scrubber:
                 return
 
     def _note(self, note: str) -> None:
-        self._shadow.notes.append(note)
+        self._changes.notes.append(note)
 
 
 def _named(name: str, known: Collection[str]) -> str | None:

@@ -18,7 +18,7 @@ from engine.sandbox.database import Database
 from engine.sandbox.image import add_rows
 from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, Locator
-from engine.sandbox.pages import STATEMENT_SECONDS, Clone, FrozenSystem, Pages
+from engine.sandbox.pages import STATEMENT_SECONDS, Clone, MemoryVfs, Pages
 from engine.sandbox.protocol import Sandbox, ToolResult
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.tool import Tool, result_of
@@ -35,7 +35,7 @@ class SqliteBackend:
     functions: Mapping[str, Tool]
     layouts: Mapping[str, Layout]
     pages: Pages
-    system: FrozenSystem
+    vfs: MemoryVfs
     id_prefixes: Mapping[str, str]
     foreign_keys: bool
     ignore: frozenset[str]
@@ -53,10 +53,10 @@ class SqliteBackend:
         return SqliteTemplate(self, rows)
 
     def clone(self, pages: Pages, seed: int = 0) -> Clone:
-        return Clone(self.system, pages, seed, foreign_keys=self.foreign_keys)
+        return Clone(self.vfs, pages, seed, foreign_keys=self.foreign_keys)
 
     def database(self, clone: Clone) -> Database:
-        return Database(clone, self.layouts, self.system.now, self.id_prefixes)
+        return Database(clone, self.layouts, self.vfs.now, self.id_prefixes)
 
 
 class SqliteTemplate:
@@ -122,7 +122,7 @@ class SqliteSandbox(Sandbox):
             self._touched.clear()
             if connection.in_transaction:
                 connection.execute("rollback")
-            if isinstance(error, _REFUSALS) or self._clone.blames_values(error):
+            if isinstance(error, _REFUSALS) or self._clone.failed_on_a_value(error):
                 raise ToolError(f"The database refused this: {error}") from None
             if isinstance(error, apsw.InterruptError):
                 raise ToolError(f"The query was stopped after {STATEMENT_SECONDS:g} seconds.") from None

@@ -16,14 +16,13 @@ from msgspec import Meta, Struct
 from engine.errors import InputError, ToolError, suggest
 from engine.files.documents import convert
 from engine.files.text import read_text
-from engine.grading.expectation import Invariant, Schema, Table
+from engine.grading.expectation import Invariant, Schema, TableSchema
 from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest, storable
-from engine.sandbox.folder import instructions, read_documents, search_tools
+from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
 from engine.sandbox.image import MAX_SQL_BYTES
-from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.sandbox.modules import code_digest, import_file, user_code_error
 from engine.sandbox.protocol import Backend, Sandbox, ToolResult
-from engine.sandbox.settings import BackendSettings
 from engine.sandbox.snapshot import Snapshot, diff
 from engine.sandbox.tool import Tool, result_of, tools_of
 
@@ -37,7 +36,7 @@ _REQUIRED = ("reset", "snapshot")
 _DATA_SUFFIXES = (".sql", ".csv", ".tsv", ".json", ".jsonl")
 
 
-class _Declared(Struct, forbid_unknown_fields=True):
+class _DeclaredTable(Struct, forbid_unknown_fields=True):
     """An entry of TABLES."""
 
     columns: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -45,6 +44,10 @@ class _Declared(Struct, forbid_unknown_fields=True):
     defaults: Row = {}
     generated: tuple[str, ...] = ()
     references: dict[str, str] = {}
+
+    def schema(self) -> TableSchema:
+        generated = frozenset(self.generated)
+        return TableSchema(self.columns, self.key, storable(self.defaults), generated, self.references, generated)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -84,7 +87,7 @@ class SystemBackend:
             try:
                 return await self.invoke(self.hooks[name], *values)
             except Exception as error:
-                raise blamed(self.path, error) from error
+                raise user_code_error(self.path, error) from error
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,7 @@ class SystemSandbox(Sandbox):
             await self._backend.hook("close", self._system)
 
 
-def _check_rows(rows: Sequence[Row], table: Table, where: str) -> None:
+def _check_rows(rows: Sequence[Row], table: TableSchema, where: str) -> None:
     """Either fault would hide changes from the grader."""
     columns = set(table.columns)
     for row in rows:
@@ -181,18 +184,18 @@ def load_system(folder: Path, settings: BackendSettings) -> Backend:
         for file in files
         if file.suffix in _DATA_SUFFIXES
     }
-    told = instructions(folder, settings.now)
+    messages = instructions(folder, settings.now)
     return SystemBackend(
         name=folder.name,
         path=path,
         hooks=_hooks(module, path),
         functions=functions,
         local=search_tools(documents),
-        instructions=told,
+        instructions=messages,
         schema=_schema(module, path),
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
-        digest=digest(code, data, told, documents),
+        digest=digest(code, data, messages, documents),
         max_open=settings.max_open or 1,  # a reset may clear one shared system, so more must be asked for
     )
 
@@ -212,18 +215,13 @@ def _hooks(module: ModuleType, path: Path) -> dict[str, Callable[..., Any]]:
 def _schema(module: ModuleType, path: Path) -> Schema:
     if not getattr(module, "TABLES", None):
         raise InputError(f'{path} needs TABLES, such as {{"orders": {{"columns": ["id", "status"], "key": ["id"]}}}}.')
-    declared = convert(module.TABLES, dict[str, _Declared], f"{path}: TABLES")
+    declared = convert(module.TABLES, dict[str, _DeclaredTable], f"{path}: TABLES")
     for name, table in declared.items():
-        named = [
-            (column, table.columns) for column in (*table.key, *table.defaults, *table.generated, *table.references)
-        ]
-        for word, known in (*named, *((parent, tuple(declared)) for parent in table.references.values())):
+        named = [(word, table.columns) for word in (*table.key, *table.defaults, *table.generated, *table.references)]
+        named += [(parent, tuple(declared)) for parent in table.references.values()]
+        for word, known in named:
             if word not in known:
                 raise InputError(
                     f'{path}: TABLES: {name} names "{word}", which is not declared. {suggest(word, known)}'
                 )
-    return {
-        name: Table(table.columns, table.key, storable(table.defaults), generated, table.references, generated)
-        for name, table in declared.items()
-        for generated in [frozenset(table.generated)]
-    }
+    return {name: table.schema() for name, table in declared.items()}

@@ -7,10 +7,9 @@ from random import Random
 
 from engine.errors import InputError
 from engine.files.documents import convert, read_toml
-from engine.sandbox.folder import load_sqlite
-from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.sandbox.folder import BackendSettings, load_sqlite
+from engine.sandbox.modules import code_digest, import_file, user_code_error
 from engine.sandbox.protocol import Backend
-from engine.sandbox.settings import BackendSettings
 from engine.suites.field_types import check_types
 from engine.suites.lint import lint_backend
 from engine.suites.protocol import Case, Suite
@@ -98,7 +97,7 @@ def _tasks(path: Path, version: str, random: Random) -> list[Task]:
     try:
         tasks = list(family(random))
     except (Exception, SystemExit) as error:
-        raise blamed(path, error) from None
+        raise user_code_error(path, error) from None
     if not tasks or not all(isinstance(task, Task) for task in tasks):
         raise InputError(f"{path}: `tasks` must yield one Task or more, and nothing else.")
     for n, task in enumerate(tasks):

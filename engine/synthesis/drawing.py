@@ -8,7 +8,7 @@ from random import Random
 import msgspec
 
 from engine.errors import InputError
-from engine.sandbox.modules import blamed, code_digest, import_file
+from engine.sandbox.modules import code_digest, import_file, user_code_error
 from engine.suites.protocol import Case
 from engine.suites.task import Family
 from engine.suites.task_file import task_data
@@ -46,7 +46,7 @@ class FamilySampler:
                 # A family may draw its names too.
                 task = max(tasks, key=lambda task: (task.name == like.task.name, task.tags == like.task.tags))
             except Exception as error:
-                raise blamed(Path(like.source), error) from None
+                raise user_code_error(Path(like.source), error) from None
             candidate.text = msgspec.json.encode(task_data(task)).decode()
 
 

@@ -7,11 +7,11 @@ from engine.checks.payload import PayloadCheck
 from engine.checks.protocol import Evidence
 from engine.checks.said import SaidCheck
 from engine.checks.state import StateCheck
-from engine.grading.expectation import Expectation, Table
+from engine.grading.expectation import Expectation, TableSchema
 from engine.records.transcript import Effect, Message, ToolCall, ToolSpec
 
 TOOLS = {"look": ToolSpec("look", "", {}), "set": ToolSpec("set", "", {}, writes=True)}
-SCHEMA = {"t": Table(("id", "v", "note"), ("id",))}
+SCHEMA = {"t": TableSchema(("id", "v", "note"), ("id",))}
 CHANGES = [Update("t", {"id": 1}, {"v": "b"})]
 
 

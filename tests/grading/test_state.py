@@ -3,14 +3,14 @@ from itertools import permutations
 import pytest
 
 from engine import Delete, Insert, Match, Update
-from engine.grading.expectation import Expectation, Table
+from engine.grading.expectation import Expectation, TableSchema
 from engine.grading.state import compare
 from engine.records.transcript import Effect
 
 SCHEMA = {
-    "tickets": Table(("id", "status", "tags", "note"), ("id",), generated=frozenset({"id"})),
-    "orders": Table(("id", "kind", "state"), ("id",), {"state": "new"}, frozenset({"id"})),
-    "lines": Table(("id", "order_id", "sku"), ("id",), generated=frozenset({"id"})),
+    "tickets": TableSchema(("id", "status", "tags", "note"), ("id",), generated=frozenset({"id"})),
+    "orders": TableSchema(("id", "kind", "state"), ("id",), {"state": "new"}, frozenset({"id"})),
+    "lines": TableSchema(("id", "order_id", "sku"), ("id",), generated=frozenset({"id"})),
 }
 TICKET = {"id": "T-1", "status": "open", "tags": '["a", "b"]', "note": None}
 HOLD = Update("tickets", {"id": "T-1"}, {"status": "hold"})

@@ -6,7 +6,7 @@ import pytest
 from engine.errors import InputError
 from engine.grading.expectation import Update
 from engine.records.transcript import Effect, ToolCall
-from engine.sandbox.settings import BackendSettings
+from engine.sandbox.folder import BackendSettings
 from engine.sandbox.system import load_system
 from engine.suites.protocol import Case, Suite
 from engine.suites.reference import play

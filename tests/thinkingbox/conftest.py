@@ -1,12 +1,12 @@
 import pytest
 
-from engine.suites.thinkingbox import load
+from engine.suites.thinkingbox.suite import load_checkout
 from tests.thinkingbox.reference import checkout
 
 
 @pytest.fixture(scope="session")
 def suite():
-    return load(checkout())
+    return load_checkout(checkout())
 
 
 @pytest.fixture(scope="session")

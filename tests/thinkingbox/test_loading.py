@@ -6,8 +6,8 @@ from types import ModuleType
 import pytest
 
 from engine.errors import InputError
-from engine.suites.thinkingbox import load
 from engine.suites.thinkingbox.checkout import PACKAGE
+from engine.suites.thinkingbox.suite import load_checkout
 from tests.thinkingbox.reference import checkout
 
 RETAIL_TASKS = "dataset/test_case/sandbox_external_retail/sandbox_external_retail_group1.py"
@@ -37,20 +37,20 @@ def edit(plain_copy):
 
 def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"not a checkout of ThinkingBox-Bench.*Clone https"):
-        load(tmp_path / "absent")
+        load_checkout(tmp_path / "absent")
 
 
 @pytest.mark.parametrize(("module", "extra"), [("odata_query", "thinkingbox"), ("tokenizers", "embedding")])
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf'{module}.*pip install "statecheck\[{extra}\]"'):
-        load(tmp_path, search="embedding")
+        load_checkout(tmp_path, search="embedding")
 
 
 def test_an_old_pydantic_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(metadata, "version", lambda _: "2.7.4")
     with pytest.raises(InputError, match=r"pydantic 2\.10 or later, and this is 2\.7\.4"):
-        load(tmp_path)
+        load_checkout(tmp_path)
 
 
 def test_the_suite_keeps_upstreams_conventions(suite, cases):
@@ -63,7 +63,7 @@ def test_the_suite_keeps_upstreams_conventions(suite, cases):
 def test_a_copy_without_git_is_the_same_suite_and_importing_it_leaves_no_trace(suite, plain_copy, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastmcp", users_own := ModuleType("fastmcp"))
     path = list(sys.path)
-    copied = load(plain_copy)
+    copied = load_checkout(plain_copy)
     assert [case.pin() for case in copied.cases] == [case.pin() for case in suite.cases]
     assert "unknown commit" not in copied.notes[0] and copied.notes[1:] == suite.notes[1:]
     assert sys.modules["fastmcp"] is users_own and sys.path == path
@@ -72,7 +72,7 @@ def test_a_copy_without_git_is_the_same_suite_and_importing_it_leaves_no_trace(s
 
 
 def test_a_changed_golden_state_is_announced_and_changes_only_that_tasks_checks(suite, edit):
-    drifted = load(edit(RETAIL_TASKS, "id: '6'", "id: '5'"))
+    drifted = load_checkout(edit(RETAIL_TASKS, "id: '6'", "id: '5'"))
     assert drifted.notes[0].startswith("WARNING") and "unknown commit" in drifted.notes[1]
     pins = [(ours.pin(), theirs.pin()) for ours, theirs in zip(suite.cases, drifted.cases, strict=True)]
     assert sum(ours.checks != theirs.checks for ours, theirs in pins) == 1
@@ -80,7 +80,9 @@ def test_a_changed_golden_state_is_announced_and_changes_only_that_tasks_checks(
 
 
 def test_a_changed_prompt_is_noted_and_pinned_but_is_no_drift(suite, edit):
-    changed = load(edit("dataset/agent/think.yaml", "system_instructions: |\n", "system_instructions: |\n  Hurry.\n"))
+    changed = load_checkout(
+        edit("dataset/agent/think.yaml", "system_instructions: |\n", "system_instructions: |\n  Hurry.\n")
+    )
     assert "not those of the release" in changed.notes[0]
     assert changed.cases[0].backend.digest != suite.cases[0].backend.digest
 
@@ -102,4 +104,4 @@ def test_a_changed_prompt_is_noted_and_pinned_but_is_no_drift(suite, edit):
 )
 def test_a_damaged_checkout_is_refused(edit, name, old, new, complaint):
     with pytest.raises(InputError, match=complaint):
-        load(edit(name, old, new))
+        load_checkout(edit(name, old, new))

@@ -5,8 +5,8 @@ import pytest
 from engine.errors import InputError
 from engine.records.transcript import Message
 from engine.suites.task import Task
-from engine.suites.thinkingbox import load
 from engine.suites.thinkingbox.prompts import FrameworkPrompts, OwnPrompts
+from engine.suites.thinkingbox.suite import load_checkout
 from tests.thinkingbox.reference import checkout, framework
 
 TASK = Task(name="t", request="Hello", facts="Your order is {A-1}. <DONE>")
@@ -43,7 +43,7 @@ def test_upstreams_judge_sees_the_last_answer_and_anything_but_yes_is_no():
 
 
 def test_upstreams_prompts_remove_one_deviation_and_change_the_pins(suite):
-    faithful = load(checkout(), framework=framework())
+    faithful = load_checkout(checkout(), framework=framework())
     [removed] = set(suite.notes) - set(faithful.notes)
     assert "`framework`" in removed
     assert faithful.cases[0].pin().world != suite.cases[0].pin().world

@@ -7,7 +7,7 @@ import threading
 import anyio
 import pytest
 
-from engine.suites.thinkingbox import load
+from engine.suites.thinkingbox.suite import load_checkout
 from tests.thinkingbox.reference import call, checkout, golden_calls, play, recorded
 
 pytestmark = pytest.mark.anyio
@@ -40,7 +40,7 @@ def test_each_backend_lists_the_ending_tool_and_then_its_own(first_cases):
 
 def test_only_tools_marked_as_writing_have_effects(suite, first_cases):
     for case in suite.cases:
-        for effect in case.replay().effects:
+        for effect in case.golden_sandbox().effects:
             assert case.backend.tools[case.task.reference[effect.call - 1].tool].writes
     tools = first_cases["tb-retail"].backend.tools
     marks = [(tools[name].writes, tools[name].irreversible) for name in ("get_order", "create_rma", "create_refund")]
@@ -71,7 +71,7 @@ async def test_a_table_without_ids_is_keyed_by_position(suite):
     case, effect = next(
         (case, effect)
         for case in suite.cases
-        for effect in case.replay().effects
+        for effect in case.golden_sandbox().effects
         if not case.backend.schema[effect.table].key
     )
     assert list(effect.key) == ["position"]
@@ -87,7 +87,7 @@ async def search(case, query, **options):
 
 async def test_each_backend_searches_its_own_policies(first_cases):
     for case in first_cases.values():
-        documents = case.backend.library.documents
+        documents = case.backend.policies.documents
         assert len(await search(case, 'zzz "AND( *')) == 3
         hits = await search(case, "approval of a refund or access", max_results=5)
         assert len(hits) == 5 and all(hit["text"] == documents[hit["source"]] for hit in hits)
@@ -97,9 +97,9 @@ async def test_each_backend_searches_its_own_policies(first_cases):
 
 @pytest.mark.skipif(not os.environ.get("STATECHECK_EMBEDDING"), reason="set STATECHECK_EMBEDDING=1 to fetch the model")
 async def test_the_embedding_finds_a_policy_by_meaning_off_the_event_loop(suite, monkeypatch):
-    embedded = load(checkout(), search="embedding")
+    embedded = load_checkout(checkout(), search="embedding")
     case = embedded.cases[0]
-    index, threads = case.backend.library.index, []
+    index, threads = case.backend.policies.index, []
     rank = index.rank
     monkeypatch.setattr(index, "rank", lambda query: threads.append(threading.current_thread()) or rank(query))
     with anyio.fail_after(300):

@@ -69,7 +69,7 @@ async def test_findings_agree_with_upstreams_hash_on_odd_trajectories(suite):
     rng = random.Random(1)
     verdicts = []
     for case in suite.cases:
-        golden = case.replay().upstream_hash()
+        golden = case.golden_sandbox().upstream_hash()
         for _ in range(3):
             calls = disturbed(case, rng)
             sandbox, findings = await play(case, calls)

@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.errors import InputError
 from engine.files.writing import as_input_error
-from engine.records.importers.foreign import ForeignTrial, Harness, unmetered
+from engine.records.importers.harness import Harness, ImportedTrial, unmetered
 from engine.records.importers.rows import read_rows
 from engine.records.importers.tau_bench import TAU_BENCH
 from engine.records.importers.thinkingbox import THINKINGBOX
@@ -33,11 +33,12 @@ def import_run(path: Path, output: Path, *, model: str) -> Manifest:
     lines: dict[str, _LineOfRepeat] = defaultdict(dict)
     with _draft_folder(output) as draft:
         with Log(draft) as log:
-            for line, harness, foreign in _trials(path):
-                source, repeat = harness.name, _repeat_number(foreign, lines[foreign.task], line, path)
-                if foreign.task not in tasks or not tasks[foreign.task].world:  # an error can leave a pin blank
-                    tasks[foreign.task] = foreign.pin
-                log.trial(*_records(foreign, model, repeat))
+            for line, harness, imported in _trials(path):
+                source = harness.name
+                repeat = _repeat_number(imported, lines[imported.task], line, path)
+                if imported.task not in tasks or not tasks[imported.task].world:  # an error can leave a pin blank
+                    tasks[imported.task] = imported.pin
+                log.trial(*_records(imported, model, repeat))
         if not tasks:
             raise InputError(f"{path} holds no trials. Name the results file of `tb infer` or of tau-bench.")
         repeats = 1 + max(map(max, lines.values()))
@@ -70,7 +71,7 @@ def _draft_folder(output: Path) -> Iterator[Path]:
             draft.replace(target)
 
 
-def _trials(path: Path) -> Iterator[tuple[int, Harness, ForeignTrial]]:
+def _trials(path: Path) -> Iterator[tuple[int, Harness, ImportedTrial]]:
     harness = None
     for line, row in read_rows(path):
         where = f"{path}, line {line}"
@@ -90,7 +91,7 @@ def _detect(row: Any, where: str) -> Harness:
     raise InputError(f"{where} is not a trial in a known format: {known}.")
 
 
-def _repeat_number(trial: ForeignTrial, taken: _LineOfRepeat, line: int, path: Path) -> int:
+def _repeat_number(trial: ImportedTrial, taken: _LineOfRepeat, line: int, path: Path) -> int:
     repeat = len(taken) if trial.repeat is None else trial.repeat
     if repeat in taken:
         raise InputError(
@@ -101,28 +102,28 @@ def _repeat_number(trial: ForeignTrial, taken: _LineOfRepeat, line: int, path: P
     return repeat
 
 
-def _records(foreign: ForeignTrial, model: str, repeat: int) -> tuple[Trial, Detail]:
-    key: dict[str, Any] = {"model": model, "task": foreign.task, "repeat": repeat, "attempt": 1, "revision": 0}
-    failed, errored, messages = foreign.status == "fail", foreign.status == "error", foreign.messages
+def _records(imported: ImportedTrial, model: str, repeat: int) -> tuple[Trial, Detail]:
+    key: dict[str, Any] = {"model": model, "task": imported.task, "repeat": repeat, "attempt": 1, "revision": 0}
+    failed, errored, messages = imported.status == "fail", imported.status == "error", imported.messages
     trial = Trial(
         format=FORMAT,
         **key,
-        status=foreign.status,
-        domain=foreign.pin.domain,
-        family=foreign.pin.family,
-        ending="error" if errored else foreign.ending,
+        status=imported.status,
+        domain=imported.pin.domain,
+        family=imported.pin.family,
+        ending="error" if errored else imported.ending,
         silent=None if failed else False,
         signature=None,
         kinds=None if failed else (),
         turns=sum(message.role == "user" for message in messages) if messages else None,
         tool_calls=sum(len(message.calls) for message in messages) if messages else None,
-        seconds=foreign.seconds,
+        seconds=imported.seconds,
         finished=None,
         grader=0,
-        agent=foreign.agent,
+        agent=imported.agent,
         user=unmetered(),
-        judge=foreign.judge,
-        error=(foreign.error.strip().partition("\n")[0][:300] or "error") if errored else "",
+        judge=imported.judge,
+        error=(imported.error.strip().partition("\n")[0][:300] or "error") if errored else "",
     )
     detail = Detail(
         format=FORMAT,
@@ -130,8 +131,8 @@ def _records(foreign: ForeignTrial, model: str, repeat: int) -> tuple[Trial, Det
         prompt="",
         messages=messages,
         effects=[],
-        findings=foreign.findings,
-        traceback=foreign.traceback or foreign.error,
+        findings=imported.findings,
+        traceback=imported.traceback or imported.error,
     )
     return trial, detail
 

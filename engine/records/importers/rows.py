@@ -30,7 +30,7 @@ def read_rows(path: Path) -> Rows:
         with path.open(encoding=encoding, errors="surrogateescape", newline="\n") as file:
             is_list = file.read(_CHUNK).lstrip("\ufeff").lstrip().startswith("[")
             file.seek(0)
-            yield from _items(_Buffer(file, path)) if is_list else _lines(file, path)
+            yield from _items(_ReadBuffer(file, path)) if is_list else _lines(file, path)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except UnicodeError:
@@ -52,7 +52,7 @@ def _lines(file: TextIO, path: Path) -> Rows:
             yield number, row
 
 
-class _Buffer:
+class _ReadBuffer:
     """The part of a file that has been read, but not yet used."""
 
     def __init__(self, file: TextIO, path: Path) -> None:
@@ -103,7 +103,7 @@ class _Buffer:
         return bool(more)
 
 
-def _items(buffer: _Buffer) -> Rows:
+def _items(buffer: _ReadBuffer) -> Rows:
     buffer.take("\ufeff")
     buffer.take("[")
     if buffer.peek() != "]":

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field, json
 
 from engine.files.documents import convert
-from engine.records.importers.foreign import ForeignTrial, Harness, Repeat, Transcript, unmetered
+from engine.records.importers.harness import Harness, ImportedTrial, Repeat, TranscriptBuilder, unmetered
 from engine.records.manifest import TaskPin
 from engine.records.transcript import Message
 from engine.records.trial import Finding
@@ -61,13 +61,13 @@ class _Row(Struct):
     trial: Repeat | None = None
 
 
-def _read(document: Any, where: str) -> ForeignTrial:
+def _read(document: Any, where: str) -> ImportedTrial:
     row = convert(document, _Row, where)
     name, task, messages = str(row.task_id), row.info.task, _messages(row.traj)
     pin = TaskPin(domain=_NAME, family=name)
     if task:
         pin.world, pin.checks = digest(task.instruction), digest(task.actions, task.outputs)
-    trial = ForeignTrial(
+    trial = ImportedTrial(
         task=name,
         pin=pin,
         repeat=row.trial,
@@ -86,7 +86,7 @@ def _read(document: Any, where: str) -> ForeignTrial:
 
 
 def _messages(trajectory: list[_Message]) -> list[Message]:
-    transcript = Transcript()
+    transcript = TranscriptBuilder()
     for message in trajectory:
         text = message.content or ""
         if message.role == "user":

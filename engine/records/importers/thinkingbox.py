@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field, json
 
 from engine.files.documents import convert
-from engine.records.importers.foreign import ForeignTrial, Harness, Repeat, Transcript, unmetered
+from engine.records.importers.harness import Harness, ImportedTrial, Repeat, TranscriptBuilder, unmetered
 from engine.records.manifest import TaskPin
 from engine.records.spend import Spend
 from engine.records.transcript import Message
@@ -103,10 +103,16 @@ class _Row(Struct):
     finish_reason: str = ""
 
 
-def _read(document: Any, where: str) -> ForeignTrial:
+def family_of(task_id: str, domain: str) -> str:
+    """Tasks whose names differ only in their last number are one family."""
+    group = _GROUP.fullmatch(task_id)
+    return f"{domain}/{group[1]}" if group else task_id
+
+
+def _read(document: Any, where: str) -> ImportedTrial:
     row = convert(document, _Row, where)
     metadata, result, messages = row.metadata, row.test_result, _messages(row)
-    trial = ForeignTrial(
+    trial = ImportedTrial(
         task=row.uid,
         pin=_pin(row, messages),
         repeat=metadata.repetition,
@@ -129,18 +135,17 @@ def _read(document: Any, where: str) -> ForeignTrial:
 
 
 def _pin(row: _Row, messages: list[Message]) -> TaskPin:
-    domain, group = row.metadata.scenario, _GROUP.fullmatch(row.uid)
     request = next((message.text for message in messages if message.role == "user"), None)
     return TaskPin(
-        domain=domain,
-        family=f"{domain}/{group[1]}" if group else row.uid,
+        domain=row.metadata.scenario,
+        family=family_of(row.uid, row.metadata.scenario),
         world="" if request is None else digest(request),
         evaluation_only=True,
     )
 
 
 def _messages(row: _Row) -> list[Message]:
-    transcript = Transcript()
+    transcript = TranscriptBuilder()
     for message in row.messages:
         if isinstance(message, _Response):
             transcript.result(message.id, message.content, error=message.content.startswith(('{"error":', "Error")))
@@ -166,7 +171,8 @@ def _spend(usages: list[_Usage]) -> Spend:
         spend.cached_input += cached
         spend.output += usage.output_tokens - reasoning
         spend.reasoning += reasoning
-        spend.unmetered += not (usage.input_tokens or usage.output_tokens)
+        if not (usage.input_tokens or usage.output_tokens):
+            spend.unmetered += 1
     return spend
 
 

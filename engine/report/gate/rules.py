@@ -13,7 +13,7 @@ from engine.files.documents import convert, read_toml
 from engine.records.run import Run
 
 Share = Annotated[float, Meta(ge=0, le=1)]
-Status = Literal["pass", "fail", "skip"]
+RuleStatus = Literal["pass", "fail", "skip"]
 Globs = Annotated[list[str], Meta(min_length=1)]
 
 
@@ -45,7 +45,7 @@ class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
 class RuleResult(Struct):
     kind: Literal["run", "task", "workflow", "regression", "approval"]
     name: str
-    result: Status
+    result: RuleStatus
     message: str
     evidence: str = ""  # failed trials, with their findings
     model: str = ""  # empty for a check of the whole run
@@ -60,7 +60,7 @@ class GateResult(Struct):
         return all(check.result != "fail" for check in self.checks)
 
 
-def pass_if(condition: bool) -> Status:
+def pass_if(condition: bool) -> RuleStatus:
     return "pass" if condition else "fail"
 
 

@@ -10,7 +10,3 @@ prompts    the simulated user's and the judge's
 release    whether the checkout is the published benchmark
 suite      puts them together
 """
-
-from engine.suites.thinkingbox.suite import load_checkout as load
-
-__all__ = ["load"]

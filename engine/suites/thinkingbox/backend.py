@@ -9,14 +9,14 @@ from typing import Any
 import anyio
 
 from engine.errors import InputError
-from engine.grading.expectation import Invariant, Table
+from engine.grading.expectation import Invariant, TableSchema
 from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest
 from engine.sandbox.protocol import Sandbox, ToolResult
-from engine.suites.thinkingbox.checkout import RESTORE, Agent, Checkout
-from engine.suites.thinkingbox.policy import LIBRARY, Library, Search
-from engine.suites.thinkingbox.servers import NOW, Server, finish, import_server
-from engine.suites.thinkingbox.state import Store, Tables
+from engine.suites.thinkingbox.checkout import RESTORE, AgentFile, Checkout
+from engine.suites.thinkingbox.policy import POLICY_SEARCH, PolicySearch, SearchKind
+from engine.suites.thinkingbox.servers import NOW, ToolServer, import_server, run_without_loop
+from engine.suites.thinkingbox.state import Tables, TrialTables
 
 # Money moved, goods dispatched, a message sent or a record destroyed.
 _IRREVERSIBLE = re.compile(
@@ -29,7 +29,7 @@ class ScenarioBackend:
     max_open: int | None = None
     in_memory = True
 
-    def __init__(self, name: str, scenario: str, checkout: Checkout, agent: Agent, search: Search) -> None:
+    def __init__(self, name: str, scenario: str, checkout: Checkout, agent: AgentFile, search: SearchKind) -> None:
         written = checkout.scenario(scenario)
         self.name = name
         self.server = import_server(checkout.servers.resolve(), scenario, checkout.code_digest)
@@ -41,14 +41,14 @@ class ScenarioBackend:
                 f'Check that "statecheck[thinkingbox]" is installed and up to date. {RESTORE}'
             )
         tables = self.server.system.db._model_cls_to_stem.items()
-        self.schema: Mapping[str, Table] = {
-            table: Table(tuple(model.model_fields), key=("id",) if "id" in model.model_fields else ())
+        self.schema: Mapping[str, TableSchema] = {
+            table: TableSchema(tuple(model.model_fields), key=("id",) if "id" in model.model_fields else ())
             for model, table in tables
         }
         self.ignore = frozenset(f"{table}.{field}" for model, table in tables for field in self.server.unstable(model))
-        self.library = Library.of(written.documents, search)
+        self.policies = PolicySearch(written.documents, search)
         self.digest = digest(
-            checkout.code_digest, self.instructions, list(self.tools.values()), self.library.documents, search, NOW
+            checkout.code_digest, self.instructions, list(self.tools.values()), self.policies.documents, search, NOW
         )
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "ScenarioTemplate":
@@ -60,7 +60,7 @@ class ScenarioBackend:
             raise InputError(f"The rows don't fit {self.name}: {' '.join(str(error).split())}. {RESTORE}") from None
         return ScenarioTemplate(self, tables)
 
-    def system(self, store: Tables | Store) -> Any:
+    def system(self, store: Tables | TrialTables) -> Any:
         """Upstream's tools over the given tables."""
         system = copy.copy(self.server.system)
         system.db = copy.copy(system.db)
@@ -83,21 +83,21 @@ class ScenarioSandbox(Sandbox):
     def __init__(self, template: ScenarioTemplate) -> None:
         super().__init__(template.backend.tools)
         self._backend = template.backend
-        self._store = Store(template.tables, self._backend.server.system.db._model_cls_to_stem)
+        self._store = TrialTables(template.tables, self._backend.server.system.db._model_cls_to_stem)
         self._system = self._backend.system(self._store)
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         if self.tools[name].ends:
             return ToolResult("{}")
-        if self._backend.library.search == "embedding" and name.endswith("search_policy"):
+        if self._backend.policies.kind == "embedding" and name.endswith("search_policy"):
             return await anyio.to_thread.run_sync(self.apply, name, arguments, number)
         return self.apply(name, arguments, number)
 
     def apply(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         """Run a tool on this thread. Results are spelled by `json`, byte for byte as upstream's are."""
-        LIBRARY.set(self._backend.library)
+        POLICY_SEARCH.set(self._backend.policies)
         try:
-            result = ToolResult(json.dumps(finish(self._system.call_tool(name, arguments))))
+            result = ToolResult(json.dumps(run_without_loop(self._system.call_tool(name, arguments))))
         except NotImplementedError:
             raise
         except Exception as error:
@@ -113,7 +113,7 @@ class ScenarioSandbox(Sandbox):
         """There is only memory to free."""
 
 
-def _tools(agent: Agent, server: Server) -> list[ToolSpec]:
+def _tools(agent: AgentFile, server: ToolServer) -> list[ToolSpec]:
     tools = [
         ToolSpec(tool.name, tool.description, _as_sent(tool.input_schema), ends=tool.is_end_turn)
         for tool in agent.builtin_tools

@@ -1,4 +1,4 @@
-"""A ThinkingBox-Bench task expects the state that its golden calls leave, so those are replayed to learn it."""
+"""A ThinkingBox-Bench task expects the state that its golden calls leave, so those are run to learn it."""
 
 import copy
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from engine.suites.thinkingbox.backend import ScenarioSandbox, ScenarioTemplate
 
 
 class GoldenCase(Case):
-    def replay(self) -> ScenarioSandbox:
-        """A sandbox in the golden state."""
+    def golden_sandbox(self) -> ScenarioSandbox:
+        """A sandbox in which the golden calls have been run."""
         try:
             sandbox = ScenarioSandbox(cast(ScenarioTemplate, self.template))
         except InputError as error:
@@ -28,12 +28,12 @@ class GoldenCase(Case):
     @cached_property
     def expectation(self) -> Expectation:
         ignore = self.backend.ignore
-        changes = tuple(_changes(net(self.replay().effects), ignore))
+        changes = tuple(_changes(net(self.golden_sandbox().effects), ignore))
         return Expectation(schema=self.backend.schema, changes=changes, ignore=ignore, exact=True)
 
     @property
     def checks_digest(self) -> str:
-        """With the tools and rows, which the world's digest covers, these settle the expectation without a replay."""
+        """With the tools and rows, which the world's digest covers, these settle the expectation without running it."""
         return digest(self.task.reference, self.task.rubrics, sorted(self.backend.ignore))
 
 

@@ -36,28 +36,28 @@ class Setup(Struct):
     rubrics_yesno: list[str] | None = None
 
 
-class TaskEntry(Struct):
+class TaskDocstring(Struct):
     query: str
     user_context: str
     init: dict[str, Setup]  # by scenario; there is exactly one
 
 
-class Source(Struct):
+class PolicyDocument(Struct):
     name: str
     snippets: list[str]
 
 
-class World(Struct):
-    sources: list[Source]
+class ServerState(Struct):
+    sources: list[PolicyDocument]
 
 
-class Named(Struct):
+class ListedTool(Struct):
     name: str
 
 
 class Scenario(Struct):
-    world_state: dict[str, World]
-    tools: list[Named]
+    world_state: dict[str, ServerState]
+    tools: list[ListedTool]
     bot_instructions: str
 
     @property
@@ -72,7 +72,7 @@ class BuiltinTool(Struct):
     is_end_turn: bool = False
 
 
-class Agent(Struct):
+class AgentFile(Struct):
     system_instructions: str
     builtin_tools: list[BuiltinTool]
 
@@ -100,13 +100,13 @@ class Checkout:
         """Of the tools, and of every file read so far."""
         return _hash([("code", self.code_digest), *sorted(self._read.items())])
 
-    def agent(self) -> Agent:
-        return self._document("dataset/agent/think.yaml", Agent)
+    def agent(self) -> AgentFile:
+        return self._document("dataset/agent/think.yaml", AgentFile)
 
     def scenario(self, name: str) -> Scenario:
         return self._document(f"dataset/scenario/{name}.yaml", Scenario)
 
-    def tasks(self) -> Iterator[tuple[str, Path, TaskEntry]]:
+    def tasks(self) -> Iterator[tuple[str, Path, TaskDocstring]]:
         """The id, file and content of each task that the release lists, in its order."""
         files = {file.name: file for file in (self.path / "dataset/test_case").glob("*/*.py")}
         docstrings: dict[str, dict[str, str]] = {}
@@ -117,7 +117,7 @@ class Checkout:
             if (docstring := docstrings.get(name, {}).pop(function, None)) is None:
                 raise InputError(f"{self.path / _LIST} lists {task_id}, which is missing or listed twice. {RESTORE}")
             text = textwrap.dedent(docstring.removeprefix("!"))
-            yield task_id, files[name], _parse(text, TaskEntry, f"{files[name]}, {function}")
+            yield task_id, files[name], _parse(text, TaskDocstring, f"{files[name]}, {function}")
 
     def _document(self, name: str, shape: type[T]) -> T:
         return _parse(self._text(self.path / name), shape, str(self.path / name))

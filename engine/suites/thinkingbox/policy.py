@@ -2,29 +2,24 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from engine.sandbox.search import Index, KeywordIndex
 
-Search = Literal["keyword", "embedding"]
+SearchKind = Literal["keyword", "embedding"]
 
 
-@dataclass(frozen=True)
-class Library:
+class PolicySearch:
     """One scenario's policy documents."""
 
-    documents: Mapping[str, str]
-    index: Index
-    search: Search
+    def __init__(self, documents: Mapping[str, str], kind: SearchKind) -> None:
+        self.documents, self.kind = documents, kind
+        if kind == "keyword":
+            self.index: Index = KeywordIndex(documents)
+        else:
+            from engine.suites.thinkingbox.embedding import EmbeddingIndex
 
-    @classmethod
-    def of(cls, documents: Mapping[str, str], search: Search) -> "Library":
-        if search == "keyword":
-            return cls(documents, KeywordIndex(documents), search)
-        from engine.suites.thinkingbox.embedding import EmbeddingIndex
-
-        return cls(documents, EmbeddingIndex(documents), search)
+            self.index = EmbeddingIndex(documents)
 
     def hits(self, query: str) -> list[dict[str, Any]]:
         """In upstream's shape, where the distance rises down the list."""
@@ -32,15 +27,15 @@ class Library:
             {
                 "source": name,
                 "score": round(1000 * score),
-                "vector_distance": round(1 - score if self.search == "embedding" else 1 / (1 + score), 4),
+                "vector_distance": round(1 - score if self.kind == "embedding" else 1 / (1 + score), 4),
                 "text": self.documents[name],
             }
             for name, score in self.index.rank(query)
         ]
 
 
-LIBRARY: ContextVar[Library] = ContextVar("library")
-"""Upstream's tools find their client in a global, so the sandbox names its library here."""
+POLICY_SEARCH: ContextVar[PolicySearch] = ContextVar("policy_search")
+"""Upstream's tools find their client in a global, so the sandbox names its own search here."""
 
 
 class Typesense:
@@ -50,4 +45,4 @@ class Typesense:
         """The tools only ever clear this filter."""
 
     def universal_search_with_full_text(self, query: str, keywords: list[str] | None = None) -> list[dict[str, Any]]:
-        return LIBRARY.get().hits(query)
+        return POLICY_SEARCH.get().hits(query)

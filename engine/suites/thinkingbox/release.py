@@ -13,6 +13,7 @@ _CHECKED = {
     "a41c6588d249f449": ("fcaba4c", ""),
     "c37811676f5b8723": ("7d4283c", " Three travel payment tools take amounts as numbers, where the release has text."),
 }
+_UNCHECKED = ("", " Its tasks, tools or prompts are not those of the release.")
 _ALL_GOLDEN = "bcbb469e076c38c9"
 _SAMPLED_GOLDEN = "fa5fd53d3cda27f4"
 _SAMPLE_EVERY = 50
@@ -20,15 +21,14 @@ _SAMPLE_EVERY = 50
 
 def provenance(checkout: Checkout, cases: Sequence[GoldenCase]) -> list[str]:
     """Notes on which commit this is, and on any drift from the release."""
-    commit, difference = _CHECKED.get(
-        checkout.digest, ("", " Its tasks, tools or prompts are not those of the release.")
-    )
+    commit, difference = _CHECKED.get(checkout.digest, _UNCHECKED)
     commit = _commit(checkout.path) or commit
     notes = [f"ThinkingBox-Bench v1.0 from thinkingbox-data at {commit or 'an unknown commit'}.{difference}"]
     # Known files need only a sample, for a library that has changed under them: an old pydantic loses writes.
-    sample, expected = (
-        (cases[::_SAMPLE_EVERY], _SAMPLED_GOLDEN) if checkout.digest in _CHECKED else (cases, _ALL_GOLDEN)
-    )
+    if checkout.digest in _CHECKED:
+        sample, expected = cases[::_SAMPLE_EVERY], _SAMPLED_GOLDEN
+    else:
+        sample, expected = cases, _ALL_GOLDEN
     if golden_digest(sample) != expected:
         notes.insert(
             0,
@@ -39,7 +39,7 @@ def provenance(checkout: Checkout, cases: Sequence[GoldenCase]) -> list[str]:
 
 
 def golden_digest(cases: Sequence[GoldenCase]) -> str:
-    return digest({case.id: case.replay().upstream_hash() for case in cases})
+    return digest({case.id: case.golden_sandbox().upstream_hash() for case in cases})
 
 
 def _commit(path: Path) -> str:

@@ -26,7 +26,7 @@ _WRITE = re.compile(r"\bdb\.(create|update|delete|bulk_)")
 
 
 @dataclass(frozen=True)
-class Server:
+class ToolServer:
     """One scenario's tools and initial data."""
 
     system: Any  # upstream's SandboxToolsSystem; only ever copied
@@ -36,7 +36,7 @@ class Server:
 
 
 @cache
-def import_server(folder: Path, scenario: str, code_digest: str) -> Server:
+def import_server(folder: Path, scenario: str, code_digest: str) -> ToolServer:
     """`code_digest` keeps the cache from answering for a checkout that has changed."""
     try:
         with _importing(folder):
@@ -48,13 +48,13 @@ def import_server(folder: Path, scenario: str, code_digest: str) -> Server:
             vars(core)["_g_typesense"] = Typesense()
             for name in modules.keys() & _CLOCK_READERS:
                 vars(modules[name])["datetime"] = _PinnedClock
-            return Server(system, writers, core.UnstableField.extract_names, hashing.calculate_database_hash)
+            return ToolServer(system, writers, core.UnstableField.extract_names, hashing.calculate_database_hash)
     except Exception as error:
         problem = " ".join(f"{type(error).__name__}: {error}".split())
         raise InputError(f"The {scenario} tools in {folder} can't be imported ({problem}). {RESTORE}") from None
 
 
-def finish(call: Coroutine[Any, Any, Any]) -> Any:
+def run_without_loop(call: Coroutine[Any, Any, Any]) -> Any:
     """Run one of upstream's tools, which are declared async but never wait, without an event loop."""
     try:
         call.send(None)
@@ -70,7 +70,7 @@ class _PinnedClock(datetime):
         return cls.fromtimestamp(NOW.timestamp(), tz)
 
 
-class _Inert:
+class _FastMcpStub:
     """Takes the place of the fastmcp classes that the servers use to publish their tools."""
 
     def __init__(self, *_: object, **__: object) -> None: ...
@@ -85,7 +85,7 @@ def _stand_ins() -> dict[str, ModuleType]:
     names = "fastmcp", "fastmcp.server.tasks.config", "fastmcp.tools.function_tool", "typesense"
     modules = {name: ModuleType(name) for name in names}
     for module in modules.values():
-        vars(module).update(FastMCP=_Inert, TaskConfig=_Inert, FunctionTool=_Inert)
+        vars(module).update(FastMCP=_FastMcpStub, TaskConfig=_FastMcpStub, FunctionTool=_FastMcpStub)
     return modules
 
 
@@ -94,7 +94,7 @@ def _importing(folder: Path) -> Iterator[None]:
     """The user's own code may need the real fastmcp, or another checkout, so all is put back afterwards."""
     stand_ins = _stand_ins()
 
-    def withdraw() -> dict[str, ModuleType]:
+    def take_out() -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name in stand_ins or name.partition(".")[0] == PACKAGE]
         return {name: sys.modules.pop(name) for name in names}
 
@@ -103,7 +103,7 @@ def _importing(folder: Path) -> Iterator[None]:
     logger.setLevel(logging.CRITICAL)
     logger.handlers, logger.propagate = [logging.NullHandler()], False
 
-    displaced, no_bytecode = withdraw(), sys.dont_write_bytecode
+    displaced, no_bytecode = take_out(), sys.dont_write_bytecode
     sys.modules.update(stand_ins)
     sys.path.insert(0, str(folder))
     sys.dont_write_bytecode = True  # the checkout is the user's
@@ -112,5 +112,5 @@ def _importing(folder: Path) -> Iterator[None]:
     finally:
         sys.dont_write_bytecode = no_bytecode
         sys.path.remove(str(folder))
-        withdraw()
+        take_out()
         sys.modules.update(displaced)

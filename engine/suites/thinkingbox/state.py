@@ -17,7 +17,7 @@ POSITION = "position"
 _ByKey = dict[tuple[str, Any], Row]
 
 
-class Store:
+class TrialTables:
     """Stands in for the dict of upstream's database, copying each table from the template when it is first read.
 
     Tools change rows in place, so any table that a call reads may have been written.

@@ -6,13 +6,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.records.importers.thinkingbox import family_of
 from engine.suites.protocol import Limits, Suite
 from engine.suites.settings import SuiteSettings
 from engine.suites.task import Call, Task
 from engine.suites.thinkingbox.backend import ScenarioBackend
 from engine.suites.thinkingbox.case import GoldenCase
-from engine.suites.thinkingbox.checkout import RESTORE, Checkout, TaskEntry
-from engine.suites.thinkingbox.policy import Search
+from engine.suites.thinkingbox.checkout import RESTORE, Checkout, TaskDocstring
+from engine.suites.thinkingbox.policy import SearchKind
 from engine.suites.thinkingbox.prompts import FrameworkPrompts, OwnPrompts
 from engine.suites.thinkingbox.release import provenance
 from engine.suites.thinkingbox.servers import NOW
@@ -29,7 +30,6 @@ _EXTRAS = {
     "embedding": ("huggingface_hub", "safetensors", "tokenizers"),
 }
 _LIMITS = Limits(turns=10, steps=250, seconds=3600.0)
-_GROUP = re.compile(r"test_(?:case_)?(\w+)_\d+")
 
 _SEARCH_NOTES = {
     "keyword": "Policy search ranks by keywords (BM25), not by Typesense's e5-small embedding. Agents may read other "
@@ -50,7 +50,7 @@ def load(settings: SuiteSettings, beside: Path, where: str) -> Suite:
     return load_checkout(settings.folder(beside, where), framework=framework, search=settings.search)
 
 
-def load_checkout(path: Path, *, framework: Path | None = None, search: Search = "keyword") -> Suite:
+def load_checkout(path: Path, *, framework: Path | None = None, search: SearchKind = "keyword") -> Suite:
     """The tasks of a thinkingbox-data checkout. `framework` is a thinkingbox checkout, for its prompts."""
     _require("thinkingbox", 'kind = "thinkingbox"')
     if search == "embedding":
@@ -73,7 +73,9 @@ def load_checkout(path: Path, *, framework: Path | None = None, search: Search =
     return suite
 
 
-def _case(task_id: str, file: Path, entry: TaskEntry, backends: dict[str, ScenarioBackend], suite: Suite) -> GoldenCase:
+def _case(
+    task_id: str, file: Path, entry: TaskDocstring, backends: dict[str, ScenarioBackend], suite: Suite
+) -> GoldenCase:
     name = task_id.partition(":")[2]
     if len(entry.init) != 1 or not entry.init.keys() <= backends.keys():
         raise InputError(f"{file}, {name} must set up exactly one of {', '.join(backends)}. {RESTORE}")
@@ -91,8 +93,7 @@ def _case(task_id: str, file: Path, entry: TaskEntry, backends: dict[str, Scenar
         reply="I have dealt with your request.",
         rubrics=tuple(setup.rubrics_yesno or ()),
     )
-    group = _GROUP.fullmatch(name)
-    return GoldenCase(task_id, f"{backend.name}/{group[1]}" if group else task_id, task, backend, suite, str(file))
+    return GoldenCase(task_id, family_of(task_id, backend.name), task, backend, suite, str(file))
 
 
 def _require(extra: str, setting: str) -> None:

@@ -18,7 +18,7 @@ def unmetered() -> Spend:
     return Spend(None, None, unmetered=1)
 
 
-class ForeignTrial(Struct, kw_only=True):
+class ImportedTrial(Struct, kw_only=True):
     task: str
     pin: TaskPin
     repeat: int | None  # None where the source doesn't number them
@@ -36,10 +36,10 @@ class ForeignTrial(Struct, kw_only=True):
 class Harness(Struct, frozen=True):
     name: str
     keys: frozenset[str]  # a row that has them all is one of its own
-    read: Callable[[Any, str], ForeignTrial]  # from a row, and its place for a message to name
+    read: Callable[[Any, str], ImportedTrial]  # from a row, and its place for a message to name
 
 
-class Transcript:
+class TranscriptBuilder:
     """Builds messages, giving calls the numbers that a run knows them by."""
 
     def __init__(self) -> None:
