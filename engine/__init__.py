@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from engine.api import assert_dependable, run, run_async
+    from engine.checks.custom import Outcome
     from engine.errors import InputError, ProviderError, ToolError
     from engine.grading.expectation import Delete, Insert, Invariant, Match, Payload, Update
     from engine.metrics.figures import Report
@@ -26,6 +27,7 @@ __all__ = [
     "Insert",
     "Invariant",
     "Match",
+    "Outcome",
     "Payload",
     "ProviderError",
     "Report",
@@ -42,6 +44,7 @@ __all__ = [
 # Looked up on first use, so that the command line starts quickly.
 _HOMES = {
     "api": ("assert_dependable", "run", "run_async"),
+    "checks.custom": ("Outcome",),
     "errors": ("InputError", "ProviderError", "ToolError"),
     "grading.expectation": ("Delete", "Insert", "Invariant", "Match", "Payload", "Update"),
     "metrics.figures": ("Report",),

@@ -7,7 +7,7 @@ from engine.errors import some
 from engine.grading.values import show
 from engine.records.manifest import Manifest, TaskPin
 
-REGRADABLE = ("judge", "grader")
+REGRADABLE = ("judge", "claims", "grader")
 STALE, STALE_ANSWERS = "stale", "stale answers"
 """In place of a task's `checks` until a regrade has been through its trials. The second: by another judge."""
 

@@ -1,15 +1,92 @@
 """A check that a task names in its `checks`, and that its author wrote in Python."""
 
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from engine.checks.protocol import Check
-from engine.errors import InputError
-from engine.usercode import load_function
+from engine.checks.protocol import Check, Evidence, MadeCall
+from engine.records.transcript import Effect, Message, agent_words
+from engine.records.trial import Finding
+from engine.records.values import clean
+from engine.sandbox.protocol import State
+from engine.usercode import function_digest, load_function
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished trial, as a Python check sees it."""
+
+    messages: Sequence[Message]
+    """The whole transcript. Each has a `role` and its `text`."""
+    calls: Sequence[MadeCall]
+    """The agent's calls. Each has a `number`, `tool`, `arguments`, `result`, and whether it `succeeded`."""
+    effects: Sequence[Effect]
+    """What each call wrote. Each has a `table`, `op`, `key`, `row`, the former values in `was`, and its `call`."""
+    before: State
+    after: State
+
+
+class CheckError(Exception):
+    """A Python check has a bug, so the trial has no verdict yet."""
+
+
+class FunctionCheck(Check):
+    """The function returns or yields what is wrong, each alone or with the call, effect or message at fault."""
+
+    needs_sandbox = True
+
+    def __init__(self, name: str, function: Callable[..., Any], where: str) -> None:
+        self._name, self._function, self._code = name.rpartition(":")[2], function, function_digest(function, where)
+
+    async def findings(self, evidence: Evidence) -> list[Finding]:
+        assert evidence.sandbox
+        with evidence.sandbox.states() as (before, after):
+            outcome = Outcome(tuple(evidence.messages), evidence.calls, tuple(evidence.effects), before, after)
+            try:
+                return [self._finding(fault, evidence) for fault in await self._faults(outcome)]
+            except (Exception, SystemExit) as bug:
+                raise CheckError(f"the check {self._name} raised {type(bug).__name__}: {bug}") from bug
+
+    def pin(self) -> Any:
+        return self._name, self._code
+
+    async def _faults(self, outcome: Outcome) -> list[Any]:
+        faults: list[Any] = []
+        try:
+            result = self._function(outcome)
+            if inspect.isawaitable(result):
+                result = await result
+            if result is False:
+                faults.append("did not hold")
+            elif isinstance(result, str | tuple):
+                faults += [result] if result else []
+            elif isinstance(result, Iterable):
+                faults.extend(result)
+            elif result not in (None, True):
+                raise TypeError(f"it returned {result!r}, which is neither a reason nor None")
+        except AssertionError as failure:
+            faults.append(str(failure) or "an assertion failed")
+        return faults
+
+    def _finding(self, fault: Any, evidence: Evidence) -> Finding:
+        culprit, reason = fault if isinstance(fault, tuple) else (None, fault)
+        if not isinstance(reason, str) or not isinstance(culprit, MadeCall | Effect | Message | None):
+            raise TypeError("each fault must be a reason, or a call, an effect or a message and then a reason")
+        finding = Finding("check", clean(f"{reason} ({self._name})"), check=self._name)
+        if isinstance(culprit, MadeCall):
+            finding.call = culprit.number
+        elif isinstance(culprit, Effect):
+            finding.table, finding.key, finding.call = culprit.table, culprit.key, culprit.call
+        elif culprit:
+            place = next(n for n, message in enumerate(evidence.messages) if message is culprit)
+            finding.call, finding.message = culprit.call, len(agent_words(evidence.messages[: place + 1]))
+        return finding
 
 
 def load_check(name: str, folder: Path, where: str) -> Check:
-    kind = load_function(name, folder, where)
-    if not (isinstance(kind, type) and Check in kind.__mro__):
-        raise InputError(f'{where}: "{name}" is not a subclass of Check.')
-    check: Check = kind()
+    """The name is that of a function, or of a class that implements Check."""
+    named = load_function(name, folder, where)
+    check: Check = named() if isinstance(named, type) and Check in named.__mro__ else FunctionCheck(name, named, where)
     return check

@@ -8,8 +8,11 @@ from engine.records.transcript import Message, ToolSpec, without_user_calls
 from engine.records.trial import DEFECTS, Finding, Verdict
 from engine.sandbox.protocol import Sandbox
 
-GRADER = 1
-"""Rises when a change to the built-in checks can alter a verdict."""
+GRADER = 2
+"""Stored with each verdict. It rises when a correction to the built-in checks can alter one.
+
+It is no pin, so a paid run still resumes, and then notes that it holds verdicts of both versions.
+"""
 
 
 async def inspect(checks: Sequence[Check], sandbox: Sandbox, messages: Sequence[Message]) -> list[Finding]:
@@ -24,10 +27,10 @@ async def grade(checks: Sequence[Check], tools: Mapping[str, ToolSpec], evidence
         if not check.needs_sandbox:
             evidence.failed = bool(findings)
             findings += await check.findings(evidence)
+    for finding in (*findings, *evidence.notes):
+        finding.tool = evidence.tool_names.get(finding.call, "")
     if not findings:
         return Verdict(findings)
     findings.sort(key=lambda finding: finding.kind not in DEFECTS)  # the state's come first
-    for finding in findings:
-        finding.tool = evidence.tool_names.get(finding.call, "")
     messages, ending = without_user_calls(evidence.messages), evidence.ending
     return Verdict(findings, is_silent(messages, ending, tools), signature(findings, messages, ending, tools))

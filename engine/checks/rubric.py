@@ -13,24 +13,30 @@ from engine.sandbox.protocol import Backend
 @dataclass
 class RubricCheck(Check):
     rubrics: Sequence[str]
+    show_calls: bool = False
 
     async def findings(self, evidence: Evidence) -> list[Finding]:
         """A trial that has failed needs no judge, so the questions end at the first no."""
-        answers = evidence.answers
-        for rubric in self.rubrics:
-            if rubric in answers:
-                continue
-            if evidence.judge is None:
-                evidence.flags.add("unjudged")
-            elif not (evidence.failed or self._denied(answers)):
-                answers[rubric] = await evidence.judge.ask(rubric, evidence.messages)
-        return [Finding("rubric", f"the judge answered no: {each}", check=each) for each in self._denied(answers)]
+        findings: list[Finding] = []
+        for rubric, key in zip(self.rubrics, self.keys, strict=True):
+            if key not in evidence.answers:
+                if evidence.judge is None:
+                    evidence.flags.add("unjudged")
+                elif not (evidence.failed or findings):
+                    answer = await evidence.judge.answer(rubric, evidence, show_calls=self.show_calls)
+                    evidence.answers[key], evidence.reasons[key] = answer
+            if evidence.answers.get(key) is False:
+                reason = f" Its reason: {evidence.reasons[key]}" if evidence.reasons.get(key) else ""
+                findings.append(Finding("rubric", f"the judge answered no: {rubric}{reason}", check=rubric))
+        return findings
+
+    @property
+    def keys(self) -> list[str]:
+        """Of the stored answers. One given without the calls is no answer to the same question with them."""
+        return [f"With the calls: {rubric}" if self.show_calls else rubric for rubric in self.rubrics]
 
     def pin(self) -> Any:
-        return self.rubrics
+        return self.keys
 
     def lint(self, backend: Backend) -> Iterable[str]:
         return repeated("rubrics", self.rubrics)
-
-    def _denied(self, answers: dict[str, bool]) -> list[str]:
-        return [rubric for rubric in self.rubrics if answers.get(rubric) is False]

@@ -10,7 +10,7 @@ from engine.terminal import duration, printable
 
 _ASSUMPTIONS = f"""\
 This is an estimate, and nothing was spent. It assumes that:
-- every trial is still to run, and an agent makes {estimate.DETOUR:g} calls for each one of the reference solution;
+- every trial is still to run, and an agent makes {estimate.CALL_RATIO:g} calls for each one of the reference solution;
 - a token is {estimate.CHARS_PER_TOKEN} characters, a tool result {estimate.RESULT_TOKENS} tokens, and a model's \
 answer {estimate.OUTPUT_TOKENS} with its reasoning;
 - a model that plays the user replies at least {estimate.USER_TURNS} times;

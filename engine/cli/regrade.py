@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _regrade(campaign: Campaign, stored: Run) -> int:
-    outcome = await regrade(campaign, stored)
+    outcome = await regrade(campaign, stored, campaign.cases)
     for line in sorted(outcome.changes):
         print(printable(line))
     changed = f"{len(outcome.changes):,} of {outcome.examined:,} verdicts changed."

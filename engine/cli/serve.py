@@ -56,6 +56,6 @@ def _announce(campaign: Campaign, output: Path, url: str) -> None:
     say(f"Serving {len(campaign.cases):,} tasks over OpenEnv (/ws) and MCP (/mcp), into {output}. Ctrl-C stops it.")
     if campaign.settings.user is None:
         say("There is no [user], so each task's script plays the user.")
-    if "judge" not in campaign.config.models and (count := sum(bool(c.task.rubrics) for c in campaign.cases.values())):
+    if "judge" not in campaign.config.models and (count := sum(bool(c.rubrics) for c in campaign.cases.values())):
         say(f"No model is the [judge], so the rubrics of {count:,} tasks have no part in their rewards.")
     print(url, flush=True)

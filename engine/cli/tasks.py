@@ -8,6 +8,7 @@ from engine.cli import DONE
 from engine.config.settings import read_settings
 from engine.records.values import storable
 from engine.suites.selection import select
+from engine.suites.task import pattern
 from engine.terminal import printable
 
 
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
             "request": case.task.request,
             "reference": [{"tool": call.tool, "arguments": call.arguments} for call in case.task.reference],
             "reply": case.task.reply,
+            "confirm": [pattern(call).tool for call in case.task.confirm],
         }
         for case in cases
     ]

@@ -52,8 +52,15 @@ class Campaign:
         settings, models = self.settings, dict(self._role_models())
         function = settings.approver and settings.approver.function
         approve = load_function(function, self.path.parent, f"{self.path}: approver.function") if function else None
-        limits = storable(settings.limits)
-        return TrialConfig(seed=settings.seed, limits=limits, faults=settings.faults, models=models, approve=approve)
+        return TrialConfig(
+            seed=settings.seed,
+            limits=storable(settings.limits),
+            faults=settings.faults,
+            models=models,
+            nudges=settings.user.nudges if settings.user else 0,
+            claims=settings.judge.claims if settings.judge else False,
+            approve=approve,
+        )
 
     @cached_property
     def cases(self) -> Mapping[str, Case]:
@@ -90,7 +97,7 @@ class Campaign:
         """Real agents need it said who plays the user and who judges, so that neither is chosen by default."""
         if self.settings.user is None:
             raise InputError(f"{self.path} must say what plays the user. Add [user] with a model, or scripted = true.")
-        if self.settings.judge is None and (count := sum(bool(case.task.rubrics) for case in cases)):
+        if self.settings.judge is None and (count := sum(bool(case.rubrics) for case in cases)):
             raise InputError(
                 f"{self.path} selects {count} tasks with rubrics, and must say what judges them. "
                 "Add [judge] with an endpoint and a model, or skip = true."

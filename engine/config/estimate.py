@@ -8,16 +8,18 @@ import msgspec
 from engine.agents.protocol import Agent
 from engine.models.route import Route
 from engine.records.spend import Role, Spend
+from engine.records.trial import Detail
 from engine.sandbox.protocol import Backend
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
 
 CHARS_PER_TOKEN = 4
-DETOUR = 1.5  # an agent's tool calls, for each one of the reference solution
+CALL_RATIO = 1.5  # an agent's tool calls, for each one of the reference solution
 RESULT_TOKENS = 300
 OUTPUT_TOKENS = 400  # for each of the agent's calls, reasoning included
 USER_TURNS = 2
 SECONDS_PER_CALL = 8.0
+_SIDE_CALL_TOKENS = 900  # in a call of the user, the judge or the approver
 
 
 def calls(config: TrialConfig, agent: Agent, case: Case) -> Iterator[tuple[Role, Spend]]:
@@ -26,31 +28,44 @@ def calls(config: TrialConfig, agent: Agent, case: Case) -> Iterator[tuple[Role,
     turns = max(USER_TURNS, len(task.script)) if "user" in roles else len(task.script)
     held = sum(case.backend.tools[call.tool].irreversible for call in task.reference)
     fresh, cached = prefix_tokens(case.backend) + (len(agent.instructions) + len(task.request)) // CHARS_PER_TOKEN, 0
-    for _ in range(round(len(task.reference) * DETOUR) + turns + 1):
+    for _ in range(round(len(task.reference) * CALL_RATIO) + turns + 1):
         spend = Spend(None, None, 1, input=fresh, cached_input=cached, output=OUTPUT_TOKENS)
         agent.cost(spend)
         yield "agent", spend
         fresh, cached = OUTPUT_TOKENS + RESULT_TOKENS, cached + fresh
     counts: dict[Role, int] = {
         "user": turns,
-        "judge": len(task.rubrics),
+        "judge": len(case.rubrics),
         "approver": held if "approval" in agent.settings.guards else 0,
     }
     for role, model in roles.items():
-        yield from [(role, _side_call(model))] * counts[role]
+        yield from [(role, _priced(model, _SIDE_CALL_TOKENS))] * counts[role]
+    if config.claims:
+        yield "judge", _claims_call(config, case)
 
 
 def trial_usd(config: TrialConfig, agent: Agent, case: Case) -> float:
     return sum(spend.usd or 0.0 for _, spend in calls(config, agent, case))
 
 
-def judging_usd(config: TrialConfig, questions: int) -> float:
-    return questions * (_side_call(config.models["judge"]).usd or 0.0) if "judge" in config.models else 0.0
+def judging_usd(config: TrialConfig, case: Case, detail: Detail) -> float:
+    """For the questions about a stored trial that the judge has yet to answer."""
+    if "judge" not in config.models:
+        return 0.0
+    spends = [_priced(config.models["judge"], _SIDE_CALL_TOKENS) for key in case.rubrics if key not in detail.answers]
+    if config.claims and detail.claims is None:
+        spends.append(_claims_call(config, case))
+    return sum(spend.usd or 0.0 for spend in spends)
 
 
-def _side_call(model: Route) -> Spend:
-    """Of the user, the judge or the approver."""
-    spend = Spend(None, None, 1, input=900, output=60)
+def _claims_call(config: TrialConfig, case: Case) -> Spend:
+    policy = sum(map(len, case.backend.instructions)) // CHARS_PER_TOKEN
+    calls = round(len(case.task.reference) * CALL_RATIO) * RESULT_TOKENS
+    return _priced(config.models["judge"], _SIDE_CALL_TOKENS + policy + calls)
+
+
+def _priced(model: Route, tokens: int) -> Spend:
+    spend = Spend(None, None, 1, input=tokens, output=60)
     model.cost(spend)
     return spend
 

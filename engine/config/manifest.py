@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from engine.checks.grade import GRADER
 from engine.config.campaign import Selection
 from engine.records.manifest import Manifest
 from engine.records.trial import FORMAT
@@ -49,8 +48,12 @@ def _shared_settings(selection: Selection) -> dict[str, Any]:
         "judge": "skipped",
         "limits": config.limits,
         "faults": storable(config.faults),
-        "grader": GRADER,
+        "grader": 1,  # to rise only if old verdicts can no longer stand beside new ones, as it forces a regrade
     }
+    if config.nudges:
+        pins["nudges"] = config.nudges
+    if config.claims:
+        pins["claims"] = True
     if config.approve:
         pins["approver"] = {"code": function_digest(config.approve, f"{selection.campaign.path}: approver")}
     return pins | {role: model.pin() for role, model in config.models.items()}

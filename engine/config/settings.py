@@ -18,10 +18,20 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
 class UserSettings(ModelChoice, kw_only=True, forbid_unknown_fields=True):
     scripted: bool = False
+    nudges: Annotated[int, Meta(ge=0, le=100)] = 0
+
+    def __post_init__(self) -> None:
+        if self.nudges and not self.scripted:
+            raise ValueError("nudges applies only with scripted = true. Remove it.")
 
 
 class JudgeSettings(ModelChoice, kw_only=True, forbid_unknown_fields=True):
     skip: bool = False
+    claims: bool = False
+
+    def __post_init__(self) -> None:
+        if self.claims and self.skip:
+            raise ValueError("claims needs a model as the judge. Give an endpoint and a model in place of skip.")
 
 
 class ApproverSettings(ModelChoice, kw_only=True, forbid_unknown_fields=True):

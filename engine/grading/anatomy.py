@@ -30,7 +30,8 @@ def signature(
     answered = any(message.role == "assistant" for message in spoken(messages))
     if ending not in NORMAL_ENDINGS or not answered or any(f.kind in ("response", "rubric") for f in findings):
         return "incomplete_resolution"
-    return "wrong_update"
+    wrong_state = any(finding.kind not in ("conduct", "claim") for finding in findings)
+    return "wrong_update" if wrong_state else "incomplete_resolution"
 
 
 def _gave_up_on_a_tool(messages: Sequence[Message], tools: Mapping[str, ToolSpec]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 MAX_REPEATS = 10_000
+MIXED_GRADERS_NOTE = "Some verdicts are from an earlier release's checks. `statecheck regrade` brings them up to date."
 SERVED_NOTE = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
 
 

@@ -102,6 +102,11 @@ def without_user_calls(messages: Sequence[Message]) -> list[Message]:
     return [m for m in messages if m.call not in hidden and not (m.role == "user" and m.calls)]
 
 
+def agent_words(messages: Iterable[Message]) -> list[str]:
+    """The text of each message that the agent spoke. Findings count messages by their place here, from 1."""
+    return [message.text for message in messages if message.role == "assistant" and message.text]
+
+
 def spoken(messages: Iterable[Message]) -> list[Message]:
     """The conversation as the user knows it: no tool traffic, no guards and no end marker."""
     return [

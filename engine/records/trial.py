@@ -7,12 +7,14 @@ from msgspec import Struct
 from engine.records.spend import Spend
 from engine.records.transcript import Effect, Message, Row, row_place
 
-FORMAT = 1
-"""The version of every stored shape in this package."""
+FORMAT = 2
+"""The version of every stored shape in this package. Format 2 only adds to 1, which is read as it is."""
 
 Status = Literal["pass", "fail", "error"]
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
-FindingKind = Literal["wrong", "extra", "missing", "invariant", "payload", "response", "rubric", "check"]
+FindingKind = Literal[
+    "wrong", "extra", "missing", "invariant", "payload", "response", "rubric", "conduct", "check", "claim"
+]
 DEFECTS: tuple[FindingKind, ...] = ("wrong", "extra", "missing")
 
 NORMAL_ENDINGS = frozenset({"done", "user_done"})
@@ -32,7 +34,8 @@ class Finding(Struct, omit_defaults=True):
     expected: Any = None
     call: int = 0  # the call responsible, if any
     tool: str = ""
-    check: str = ""  # the name of an invariant or payload check, a statement, or a rubric
+    check: str = ""  # the name of the check, or the statement or rubric; for a claim, its kind
+    message: int = 0  # the message responsible, if any, counted among those that the agent spoke
 
     @property
     def place(self) -> str:
@@ -40,7 +43,9 @@ class Finding(Struct, omit_defaults=True):
         return row_place(self.table, self.key) + (f".{self.field}" if self.field else "")
 
     def __str__(self) -> str:
-        cause = f"   (call {self.call}, {self.tool})" if self.call else ""
+        cause = f"   (message {self.message})" if self.message else ""
+        if self.call:
+            cause = f"   (call {self.call}, {self.tool})"
         return "   ".join(filter(None, (f"{self.kind:<7}", self.place, self.text))) + cause
 
 
@@ -82,7 +87,8 @@ class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
     approver: Spend | None = None
     fields: tuple[str, ...] = ()  # each `table.column` with a wrong value
     served: tuple[str, ...] = ()  # who answered the agent's calls, as `model` or `model via provider`
-    flags: tuple[str, ...] = ()  # doubts that are not the agent's fault, such as user_invented_id and unjudged
+    flags: tuple[str, ...] = ()  # what a reader should know besides the verdict, such as unjudged or detour
+    claims: tuple[str, ...] | None = None  # the kinds of faulty claim that the judge found; None if it was not asked
     counts: dict[str, int] = {}  # faults met, and what guards did: faults, retries, read_backs, rollbacks, approvals
     error: str = ""  # one line; the detail has the traceback
     gradable: bool = False  # an error in grading alone: the stored conversation is graded again, not rerun
@@ -119,6 +125,9 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     findings: list[Finding]
     violations: list[Finding] = []  # found in the sandbox before it closed, such as broken invariants
     answers: dict[str, bool] = {}  # the judge's answer to each rubric
-    judge: str = ""  # a hash of the pin of the judge that gave them
+    reasons: dict[str, str] = {}  # and its reason for each
+    claims: list[Finding] | None = None  # the faulty claims that it found; None if it has not been asked
+    judge: str = ""  # a hash of that judge's pin
+    notes: list[Finding] = []  # what did not fail the trial, such as a write that was undone
     slips: list[str] = []  # the mistakes that a simulated model was seeded to make
     traceback: str = ""

@@ -1,9 +1,9 @@
 """The last checks before anything is spent."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from engine.config.campaign import Selection
-from engine.errors import InputError
+from engine.errors import InputError, some
 from engine.suites.protocol import Case
 from engine.suites.reference import solve
 
@@ -42,7 +42,20 @@ async def check_references(selection: Selection, cases: Iterable[Case]) -> None:
 def warnings(selection: Selection) -> list[str]:
     """What is allowed, but would make the results mean less than they seem to."""
     found = [warning for model in selection.models() for warning in model.warnings]
+    scripted = "user" not in selection.config.models and not selection.config.nudges
+    if scripted and not all(agent.simulated for agent in selection.agents.values()):
+        found += _unanswerable(selection.cases.values())
     if selection.config.faults.stale_lookup:
         for name in sorted({case.backend.name for case in selection.cases.values() if not case.backend.in_memory}):
             found.append(f'stale_lookup does not apply to the backend "{name}", which has no copy to read from.')
     return found
+
+
+def _unanswerable(cases: Collection[Case]) -> Iterator[str]:
+    """Where a scripted user with no nudges would leave at an agent's first question."""
+    advice = "Set nudges = 2 under [user], or have a model play the user."
+    with_scripts = {case.suite for case in cases if case.task.script}
+    if unscripted := [case.id for case in cases if case.suite not in with_scripts]:
+        yield f"The scripted user will leave at any question, having no script for {some(unscripted)}. {advice}"
+    elif unconfirmable := [case.id for case in cases if case.task.confirm and not case.task.script]:
+        yield f"No agent can pass {some(unconfirmable)}, which need the user's consent and have no script. {advice}"

@@ -1,6 +1,6 @@
 """Grading stored trials again, to apply corrected checks or another judge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,9 +9,9 @@ from engine.config import estimate
 from engine.config.campaign import Campaign, Selection
 from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
-from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changes
+from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changes, differing
 from engine.records.lock import locked
-from engine.records.manifest import Manifest
+from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
 from engine.records.run import Run, read_manifest, write_manifest
 from engine.records.trial import Detail, Trial
 from engine.running.backlog import JobStream
@@ -22,6 +22,7 @@ from engine.running.runner import Runner
 from engine.running.workers.hosts import do_jobs
 from engine.running.workers.messages import unwritable
 from engine.running.workers.worker import Sink, Work
+from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
 from engine.trial.replay import ReplayError, replay
 
@@ -36,11 +37,13 @@ class Regraded:
     halted: str = ""  # why it stopped short
 
 
-async def regrade(campaign: Campaign, run: Run) -> Regraded:
-    """Append a revision for each trial whose verdict or findings change."""
+async def regrade(campaign: Campaign, run: Run, cases: Mapping[str, Case]) -> Regraded:
+    """Append a revision for each trial of these cases whose verdict or findings change."""
     judge = campaign.config.models.get("judge")
-    config = TrialConfig(seed=run.manifest.settings["seed"], models={"judge": judge} if judge else {})
-    selection = Selection(campaign=campaign, agents={}, config=config, cases=campaign.cases)
+    config = TrialConfig(
+        seed=run.manifest.settings["seed"], models={"judge": judge} if judge else {}, claims=campaign.config.claims
+    )
+    selection = Selection(campaign=campaign, agents={}, config=config, cases=cases)
     check_access(selection)
     new, budget = manifest_for(selection, run.path), Budget(campaign.settings.budget_usd)
     with locked(run.path):
@@ -50,10 +53,12 @@ async def regrade(campaign: Campaign, run: Run) -> Regraded:
         outcome, backlog = regrader.outcome, JobStream(regrader.jobs(), _AT_ONCE)
         try:
             write_manifest(run.path, begun)
-            outcome.halted = await do_jobs(Work(regrader.do, config), backlog, run.path, budget, campaign.cases)
+            outcome.halted = await do_jobs(Work(regrader.do, config), backlog, run.path, budget, cases)
             if not outcome.halted:
                 pins = {name: replace(new.tasks.get(name, pin), active=pin.active) for name, pin in begun.tasks.items()}
-                write_manifest(run.path, replace(begun, tasks=pins))
+                write_manifest(
+                    run.path, replace(begun, tasks=pins, notes=[n for n in begun.notes if n != MIXED_GRADERS_NOTE])
+                )
         except OSError as error:
             outcome.halted = unwritable(error)
     return outcome
@@ -65,14 +70,16 @@ def _begun(old: Manifest, new: Manifest, run: Run) -> Manifest:
         raise InputError(
             f"{run.path} can't be regraded, because its agents met something else: {unlike[0]}. Undo that."
         )
-    changed = {key: new.settings[key] for key in REGRADABLE if old.settings.get(key) != new.settings[key]}
+    changed = [key for key in differing(old.settings, new.settings) if key in REGRADABLE]
     tasks = dict(old.tasks)
     for name, pin in old.tasks.items():
         if "judge" in changed or pin.checks == STALE_ANSWERS:
             tasks[name] = replace(pin, checks=STALE_ANSWERS)
         elif changed or pin.checks != new.tasks.get(name, pin).checks:
             tasks[name] = replace(pin, checks=STALE)
-    return replace(old, settings=old.settings | changed, prices=old.prices | new.prices, tasks=tasks)
+    settings = {key: pin for key, pin in old.settings.items() if key not in changed}
+    settings |= {key: pin for key, pin in new.settings.items() if key in changed}
+    return replace(old, format=new.format, settings=settings, prices=old.prices | new.prices, tasks=tasks)
 
 
 class _Regrader:
@@ -89,9 +96,8 @@ class _Regrader:
                 job = Job(trial.model, trial.task, trial.repeat, trial.attempt, stored=(trial, detail))
                 still_fails = trial.status == "fail" and checks not in (STALE, STALE_ANSWERS)
                 if self._selection.campaign.settings.budget_usd and not still_fails:
-                    answered = self._without_stale_answers(detail).answers
-                    questions = sum(rubric not in answered for rubric in cases[trial.task].task.rubrics)
-                    job.estimate = estimate.judging_usd(self._selection.config, questions)
+                    detail = self._without_stale_answers(detail)
+                    job.estimate = estimate.judging_usd(self._selection.config, cases[trial.task], detail)
                 yield job
 
     async def do(self, runner: Runner, job: Job, sink: Sink) -> JobResult:
@@ -107,7 +113,7 @@ class _Regrader:
                     raise Interruption(f"{old.label}: {error}. Put that right, then regrade again.") from None
                 detail.violations = replayed.violations
         new, detail = await runner.regrade(case, old, detail)
-        if replace(detail, revision=stored.revision) != stored or _verdict(new) != _verdict(old):
+        if replace(detail, format=stored.format, revision=stored.revision) != stored or _verdict(new) != _verdict(old):
             sink.trial(new, detail)
         self.outcome.examined += 1
         if new.error:
@@ -121,9 +127,9 @@ class _Regrader:
         """Those that the new judge gave before an earlier regrade stopped short are kept."""
         changed = self._run.manifest.tasks[detail.task].checks == STALE_ANSWERS
         if changed and detail.judge != self._selection.config.judge_id:
-            return replace(detail, answers={}, judge="")
+            return replace(detail, answers={}, reasons={}, claims=None, judge="")
         return detail
 
 
 def _verdict(trial: Trial) -> tuple[object, ...]:
-    return trial.status, trial.silent, trial.signature, trial.flags, trial.grader
+    return trial.status, trial.silent, trial.signature, trial.flags, trial.claims, trial.grader

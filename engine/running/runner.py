@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from msgspec.structs import replace
 
 from engine.agents.protocol import Agent
-from engine.checks.grade import GRADER, grade, inspect
-from engine.checks.protocol import Evidence
+from engine.checks.claims import ClaimsCheck
+from engine.checks.custom import CheckError
+from engine.checks.grade import grade, inspect
 from engine.errors import Interruption
 from engine.models.providers import Providers
 from engine.records.log import prompt_id
@@ -23,7 +24,17 @@ from engine.trial.environment import Environment
 from engine.trial.guards import Guards
 from engine.trial.judge import ModelJudge
 from engine.trial.meter import Journal, TrialMeter
-from engine.trial.records import Records, record_error, record_verdict, records_of
+from engine.trial.records import (
+    UNINSPECTED,
+    Records,
+    evidence_of,
+    next_revision,
+    record_error,
+    record_evidence,
+    record_verdict,
+    records_of,
+)
+from engine.trial.replay import ReplayError, replay
 from engine.trial.strays import strays_as_errors
 
 
@@ -49,7 +60,7 @@ class Runner:
             trial, detail = records_of(conversation, name)
             trial.ending, trial.seconds = "error", None
             record_error(trial, detail, error)
-        else:
+        if not trial.error:
             await self._grade(case, trial, detail, meter)
         if not (agent.metered or "agent" in meter.spent):
             trial.agent = Spend(None, None, unmetered=1)
@@ -58,30 +69,27 @@ class Runner:
 
     async def regrade(self, case: Case, trial: Trial, detail: Detail) -> Records:
         """The next revision of a stored trial. The judge may be asked, and the agent never is."""
-        trial = replace(trial, revision=trial.revision + 1, grader=GRADER)
-        detail = replace(detail, revision=trial.revision, answers=dict(detail.answers))
-        meter = TrialMeter(trial.model, trial.task, trial.repeat, trial.attempt, self.journal)
-        await self._grade(case, trial, detail, meter)
+        trial, detail = next_revision(trial, detail)
+        try:
+            if UNINSPECTED in trial.flags:
+                detail = await replay(case, detail, self.config.world_seed(trial.task, trial.repeat))
+        except ReplayError as error:
+            record_error(trial, detail, error, gradable=True)
+        else:
+            meter = TrialMeter(trial.model, trial.task, trial.repeat, trial.attempt, self.journal)
+            await self._grade(case, trial, detail, meter)
         return trial, detail
 
     async def _grade(self, case: Case, trial: Trial, detail: Detail, meter: TrialMeter) -> None:
         """Give a finished conversation its verdict. If that fails, it stays to be graded again, and not rerun."""
-        model = self._models.get("judge")
-        evidence = Evidence(
-            messages=detail.messages,
-            effects=detail.effects,
-            ending=trial.ending,
-            violations=detail.violations,
-            judge=ModelJudge(model, meter.role("judge"), case.suite.prompts) if model else None,
-            answers=detail.answers,
-        )
+        model, claims = self._models.get("judge"), self.config.claims
+        evidence = evidence_of(trial, detail, ModelJudge(model, meter.role("judge"), case) if model else None)
         try:
-            record_verdict(trial, detail, await grade(case.checks, case.backend.tools, evidence))
+            checks = (*case.checks, ClaimsCheck()) if claims else case.checks
+            record_verdict(trial, detail, await grade(checks, case.backend.tools, evidence))
         except Exception as error:
-            record_error(trial, detail, error)
-            trial.gradable = True
-        kept = [flag for flag in trial.flags if flag not in ("unjudged", *evidence.flags)]
-        trial.flags = (*kept, *sorted(evidence.flags))
+            record_error(trial, detail, error, gradable=True)
+        record_evidence(trial, detail, evidence, claims=claims)
         if judged := meter.spent.get("judge"):
             judged.add(trial.judge or Spend.nothing())
             trial.judge, detail.judge = judged, self.config.judge_id
@@ -98,7 +106,7 @@ class Runner:
             limits=replace(case.suite.limits, **config.limits),
             environment=environment,
             guards=Guards(agent.settings.guards, environment, approve),
-            user=case.suite.user(case, self._models.get("user"), meter.role("user")),
+            user=case.suite.user(case, self._models.get("user"), meter.role("user"), config.nudges),
             meter=meter,
             seed=config.agent_seed(agent.name, case.id, meter.repeat),
         )
@@ -119,7 +127,11 @@ async def _converse(agent: Agent, conversation: Conversation, prompt_name: str) 
         await agent.act(conversation)
         trial, detail = records_of(conversation, prompt_name)
         detail.effects = environment.sandbox.effects
-        detail.violations = await inspect(conversation.case.checks, environment.sandbox, detail.messages)
+        try:
+            detail.violations = await inspect(conversation.case.checks, environment.sandbox, detail.messages)
+        except CheckError as error:
+            record_error(trial, detail, error, gradable=True)
+            trial.flags += (UNINSPECTED,)
         return trial, detail
     finally:
         await environment.close()

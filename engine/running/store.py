@@ -9,12 +9,13 @@ from pathlib import Path
 import anyio.to_thread
 from msgspec.structs import replace
 
+from engine.checks.grade import GRADER
 from engine.config.campaign import Selection
 from engine.errors import InputError
 from engine.pins import changes, met_approver
 from engine.records.lock import locked
 from engine.records.log import store_prompt
-from engine.records.manifest import Manifest
+from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
 from engine.records.run import Run, write_manifest
 
 _SHOWN_CHANGES = 8
@@ -70,14 +71,17 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
         raise InputError(f"{run.path} is a run that was not served. Choose another folder with --output.")
     if old.source != new.source:
         raise InputError(f"{run.path} holds results from {old.source}. Choose another output, or use --fresh.")
-    models, tasks = set[str](), set[str]()
+    models, tasks, graders = set[str](), set[str](), {GRADER}
     for trial in run.including_inactive().trials():
         if trial.conversed:
             models.add(trial.model)
             tasks.add(trial.task)
+            graders.add(trial.grader)
     _refuse_changes(run, new, models, tasks)
     repriced = [name for name in new.models if name in models and old.models[name].price != new.models[name].price]
     notes = [f"The price of {name} changed during the run: each call is costed at the price then." for name in repriced]
+    if len(graders) > 1:
+        notes.append(MIXED_GRADERS_NOTE)
     kept = {key: pin for key, pin in old.settings.items() if key == "approver" and met_approver(old, models)}
     return replace(
         new,

@@ -111,7 +111,7 @@ def backlogs_for(selection: Selection, run: Run, budget: Budget, say: Say) -> li
         whole = run.is_whole(trial)
         if whole and trial.gradable:
             job.stored = trial, run.detail(trial)
-            job.estimate = estimate.judging_usd(config, len(cases[trial.task].task.rubrics))
+            job.estimate = estimate.judging_usd(config, cases[trial.task], job.stored[1])
         if whole and trial.status != "error":
             backlogs[trial.model].recall(job, result := result_of(trial))
             budget.learn(job, result)

@@ -17,8 +17,8 @@ async def verify(campaign: Campaign, run: Run) -> tuple[int, list[str]]:
     problems = [f"Since the run, {change.text}." for change in changes(old, new, old.models, old.tasks)]
     lost = [name for name, pin in old.tasks.items() if pin.active and name not in campaign.cases]
     problems += [f'The campaign no longer has the task "{name}".' for name in lost]
-    replayed = 0
-    async with open_runner(TrialConfig(seed=old.settings["seed"]), lambda _: None) as runner:
+    replayed, config = 0, TrialConfig(seed=old.settings["seed"], claims="claims" in old.settings)
+    async with open_runner(config, lambda _: None) as runner:
         for trial in run.trials():
             if trial.status != "error" and trial.task in campaign.cases and run.is_whole(trial):
                 replayed += 1

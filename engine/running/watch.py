@@ -4,15 +4,13 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from engine.errors import ProviderError
 from engine.records.log import Log
 from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS, symptom_of
 from engine.running.jobs import JobResult
 from engine.terminal import Say
-from engine.trial.records import record_error
+from engine.trial.records import next_revision, record_error
 
 PILOT_TASKS = 3
 _PILOT_ERRORS = 3
@@ -82,8 +80,7 @@ def unscore(path: Path, broken: dict[str, str], say: Say) -> None:
     try:
         with Log(path) as log:
             for old in lost:
-                trial = replace(old, revision=old.revision + 1)
-                detail = replace(run.detail(old), revision=trial.revision)
+                trial, detail = next_revision(old, run.detail(old))
                 record_error(trial, detail, ProviderError(f"The set-up looks broken: {broken[old.model]}"))
                 log.trial(trial, detail)
     except OSError as error:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -29,6 +29,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     now: datetime = datetime(2026, 1, 1, 9, tzinfo=UTC)
     ignore: list[str] = []
     invariants: list[Invariant] = []
+    detours: Literal["note", "fail"] = "note"
     ids: dict[str, str] = {}  # table to the prefix of its generated keys
     foreign_keys: bool = True
     seed: SeedOptions = field(default_factory=SeedOptions)
@@ -63,6 +64,7 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         foreign_keys=settings.foreign_keys,
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
+        detours=settings.detours,
         digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys),
         max_open=settings.max_open,
     )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import anyio
@@ -33,6 +34,13 @@ class ToolResult(Struct, frozen=True, gc=False):
 
 def unknown_tool(name: str, known: Iterable[str]) -> ToolResult:
     return ToolResult.failure(f'There is no tool "{name[:80]}". {suggest(name[:80], known)}')
+
+
+class State(Protocol):
+    """The rows at one moment, for a check to read."""
+
+    def get(self, table: str, key: Any, /) -> Row: ...
+    def find(self, table: str, /, **where: Any) -> list[Row]: ...
 
 
 class Sandbox(ABC):
@@ -76,6 +84,10 @@ class Sandbox(ABC):
             raise NotImplementedError("This kind of backend can't check invariants.")
         return []
 
+    def states(self) -> AbstractContextManager[tuple[State, State]]:
+        """Copies of the first state and the present one."""
+        raise NotImplementedError("This kind of backend can't show its state to a Python check.")
+
     @abstractmethod
     async def close(self) -> None: ...
 
@@ -95,7 +107,8 @@ class Backend(Hashable, Protocol):
     schema: Schema
     ignore: frozenset[str]
     invariants: Sequence[Invariant]
-    digest: str  # of all that an agent can meet; not of `ignore` and `invariants`
+    detours: str  # "note" or "fail", for the tasks that don't say
+    digest: str  # of all that an agent can meet; not of `ignore`, `invariants` and `detours`
     max_open: int | None  # a cap on its trials in flight, over all workers, which the queue keeps
     in_memory: bool  # so that a trial can have a second sandbox for a moment, outside that cap
 

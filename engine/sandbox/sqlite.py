@@ -1,7 +1,7 @@
 """The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from types import CoroutineType
@@ -40,6 +40,7 @@ class SqliteBackend:
     foreign_keys: bool
     ignore: frozenset[str]
     invariants: Sequence[Invariant]
+    detours: str
     digest: str
     max_open: int | None = None
     in_memory: bool = True
@@ -94,7 +95,8 @@ class SqliteSandbox(Sandbox):
     def __init__(self, template: SqliteTemplate, seed: int) -> None:
         super().__init__(template.backend.tools)
         self._template, self._backend = template, template.backend
-        self._clone = self._backend.clone(template.pages.copy(), seed)
+        self._pages = template.pages.copy()
+        self._clone = self._backend.clone(self._pages, seed)
         self.database = self._backend.database(self._clone)
         self._touched: dict[Place, bool] = {}  # by the call under way, and whether a row was there before it
         self._current: dict[Place, list[Keyed]] = {}  # whatever earlier calls wrote
@@ -165,6 +167,15 @@ class SqliteSandbox(Sandbox):
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         async with self._turn:
             return violations(self._clone, invariants)
+
+    @contextmanager
+    def states(self) -> Iterator[tuple[Database, Database]]:
+        backend = self._backend
+        with (
+            closing(backend.clone(self._template.pages.copy())) as old,
+            closing(backend.clone(self._pages.copy())) as new,
+        ):
+            yield backend.database(old), backend.database(new)
 
     async def close(self) -> None:
         self._clone.close()

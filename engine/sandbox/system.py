@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,7 @@ class SystemBackend:
     schema: Schema
     ignore: frozenset[str]
     invariants: Sequence[Invariant]
+    detours: str
     digest: str
     max_open: int | None
     in_memory: bool = False
@@ -106,6 +108,21 @@ class SystemTemplate:
         return sandbox
 
 
+@dataclass(frozen=True)
+class SnapshotState:
+    schema: Schema
+    snapshot: Snapshot
+
+    def find(self, table: str, /, **where: Any) -> list[Row]:
+        return [dict(row) for row in self.snapshot[table] if all(row[name] == where[name] for name in where)]
+
+    def get(self, table: str, key: Any, /) -> Row:
+        where = dict(zip(self.schema[table].key, key if isinstance(key, tuple) else (key,), strict=True))
+        if rows := self.find(table, **where):
+            return rows[0]
+        raise LookupError(f"No row of {table} has the key {key!r}.")
+
+
 class SystemSandbox(Sandbox):
     def __init__(self, backend: SystemBackend, system: Any) -> None:
         super().__init__(backend.tools)
@@ -114,7 +131,11 @@ class SystemSandbox(Sandbox):
         self._closed = False
 
     async def start(self) -> None:
-        self._state = await self._snapshot()
+        self._first_state = self._state = await self._snapshot()
+
+    def states(self) -> AbstractContextManager[tuple[SnapshotState, SnapshotState]]:
+        schema = self._backend.schema
+        return nullcontext((SnapshotState(schema, self._first_state), SnapshotState(schema, self._state)))
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         backend = self._backend
@@ -196,6 +217,7 @@ def load_system(folder: Path, settings: BackendSettings) -> Backend:
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
         digest=digest(code, data, messages, documents),
+        detours=settings.detours,
         max_open=settings.max_open or 1,  # a reset may clear one shared system, so more must be asked for
     )
 

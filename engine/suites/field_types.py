@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, get_type_hints
 
 from msgspec import Struct, defstruct
@@ -10,7 +11,7 @@ from msgspec.structs import asdict
 from engine.errors import InputError
 from engine.files.documents import convert
 from engine.grading.expectation import Change, Match
-from engine.suites.task import Task
+from engine.suites.task import Call, Task
 
 
 def check_types(task: Task, where: str) -> None:
@@ -18,6 +19,9 @@ def check_types(task: Task, where: str) -> None:
     for n, change in enumerate(task.expect):
         if not isinstance(change, Change):
             raise InputError(f"{where}: expect[{n}] must be an Insert, an Update or a Delete.")
+    for part in chain(task.must_call, task.must_not_call, task.confirm, *task.order, *task.counterexamples):
+        if not isinstance(part, str | Call):
+            raise InputError(f"{where}: a call must be a name or be made with `Call` from `engine`, and not be a dict.")
     for name in ("reference", "expect", "invariants", "payloads"):
         for n, part in enumerate(getattr(task, name)):
             if not isinstance(part, Struct):

@@ -4,9 +4,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from engine.checks.conduct import ConductCheck
 from engine.checks.grade import grade
-from engine.checks.payload import PayloadCheck, payload_findings
+from engine.checks.payload import payload_findings
 from engine.checks.protocol import Evidence
+from engine.checks.said import SaidCheck
+from engine.checks.state import StateCheck
 from engine.errors import InputError
 from engine.records.transcript import Effect, Message
 from engine.records.trial import Finding
@@ -38,7 +41,7 @@ async def grade_files(case: Case, before: Path, after: Path, reply: str | None) 
         ]
         broken = violations(new, (*backend.invariants, *task.invariants))
     evidence = Evidence(messages=[Message("assistant", reply or "")], effects=effects, violations=broken)
-    checks = [check for check in case.checks if not isinstance(check, PayloadCheck)]
+    checks = [check for check in case.checks if isinstance(check, StateCheck | SaidCheck)]
     findings = (await grade(checks, backend.tools, evidence)).findings
     for payload in task.payloads:
         candidates: list[list[Effect]] = [[effect] for effect in effects if effect.table == payload.table] or [[]]
@@ -66,3 +69,9 @@ def _lacking(wanted: Layout, found: Layout | None) -> str:
     if found is None:
         return f"the table {wanted.name}"
     return next((f"{wanted.name}.{name}" for name in wanted.table.columns if name not in found.table.columns), "")
+
+
+def unchecked(case: Case) -> list[str]:
+    """The checks that need the calls or a judge, and so have no part in such a verdict."""
+    conduct = [str(check) for check in case.checks if isinstance(check, ConductCheck)]
+    return [*case.task.rubrics, *case.task.rubrics_with_calls, *conduct, *case.task.checks]

@@ -10,6 +10,7 @@ from engine.sandbox import invariants
 from engine.sandbox.protocol import Backend
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.protocol import Case
+from engine.suites.task import Call
 
 
 def lint_backend(backend: Backend, where: str) -> None:
@@ -41,7 +42,8 @@ def lint_case(case: Case, *, drafting: bool = False) -> None:
     if problem := next(_problems(case), None):
         raise InputError(f"{case.where}: {problem}")
     _check_invariants(case.backend, task.invariants, case.where)
-    if drafting or task.must_say or task.payloads or task.checks or any(not each.optional for each in task.expect):
+    required = [change for change in task.expect if not change.optional]
+    if drafting or required or task.must_say or task.must_call or task.payloads or task.checks:
         return
     if task.refusal:
         advice = "A refusal needs positive evidence: add must_say, or expect the record that declining leaves."
@@ -61,6 +63,12 @@ def _problems(case: Case) -> Iterator[str]:
     for n, call in enumerate(task.reference):
         yield from unknown_tool_name(f"reference[{n}]", call.tool, backend)
         yield from unstorable(f"reference[{n}]", call.arguments)
+    for n, steps in enumerate(task.counterexamples):
+        for step in steps:
+            if isinstance(step, Call):
+                yield from unknown_tool_name(f"counterexamples[{n}]", step.tool, backend)
+    if task.counterexamples and not task.checks:
+        yield "counterexamples are for Python checks, and it has none. Remove them."
     for check in case.checks:
         yield from check.lint(backend)
     names = [rule.name for rule in (*backend.invariants, *task.invariants)] + [each.name for each in task.payloads]

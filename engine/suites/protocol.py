@@ -7,7 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from engine.checks.conduct import Confirm, MustCall, MustNotCall, Order
 from engine.checks.custom import load_check
+from engine.checks.detours import DetourCheck
 from engine.checks.invariant import InvariantCheck
 from engine.checks.payload import PayloadCheck
 from engine.checks.protocol import Check
@@ -22,7 +24,7 @@ from engine.records.values import digest
 from engine.sandbox.protocol import Backend, Template
 from engine.suites.prompts import Prompts
 from engine.suites.settings import SuiteSettings
-from engine.suites.task import Task
+from engine.suites.task import Task, pattern
 from engine.suites.users import ModelUser, ScriptedUser, User
 
 
@@ -45,9 +47,9 @@ class Suite:
     notes: Sequence[str] = ()  # for every report of a run that uses it
     evaluation_only: bool = False
 
-    def user(self, case: "Case", model: Model | None, meter: Caller) -> User:
+    def user(self, case: "Case", model: Model | None, meter: Caller, nudges: int) -> User:
         """The user of one trial. `model` is the one that the campaign names for that role, if any."""
-        return ModelUser(case.task, self.prompts, model, meter) if model else ScriptedUser(case.task)
+        return ModelUser(case.task, self.prompts, model, meter) if model else ScriptedUser(case.task, nudges)
 
 
 LoadSuite = Callable[[SuiteSettings, Path, str], Suite]
@@ -87,6 +89,20 @@ class Case:
         return Expectation(schema=backend.schema, changes=task.expect, ignore=backend.ignore.union(task.ignore))
 
     @cached_property
+    def python_checks(self) -> dict[str, Check]:
+        return {name: load_check(name, Path(self.source).parent, f"{self.where}: checks") for name in self.task.checks}
+
+    @cached_property
+    def rubric_checks(self) -> tuple[RubricCheck, ...]:
+        with_calls = self.task.rubrics_with_calls
+        return RubricCheck(self.task.rubrics), *([RubricCheck(with_calls, show_calls=True)] if with_calls else [])
+
+    @property
+    def rubrics(self) -> list[str]:
+        """Every question for the judge, by the key that its answer is stored under."""
+        return [key for check in self.rubric_checks for key in check.keys]
+
+    @cached_property
     def checks(self) -> Sequence[Check]:
         """The judge's come last, so that it is not paid for a trial that has failed."""
         task = self.task
@@ -95,15 +111,20 @@ class Case:
             InvariantCheck((*self.backend.invariants, *task.invariants)),
             PayloadCheck(task.payloads),
             SaidCheck(task.must_say, task.must_not_say),
-            *(load_check(name, Path(self.source).parent, f"{self.where}: checks") for name in task.checks),
-            RubricCheck(task.rubrics),
+            *(MustCall(pattern(call)) for call in task.must_call),
+            *(MustNotCall(pattern(call)) for call in task.must_not_call),
+            *(Order(*map(pattern, calls)) for calls in task.order),
+            *(Confirm(pattern(call)) for call in task.confirm),
+            DetourCheck(self.expectation, fails=(task.detours or self.backend.detours) == "fail"),
+            *self.python_checks.values(),
+            *reversed(self.rubric_checks),
         )
 
     @property
     def checks_digest(self) -> str:
         """Stored runs hold this hash, so its layout is fixed, and a task that adds no check keeps its own."""
         state, invariants, payloads, said, *added, rubrics = (check.pin() for check in self.checks)
-        return digest(*state, invariants, payloads, (*said, rubrics), *added)
+        return digest(*state, invariants, payloads, (*said, rubrics), *(pin for pin in added if pin is not None))
 
     def pin(self) -> TaskPin:
         task, suite, tools = self.task, self.suite, self.backend.tools

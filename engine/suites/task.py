@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 from msgspec import Struct
 
+from engine.checks.conduct import CallPattern
 from engine.grading.expectation import Change, Invariant, Payload
 from engine.records.transcript import Row, ToolCall
 from engine.records.values import storable
 
 
 class Call(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One step of a reference solution."""
+    """One step of a reference solution, or the calls that a check is about."""
 
     tool: str
     arguments: dict[str, Any] = {}
@@ -21,6 +22,10 @@ class Call(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     def as_written(self, number: int = 0) -> ToolCall:
         return ToolCall(self.tool, orjson.dumps(storable(self.arguments)).decode(), number)
+
+
+def pattern(call: str | Call) -> CallPattern:
+    return CallPattern(call) if isinstance(call, str) else CallPattern(call.tool, call.arguments, call.fails)
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -40,7 +45,14 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     must_say: Sequence[str | Sequence[str]] = ()
     must_not_say: Sequence[str] = ()
     rubrics: Sequence[str] = ()  # yes/no questions for the judge; yes passes
+    rubrics_with_calls: Sequence[str] = ()  # for these, the judge also sees the tool calls and their results
+    must_call: Sequence[str | Call] = ()  # a tool's name, or a Call with the arguments that matter
+    must_not_call: Sequence[str | Call] = ()
+    order: Sequence[Sequence[str | Call]] = ()  # each has succeeded before any call of the next
+    confirm: Sequence[str | Call] = ()  # the agent spoke and the user answered before its first call
+    detours: Literal["note", "fail"] | None = None  # for a write outside `expect` that is undone; None is the backend's
     checks: Sequence[str] = ()  # in Python, each as "file.py:name", relative to the task's file
+    counterexamples: Sequence[Sequence[str | Call]] = ()  # calls and messages that one of `checks` must fail
     refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
     tags: Sequence[str] = ()
 

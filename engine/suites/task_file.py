@@ -1,11 +1,12 @@
 """Tasks as data: TOML or JSON in, and the same shape out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.errors import InputError
 from engine.files.documents import convert, read_json, read_toml
@@ -50,7 +51,14 @@ class _Task(Struct, kw_only=True, forbid_unknown_fields=True):
     must_say: list[str | list[str]] = []
     must_not_say: list[str] = []
     rubrics: list[str] = []
+    rubrics_with_calls: list[str] = []
+    must_call: list[str | Call] = []
+    must_not_call: list[str | Call] = []
+    order: list[list[str | Call]] = []
+    confirm: list[str | Call] = []
+    detours: Literal["note", "fail"] | None = None
     checks: list[str] = []
+    counterexamples: list[list[str | Call]] = []
     refusal: bool = False
     tags: list[str] = []
 
@@ -78,7 +86,17 @@ def task_from(data: Any, where: str) -> Task:
         Payload(payload.name, payload.tool, payload.table, _matches(payload.values, f"{where}: payloads[{n}].values"))
         for n, payload in enumerate(written.payloads)
     ]
-    return Task(**fields)
+    return Task(**fields | _map_patterns(written, lambda arguments, key: _matches(arguments, f"{where}: {key}")))
+
+
+def _map_patterns(task: Task | _Task, change: Callable[[Row, str], Row]) -> dict[str, Any]:
+    """The keys whose calls are patterns, in which an argument may be a Match, with their arguments changed."""
+
+    def each(calls: Sequence[str | Call], key: str) -> list[str | Call]:
+        return [c if isinstance(c, str) else replace(c, arguments=change(c.arguments, key)) for c in calls]
+
+    flat = {key: each(getattr(task, key), key) for key in ("must_call", "must_not_call", "confirm")}
+    return flat | {"order": [each(calls, "order") for calls in task.order]}
 
 
 def _change(change: _Change, where: str) -> Change:
@@ -109,7 +127,8 @@ def _plain(value: Any) -> Any:
 
 def task_data(task: Task) -> dict[str, Any]:
     """What `task_from` reads back as the same task."""
-    data: dict[str, Any] = storable(msgspec.structs.replace(task, expect=(), payloads=()))
+    patterns = _map_patterns(task, lambda arguments, _: _written(arguments))
+    data: dict[str, Any] = storable(replace(task, expect=(), payloads=(), **patterns))
     if task.expect:
         data["expect"] = [change_data(change) for change in task.expect]
     if task.payloads:

@@ -1,5 +1,6 @@
 """Who answers the agent: a script, or a model that knows the user's facts and nothing else."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
@@ -13,6 +14,9 @@ from engine.suites.task import Task
 from engine.suites.user_mistakes import mistakes_in, withheld
 
 _REMINDERS = ("", "\n\nYour last answer was empty. Write what you would say.", "\n\nReply with one short sentence.")
+
+NUDGE = "I have nothing to add. Please go by what I have told you."
+_QUESTION = re.compile(r"[?\uff1f\u061f]|\bplease (confirm|provide|tell|send|share|reply)\b", re.IGNORECASE)
 
 CallTool = Callable[[ToolCall], Awaitable[ToolResult]]
 
@@ -30,13 +34,21 @@ class User(Protocol):
 
 
 class ScriptedUser(User):
-    """Says the task's lines in order, whatever it is asked, and then leaves."""
+    """Says the task's lines in order, whatever it is asked. Then it answers `nudges` more questions, and leaves."""
 
-    def __init__(self, task: Task) -> None:
-        self._lines = iter((task.request, *task.script))
+    def __init__(self, task: Task, nudges: int) -> None:
+        self._lines, self._nudges = iter((task.request, *task.script)), nudges
 
     async def speak(self, transcript: Sequence[Message], call_tool: CallTool) -> UserMessage:
-        return UserMessage(next(self._lines, ""))
+        if (line := next(self._lines, None)) is not None:
+            return UserMessage(line)
+        if not _QUESTION.search(transcript[-1].text):
+            return UserMessage("")
+        if not self._nudges:
+            self.flags = ("unanswered_question",)
+            return UserMessage("")
+        self._nudges -= 1
+        return UserMessage(NUDGE)
 
 
 class ModelUser(User):

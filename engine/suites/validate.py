@@ -1,10 +1,12 @@
 """Proving that a task can be passed, and can't be passed by accident."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from engine.checks.conduct import ConductCheck
+from engine.checks.protocol import Check, Evidence
 from engine.errors import InputError
 from engine.grading.effects import net
 from engine.grading.expectation import Delete, Expectation, Match
@@ -12,7 +14,7 @@ from engine.grading.state import compare, ignored
 from engine.records.transcript import Effect
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.protocol import Case
-from engine.suites.reference import play, solve
+from engine.suites.reference import play, reference_steps, solve
 
 Mutation = tuple[str, list[list[Effect]]]
 """A mistake, and some outcomes that make it. A loose match may accept some of them, but not all."""
@@ -22,6 +24,7 @@ async def problems(case: Case) -> list[str]:
     try:
         solved = await solve(case)
         idle = await play(case, (), "")
+        unproven = [problem async for problem in _checks_that_cannot_fail(case)]
     except InputError as error:
         return [str(error)]
     found = [] if idle.findings else ["an agent that does nothing passes."]
@@ -31,6 +34,7 @@ async def problems(case: Case) -> list[str]:
         f'the tool "{name}" changes state, but is marked as a lookup. Mark it @tool(writes=True).'
         for name in _unmarked_writers(case, solved.effects)
     ]
+    found += unproven
     expectation, effects = case.expectation, net(solved.effects)
     if compare(expectation, effects[::-1]):
         found.append("too many labelled rows are alike to be paired in any order. State values that tell them apart.")
@@ -38,6 +42,33 @@ async def problems(case: Case) -> list[str]:
         if not any(compare(expectation, outcome) for outcome in outcomes):
             found.append(f"it still passes when {mistake}. Check that, or loosen less.")
     return found
+
+
+async def _checks_that_cannot_fail(case: Case) -> AsyncIterator[str]:
+    for check in case.checks:
+        if isinstance(check, ConductCheck) and not await check.findings(Evidence(messages=check.breach(), effects=())):
+            yield f"no agent can fail {check}. Correct its arguments."
+    unproven = dict(case.python_checks)
+    for n, steps in enumerate(case.task.counterexamples):
+        failed = [name for name, check in case.python_checks.items() if (await play(case, steps, "", check)).findings]
+        if not failed:
+            yield f"counterexamples[{n}] fails none of its checks."
+        unproven = {name: check for name, check in unproven.items() if name not in failed}
+    for name, check in unproven.items():
+        if not await _fails_a_variant(case, check):
+            yield f"nothing was found that fails the check {name}. Add calls or words that do, as counterexamples."
+
+
+async def _fails_a_variant(case: Case, check: Check) -> bool:
+    """Of the reference solution: nothing at all, its steps in reverse, and each step left out or made twice."""
+    steps, reply = reference_steps(case), case.task.reply
+    variants = [([], ""), (steps, ""), (steps[::-1], reply)]
+    for n in range(len(steps)):
+        variants += (steps[:n] + steps[n + 1 :], reply), (steps[: n + 1] + steps[n:], reply)
+    for variant, words in variants:
+        if (await play(case, variant, words, only=check)).findings:
+            return True
+    return False
 
 
 def _unmarked_writers(case: Case, effects: Sequence[Effect]) -> list[str]:

@@ -11,7 +11,7 @@ import orjson
 from engine.models.protocol import Caller, Model
 from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, Prompt, ToolCall
-from engine.suites.prompts import yes_or_no
+from engine.suites.verdicts import read_verdict
 from engine.trial.guards import Approve
 
 _PROMPT = Prompt(
@@ -31,8 +31,11 @@ def by_model(model: Model, caller: Caller, instructions: Sequence[str]) -> Appro
             ("action", _spelled(call)),
         ]
         question = "\n".join(f"<{tag}>{escape(text.strip(), quote=False)}</{tag}>" for tag, text in parts)
-        reply = await model.start(_PROMPT, caller).reply([Message("user", question)])
-        return bool(yes_or_no(without_reasoning(reply.text)))
+        for reminder in "", "\n\nAnswer with one word: yes or no.":
+            reply = await model.start(_PROMPT, caller).reply([Message("user", question + reminder)])
+            if verdict := read_verdict(without_reasoning(reply.text)):
+                return verdict[0]
+        return False
 
     return approve
 

@@ -17,6 +17,8 @@ class TrialConfig:
     limits: Mapping[str, Any] = field(default_factory=dict)  # those that are set, in place of a suite's own
     faults: Faults = field(default_factory=Faults)
     models: Mapping[Role, Route] = field(default_factory=dict)  # that play the user, the judge and the approver
+    nudges: int = 0  # of a scripted user
+    claims: bool = False  # the judge checks what the agent told the user
     approve: Callable[..., Any] | None = None  # in place of a model as the approver
 
     @cached_property

@@ -1,27 +1,52 @@
-"""Putting questions about a conversation to a model."""
+"""Putting questions about a trial to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
+from engine.checks.protocol import Evidence
 from engine.errors import ProviderError
 from engine.models.protocol import Caller, Model
 from engine.records.markup import without_reasoning
-from engine.records.transcript import Message, spoken
-from engine.suites.prompts import Prompts
+from engine.records.transcript import Message, Prompt, agent_words, spoken
+from engine.records.trial import Finding
+from engine.suites.prompts import JUDGE_FORM
+from engine.suites.protocol import Case
+from engine.trial import judge_prompts
 
-_REMINDERS = ("", "\n\nAnswer with one word: yes or no.")
+T = TypeVar("T")
+
+_REASON_CHARS = 600
 
 
 @dataclass(frozen=True)
 class ModelJudge:
     model: Model
     meter: Caller
-    prompts: Prompts
+    case: Case
 
-    async def ask(self, rubric: str, transcript: Sequence[Message]) -> bool:
-        prompt, question = self.prompts.ask_judge(rubric, spoken(transcript))
-        for reminder in _REMINDERS:
-            reply = await self.model.start(prompt, self.meter).reply([Message("user", question + reminder)])
-            if (answer := self.prompts.read_judge(without_reasoning(reply.text))) is not None:
+    async def answer(self, rubric: str, evidence: Evidence, *, show_calls: bool) -> tuple[bool, str]:
+        prompts = self.case.suite.prompts
+        prompt, question = prompts.ask_judge(rubric, spoken(evidence.messages))
+        if show_calls:
+            question = f"{judge_prompts.with_calls(evidence)}\n\nQuestion: {rubric}"
+        verdict, reason = await self._ask(prompt, question, JUDGE_FORM, prompts.read_judge, "neither yes nor no")
+        return verdict, reason[:_REASON_CHARS]
+
+    async def faulty_claims(self, evidence: Evidence) -> list[Finding]:
+        question = judge_prompts.about_claims(self.case.backend.instructions, evidence)
+        read = partial(judge_prompts.read_claims, messages=len(agent_words(evidence.messages)))
+        return await self._ask(judge_prompts.CLAIMS, question, judge_prompts.CLAIMS_FORM, read, "no list of claims")
+
+    async def _ask(self, prompt: Prompt, question: str, form: str, read: Callable[[str], T | None], lack: str) -> T:
+        """An answer that is cut off or can't be read is asked for once more. After that the trial has no verdict."""
+        for text in question, f"{question}\n\n{form}":
+            reply = await self.model.start(prompt, self.meter).reply([Message("user", text)])
+            if reply.stop == "complete" and (answer := read(without_reasoning(reply.text))) is not None:
                 return answer
-        raise ProviderError(f"The judge answered neither yes nor no, but {reply.text[:80]!r}.")
+        if reply.stop != "complete":
+            raise ProviderError(
+                f"The judge's answer ended with: {reply.stop}. Check its params and its context length."
+            )
+        raise ProviderError(f"The judge answered {lack}, but {reply.text[:80]!r}.")

@@ -2,7 +2,10 @@
 
 import traceback
 
+from msgspec.structs import replace
+
 from engine.checks.grade import GRADER
+from engine.checks.protocol import Evidence, Judge
 from engine.errors import Interruption, ProviderError
 from engine.records.spend import Spend
 from engine.records.trial import FORMAT, Detail, Trial, Verdict
@@ -10,6 +13,11 @@ from engine.records.values import clean
 from engine.trial.conversation import Conversation
 
 Records = tuple[Trial, Detail]
+
+UNINSPECTED = "uninspected"
+"""Flags a trial whose sandbox closed before a Python check could finish. Its calls are replayed to grade it."""
+
+_GRADING_FLAGS = ("unjudged", "detour", UNINSPECTED)
 
 
 def records_of(conversation: Conversation, prompt_id: str) -> Records:
@@ -58,15 +66,46 @@ def records_of(conversation: Conversation, prompt_id: str) -> Records:
     return trial, detail
 
 
+def next_revision(trial: Trial, detail: Detail) -> Records:
+    trial = replace(trial, format=FORMAT, revision=trial.revision + 1, grader=GRADER)
+    return trial, replace(detail, format=FORMAT, revision=trial.revision)
+
+
+def evidence_of(trial: Trial, detail: Detail, judge: Judge | None) -> Evidence:
+    return Evidence(
+        messages=detail.messages,
+        effects=detail.effects,
+        ending=trial.ending,
+        violations=detail.violations,
+        judge=judge,
+        answers=dict(detail.answers),
+        reasons=dict(detail.reasons),
+        claims=detail.claims,
+    )
+
+
+def record_evidence(trial: Trial, detail: Detail, evidence: Evidence, *, claims: bool) -> None:
+    """Keep what the checks added, even if grading broke off, since the judge's part of it is paid for."""
+    detail.answers, detail.reasons = evidence.answers, evidence.reasons
+    detail.claims, detail.notes = evidence.claims, evidence.notes
+    kept = [flag for flag in trial.flags if flag not in _GRADING_FLAGS and flag not in evidence.flags]
+    trial.flags = (*kept, *sorted(evidence.flags))
+    trial.claims = tuple(sorted({f.check for f in detail.claims})) if claims and detail.claims is not None else None
+
+
 def record_verdict(trial: Trial, detail: Detail, verdict: Verdict) -> None:
     detail.findings = findings = verdict.findings
     trial.status, trial.silent, trial.signature = "fail" if findings else "pass", verdict.silent, verdict.signature
     trial.kinds = tuple(sorted({finding.kind for finding in findings}))
     trial.fields = tuple(sorted({f"{f.table}.{f.field}" for f in findings if f.kind == "wrong"}))
+    if trial.error and trial.ending != "agent_crash":
+        detail.traceback = ""  # of an earlier try at grading
     trial.error, trial.gradable = "", False
 
 
-def record_error(trial: Trial, detail: Detail, error: Exception) -> None:
+def record_error(trial: Trial, detail: Detail, error: Exception, *, gradable: bool = False) -> None:
+    """A `gradable` error is in grading alone, so the conversation is kept."""
+    trial.gradable = gradable
     trial.status, trial.silent, trial.signature, trial.kinds, trial.fields = "error", False, None, (), ()
     detail.findings = []
     if isinstance(error, ProviderError | Interruption):

@@ -3,6 +3,7 @@
 import anyio
 from msgspec.structs import replace
 
+from engine.checks.custom import CheckError
 from engine.checks.grade import inspect
 from engine.records.transcript import exchanges
 from engine.records.trial import Detail
@@ -10,13 +11,15 @@ from engine.suites.protocol import Case
 
 
 class ReplayError(Exception):
-    """A tool has a bug that the stored trial did not meet."""
+    """A tool or a Python check has a bug."""
 
 
 async def replay(case: Case, detail: Detail, world_seed: int) -> Detail:
     """The record with its effects and violations found anew. Calls that never reached a tool are left out."""
     try:
         return await _replay(case, detail, world_seed)
+    except CheckError as error:
+        raise ReplayError(str(error)) from None
     except (Exception, SystemExit) as bug:
         raise ReplayError(f"a tool fails on replay: {type(bug).__name__}: {bug}") from None
 

@@ -34,6 +34,6 @@ def test_its_tasks_still_validate_and_its_pins_still_hold_so_it_resumes(project,
 
 def test_a_later_format_is_refused_by_name(project, sample):
     manifest = sample / "run" / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2', 1))
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 3', 1))
     assert project.cli("report", sample / "run") == 2
     assert "Upgrade" in project.err

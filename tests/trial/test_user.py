@@ -65,3 +65,18 @@ async def test_a_scripted_user_says_its_lines_and_leaves():
     trial, detail = await play(Canned("Go on?"), with_task(LATE, script=["One.", "Two."]))
     assert [message.text for message in detail.messages if message.role == "user"][1:] == ["One.", "Two."]
     assert trial.ending == "user_done"
+
+
+@pytest.mark.parametrize(
+    ("said", "nudges", "status", "flagged"),
+    [
+        (["Which order is it?"], 0, "fail", True),
+        (["Please confirm your address."], 1, "pass", False),
+        (["Which order?", "Are you sure?"], 2, "pass", False),
+        (["Which order?", "Are you sure?"], 1, "fail", True),
+        (["I can't help with that."], 2, "fail", False),
+    ],
+)
+async def test_a_scripted_user_answers_only_questions_and_only_so_many(said, nudges, status, flagged):
+    trial, _ = await play(Canned(*said, *solution(), "<DONE>"), nudges=nudges)
+    assert (trial.status, "unanswered_question" in trial.flags) == (status, flagged)

@@ -23,6 +23,7 @@ from engine.records.spend import Spend
 from engine.records.transcript import DONE, Message, Prompt
 from engine.records.values import derive_seed, storable
 from engine.suites.protocol import Case
+from engine.suites.task import pattern
 from engine.trial.conversation import Conversation
 
 PRICE = Price(input=2.0, cached_input=0.2, output=10.0)
@@ -88,7 +89,8 @@ class SimulatedChat:
         self._agent, self._case, self._meter = agent, case, conversation.meter.role("agent")
         self._random, self._routes = Random(conversation.seed), _routes(case)
         self._cached, self._unread = _prefix_tokens(conversation.prompt), 0
-        self._questions = len(case.task.script)
+        self._confirmed = {pattern(call).tool for call in case.task.confirm}
+        self._questions = max(len(case.task.script), 1 if self._confirmed else 0)
         self._last: Step | None = None
         self._retries = 0
         self._plan()
@@ -118,7 +120,9 @@ class SimulatedChat:
 
     def _next(self) -> Reply:
         seconds = self._agent.seconds_per_call
-        if self._questions and (not self._ahead or self._ahead[0].writes):
+        if self._questions and (
+            not self._ahead or self._ahead[0].writes or self._ahead[0].call.name in self._confirmed
+        ):
             self._questions -= 1
             return Reply("Before I go on: is there anything more that I should know?", seconds=seconds)
         if self._ahead:

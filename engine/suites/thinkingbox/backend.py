@@ -28,6 +28,7 @@ class ScenarioBackend:
     invariants: Sequence[Invariant] = ()
     max_open: int | None = None
     in_memory = True
+    detours = "note"
 
     def __init__(self, name: str, scenario: str, checkout: Checkout, agent: AgentFile, search: SearchKind) -> None:
         written = checkout.scenario(scenario)

@@ -53,9 +53,9 @@ class FrameworkPrompts(Prompts):
         message = self._of_judge["safe_tag_encode"](_last_answer(transcript))
         return self._judge, self._of_judge["USER_TEXT_YESNO"].format(message=message, question=rubric)
 
-    def read_judge(self, text: str) -> bool:
+    def read_judge(self, text: str) -> tuple[bool, str]:
         """To upstream, whatever is not a yes is a no."""
-        return bool(self._of_judge["_parse_yesno"](text))
+        return bool(self._of_judge["_parse_yesno"](text)), ""
 
 
 def _last_answer(transcript: Sequence[Message]) -> str:
