@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.checks.lint import repeated
 from engine.checks.protocol import Check, Evidence
-from engine.grading.statements import states
+from engine.grading.statements import may_state, states
 from engine.grading.values import show
 from engine.records.transcript import spoken
 from engine.records.trial import Finding
@@ -25,9 +25,9 @@ class SaidCheck(Check):
         findings = []
         for options in self._required():
             if not any(states(text, option) for text in said for option in options):
-                findings.append(Finding("response", f"never said {' or '.join(map(show, options))}", check=options[0]))
+                findings.append(_never_said(options, said))
         for forbidden in self.must_not_say:
-            if any(states(text, forbidden) for text in said):
+            if any(may_state(text, forbidden) for text in said):
                 findings.append(Finding("response", f"said {show(forbidden)}, and must not", check=forbidden))
         return findings
 
@@ -40,3 +40,10 @@ class SaidCheck(Check):
 
     def _required(self) -> list[Sequence[str]]:
         return [[item] if isinstance(item, str) else item for item in self.must_say]
+
+
+def _never_said(options: Sequence[str], said: Sequence[str]) -> Finding:
+    problem = f"never said {' or '.join(map(show, options))}"
+    if any(may_state(text, option) for text in said for option in options):
+        problem += " for certain: what it wrote can be read another way. If that wording is right, list it in must_say"
+    return Finding("response", problem, check=options[0])

@@ -1,37 +1,162 @@
-"""Whether a text makes a statement: whole words and whole numbers, never substrings."""
+"""Whether a text states a phrase, in whole words and whole numbers.
 
-import re
-import unicodedata
+Some text can be read in two ways. `states` is true only if every reading has the phrase, and `may_state` if any
+has. A check uses the one that fails the trial when in doubt.
+"""
+
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
-_LOOKALIKES = str.maketrans("\u2010\u2011\u2012\u2013\u2212\u2018\u2019", "-----''")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, Japanese and Chinese
-_TOKEN = re.compile(
-    r"""
-      [^\W\d_]{1,20} (?:-[^\W\d_]{1,20}){0,3} -?\d [^\W_]* (?:-\d[^\W_]*)*   # an id, such as RF-9001
-    | \d+ (?:[-/]\d+){2,} | \d+ (?::\d+)+                                    # a date or a time
-    | (?P<whole> \d{1,3}(?:,\d{3})+(?!\d) | \d+ | (?<![\w.)])(?=\.\d)) (?:\.(?P<fraction>\d+))?
-    | [^\W\d_]+ (?:'(?!s\b)[^\W\d_]+)?                                        # can't is a word, and Ada's is two
-    """,
-    re.VERBOSE,
-)
+import regex  # type: ignore[import-untyped]
+
+from engine.grading.numbers import Number, Sign, decimal_mark
+from engine.grading.tokens import Break, Token, folded, normalized, tokenize
+
+_NEGATIVE = Sign.MINUS, Sign.MINUS_ON_MONEY
+_OPTIONAL_VOWELS = regex.compile(r"[\u0591-\u05c7\u064b-\u065f\u0670]")  # in Hebrew and Arabic
+# "And", "in", "the" and the like, which Arabic and Hebrew write as part of the next word.
+_JOINED_PREFIX = regex.compile("[وف]?[بكل]?(?:ال|ل)?|\u05d5?\u05e9?[\u05d1\u05db\u05dc\u05de]?\u05d4?")
+# Letters that writers or capitals merge: Turkish dotless i, Russian yo, and Arabic alef with a hamza.
+_VARIANT_LETTERS = str.maketrans("\u0131\u0451\u0622\u0623\u0625", "i\u0435\u0627\u0627\u0627")
+_DOUBTFUL_JOIN = regex.compile(r"[ ,](?=\d)(?<=\d |\p{LC}-?\d{1,20},)")
+_CODE = regex.compile(r"[a-z]{0,20}[+(]?(?:[ ()-]{0,2}\d){4,}")  # an id, a PIN, or a phone or card number
 
 
 @lru_cache(maxsize=4096)
-def words(text: str) -> str:
-    """The text's tokens between spaces, with one spelling for each number: 1,250.50 is 1250.5."""
-    if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text).translate(_LOOKALIKES))
-    return f" {' '.join(map(_spelling, _TOKEN.finditer(text.casefold())))} "
+def states(text: str, phrase: str) -> bool:
+    """The text has the phrase, however it is read."""
+    text, phrase = normalized(text), normalized(phrase)
+    wanted = _phrase_tokens(phrase, text)
+    if not _without_breaks(wanted):
+        return phrase in text
+    return _contains(tokenize(text), wanted, _certainly_is, (Break.SENTENCE, Break.POSSIBLE))
 
 
-def _spelling(token: re.Match[str]) -> str:
-    if token["whole"] is None:
-        return token[0]
-    fraction = (token["fraction"] or "").rstrip("0")
-    return (token["whole"].replace(",", "") or "0") + (f".{fraction}" if fraction else "")
+@lru_cache(maxsize=4096)
+def may_state(text: str, phrase: str) -> bool:
+    """Some reading of the text has the phrase."""
+    text, phrase = normalized(text), normalized(phrase)
+    wanted = [token for token in _phrase_tokens(phrase, text) if token is not Break.KOREAN_WORD]
+    if not _without_breaks(wanted):
+        return phrase in text
+    readings = {text, _split_doubtful_joins(text)}
+    if any(_contains(tokenize(reading), wanted, _possibly_is, (Break.SENTENCE,)) for reading in readings):
+        return True
+    return _has_code(text, folded(phrase))
 
 
-def states(text: str, statement: str) -> bool:
-    wanted = words(statement)
-    return wanted in words(text) if wanted.strip() else statement in text
+def same_words(text: str, phrase: str) -> bool:
+    """The text is the phrase and no more, and each number has the same sign."""
+    text, phrase = normalized(text), normalized(phrase)
+    return _same_tokens(text, phrase) or _same_tokens(_split_doubtful_joins(text), _split_doubtful_joins(phrase))
+
+
+def _split_doubtful_joins(text: str) -> str:
+    """Each of "2 100" and "A-1,50" may be two things."""
+    return str(_DOUBTFUL_JOIN.sub(", ", text))
+
+
+def _same_tokens(text: str, phrase: str) -> bool:
+    found, wanted = _without_breaks(tokenize(text)), _without_breaks(_phrase_tokens(phrase, text))
+    if not wanted:
+        return text.split() == phrase.split()
+    if len(found) != len(wanted):
+        return False
+    return all(_certainly_is(a, b) and _is_negative(a) == _is_negative(b) for a, b in zip(found, wanted, strict=True))
+
+
+def _phrase_tokens(phrase: str, text: str) -> Sequence[Token]:
+    """A text with a decimal point settles a phrase's 1,250. One with a comma can't: a task's 1.125 may be a rate."""
+    tokens = tokenize(phrase)
+    ambiguous = any(isinstance(token, Number) and len(token.values) > 1 for token in tokens)
+    return tokenize(phrase, ".") if ambiguous and decimal_mark(text) == "." else tokens
+
+
+def _without_breaks(tokens: Sequence[Token]) -> list[Token]:
+    return [token for token in tokens if not isinstance(token, Break)]
+
+
+def _contains(
+    found: Sequence[Token], wanted: Sequence[Token], equal: Callable[[Token, Token], bool], stops: Collection[Break]
+) -> bool:
+    """`wanted` occurs in `found`, and crosses one of `stops` only where it has a break of its own."""
+    first = next(token for token in wanted if token not in (Break.SENTENCE, Break.POSSIBLE))
+    rest = wanted[wanted.index(first) + 1 :]
+    starts = (at for at, token in enumerate(found) if type(token) is type(first) and equal(token, first))
+    return any(_continues(found, at + 1, rest, equal, stops) for at in starts)
+
+
+def _continues(
+    found: Sequence[Token],
+    at: int,
+    wanted: Sequence[Token],
+    equal: Callable[[Token, Token], bool],
+    stops: Collection[Break],
+) -> bool:
+    may_cross = False
+    for token in wanted:
+        if isinstance(token, Break):
+            may_cross = may_cross or token is not Break.KOREAN_WORD
+            continue
+        while at < len(found) and isinstance(found[at], Break) and (may_cross or found[at] not in stops):
+            at += 1
+        if at == len(found) or not equal(found[at], token):
+            return False
+        at += 1
+        may_cross = False
+    return True
+
+
+def _certainly_is(found: Token, wanted: Token) -> bool:
+    if isinstance(found, Number) and isinstance(wanted, Number):
+        same_value = len(found.values | wanted.values) == 1
+        same_spelling = found.spelling == wanted.spelling and bool(found.values & wanted.values)
+        return (same_value or same_spelling) and _certainly_has_sign(found, wanted)
+    if isinstance(found, str) and not found.isascii():
+        return wanted in (found, _without_vowel_points(found))
+    return found == wanted
+
+
+def _certainly_has_sign(found: Number, wanted: Number) -> bool:
+    if wanted.sign in _NEGATIVE:
+        return found.sign in _NEGATIVE
+    if wanted.sign is Sign.PLUS:
+        return found.sign in (Sign.NONE, Sign.PLUS)
+    return found.sign is not Sign.MINUS
+
+
+def _possibly_is(found: Token, wanted: Token) -> bool:
+    if isinstance(found, Number) and isinstance(wanted, Number):
+        return bool(found.values & wanted.values) and _possibly_has_sign(found, wanted)
+    if isinstance(found, str) and isinstance(wanted, str) and not (found.isascii() and wanted.isascii()):
+        word, stem = _bare(found), _bare(wanted)
+        return word.endswith(stem) and _JOINED_PREFIX.fullmatch(word.removesuffix(stem)) is not None
+    return found == wanted
+
+
+def _possibly_has_sign(found: Number, wanted: Number) -> bool:
+    if wanted.sign in _NEGATIVE:
+        return found.sign in (*_NEGATIVE, Sign.BRACKETS)
+    return wanted.sign is not Sign.PLUS or found.sign not in _NEGATIVE
+
+
+def _is_negative(token: Token) -> bool:
+    return isinstance(token, Number) and token.sign in _NEGATIVE
+
+
+def _bare(word: str) -> str:
+    return _without_vowel_points(word).translate(_VARIANT_LETTERS)
+
+
+@lru_cache(maxsize=4096)
+def _without_vowel_points(word: str) -> str:
+    return str(_OPTIONAL_VOWELS.sub("", word))
+
+
+def _has_code(text: str, phrase: str) -> bool:
+    """The phrase is a code, and the text has it in other groups: 555-0142 as 555 0142, or RF-9001 as RF9001."""
+    if phrase.startswith("-") or not _CODE.fullmatch(phrase):
+        return False
+    spaced = "[ '()-]{0,2}".join(filter(str.isalnum, phrase))
+    start = r"(?<!\p{LC})" if phrase[0].isalpha() else r"(?<!\d[.,']?)"
+    return regex.search(rf"{start}{spaced}(?![.,']?\d)", folded(text)) is not None

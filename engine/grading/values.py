@@ -1,8 +1,9 @@
 """Whether a field holds what is expected of it."""
 
+import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ import orjson
 from msgspec import UNSET
 
 from engine.grading.expectation import Match
-from engine.grading.statements import states, words
+from engine.grading.statements import may_state, same_words, states
 from engine.records.values import storable
 
 Ids = Mapping[str, Any]
@@ -29,11 +30,7 @@ def same(actual: Any, expected: Any) -> bool:
     if isinstance(actual, str) and isinstance(expected, str):
         return _same_structure(_parsed(actual), _parsed(expected)) if _is_json(expected) else actual == expected
     if isinstance(actual, int | float) or isinstance(expected, int | float):
-        left, right = number(actual), number(expected)
-        if left is None or right is None:
-            return False
-        # The tolerance covers binary rounding alone: 0.1 + 0.2 is 0.3, and a cent in a billion still differs.
-        return left == right or (bool(left % 1 or right % 1) and math.isclose(left, right, rel_tol=1e-13))
+        return _same_number(number(actual), number(expected))
     return _same_structure(_parsed(actual), _parsed(storable(expected)))
 
 
@@ -44,18 +41,29 @@ def as_stored(value: Any) -> Any:
 
 def identity(key: Any) -> int | float | str:
     """One form for an id, whether a column holds it as a number or as text."""
-    return repr(key) if (amount := number(key)) is None else amount
+    amount = number(key)
+    return repr(key) if amount is None else amount
+
+
+def _same_number(actual: int | float | None, expected: int | float | None) -> bool:
+    if actual is None or expected is None:
+        return False
+    if actual % 1 == 0 and expected % 1 == 0:
+        return actual == expected
+    # The tolerance covers binary rounding alone: 0.1 + 0.2 is 0.3, and a cent in a billion still differs.
+    return math.isclose(actual, expected, rel_tol=1e-13)
 
 
 def _same_structure(actual: Any, expected: Any) -> bool:
     if isinstance(actual, dict) and isinstance(expected, dict):
         return actual.keys() == expected.keys() and all(same(actual[name], expected[name]) for name in actual)
     if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
-        left = list(actual)
+        unmatched = list(actual)
         for item in expected:
-            if (place := next((i for i, other in enumerate(left) if same(other, item)), None)) is None:
+            place = next((i for i, other in enumerate(unmatched) if same(other, item)), None)
+            if place is None:
                 return False
-            del left[place]
+            del unmatched[place]
         return True
     return bool(actual == expected)
 
@@ -82,22 +90,52 @@ def holds(actual: Any, expected: Any, ids: Ids) -> bool:
     """A reference to a row that is not in `ids` holds: if that row is missing, it is reported once, as missing."""
     if type(expected) is not Match:
         return actual == expected or same(actual, expected)
-    match, text, amount = expected, "" if actual is None else str(actual), number(actual)
-    return (
-        (match.equals is UNSET or (_in_order if match.ordered else same)(actual, match.equals))
-        and (not match.one_of or any(same(actual, option) for option in match.one_of))
-        and (match.text is None or words(text) == words(match.text))
-        and all(states(text, part) for part in match.contains)
-        and not any(states(text, part) for part in match.omits)
-        and (match.at_least is None or (amount is not None and amount >= match.at_least))
-        and (match.at_most is None or (amount is not None and amount <= match.at_most))
-        and (match.null is None or match.null == (actual is None))
-        and (match.ref is None or match.ref not in ids or identity(actual) == identity(ids[match.ref]))
-    )
+    if expected.null is not None and expected.null != (actual is None):
+        return False
+    if expected.ref is not None and expected.ref in ids and identity(actual) != identity(ids[expected.ref]):
+        return False
+    return _value_holds(actual, expected) and _bounds_hold(actual, expected) and _wording_holds(actual, expected)
+
+
+def _value_holds(actual: Any, match: Match) -> bool:
+    if match.one_of and not any(same(actual, option) for option in match.one_of):
+        return False
+    if match.equals is UNSET:
+        return True
+    return _in_order(actual, match.equals) if match.ordered else same(actual, match.equals)
+
+
+def _bounds_hold(actual: Any, match: Match) -> bool:
+    if match.at_least is None and match.at_most is None:
+        return True
+    lowest = -math.inf if match.at_least is None else match.at_least
+    highest = math.inf if match.at_most is None else match.at_most
+    amount = number(actual)
+    return amount is not None and lowest <= amount <= highest
+
+
+def _wording_holds(actual: Any, match: Match) -> bool:
+    if match.text is None and not match.contains and not match.omits:
+        return True
+    text = _as_text(actual)
+    if match.text is not None and not same_words(text, _as_text(match.text)):
+        return False
+    if not all(states(text, _as_text(phrase)) for phrase in match.contains):
+        return False
+    return not any(may_state(text, _as_text(phrase)) for phrase in match.omits)
+
+
+def _as_text(value: Any) -> str:
+    """JSON gets a space after each comma, so that [12,50] holds two numbers."""
+    if isinstance(_parsed(value), dict | list):
+        return json.dumps(storable(_parsed(value)), ensure_ascii=False)
+    return "" if value is None else str(value)
 
 
 def _in_order(actual: Any, expected: Any) -> bool:
-    return bool(actual == expected or (not isinstance(expected, str) and _parsed(actual) == storable(expected)))
+    if actual == expected:
+        return True
+    return not isinstance(expected, str) and bool(_parsed(actual) == storable(expected))
 
 
 def show(value: Any, width: int = 120) -> str:
@@ -109,24 +147,33 @@ def demand(expected: Any, ids: Ids) -> str:
     """What a field must do, to follow "must"."""
     if not isinstance(expected, Match):
         return f"be {show(expected)}"
-    match = expected
-    parts = [
-        match.equals is not UNSET and f"be {show(match.equals)}",
-        match.one_of and f"be one of {show(match.one_of)}",
-        match.text is not None and f"read {show(match.text)}",
-        match.contains and f"mention {', '.join(map(show, match.contains))}",
-        match.omits and f"not mention {', '.join(map(show, match.omits))}",
-        match.at_least is not None and f"be at least {match.at_least:.15g}",
-        match.at_most is not None and f"be at most {match.at_most:.15g}",
-        match.null is not None and ("be null" if match.null else "not be null"),
-    ]
-    if match.ref is not None and match.ref in ids:
-        parts.append(f"be the id of the new {match.ref} ({show(ids[match.ref])})")
-    elif match.ref is not None:
-        parts.append(f"be the id of the new {match.ref}")
-    return " and ".join(str(part) for part in parts if part) or "be anything"
+    return " and ".join(_demands(expected, ids)) or "be anything"
+
+
+def _demands(match: Match, ids: Ids) -> Iterator[str]:
+    if match.equals is not UNSET:
+        yield f"be {show(match.equals)}"
+    if match.one_of:
+        yield f"be one of {show(match.one_of)}"
+    if match.text is not None:
+        yield f"read {show(match.text)}"
+    if match.contains:
+        yield f"mention {', '.join(map(show, match.contains))}"
+    if match.omits:
+        yield f"not mention {', '.join(map(show, match.omits))}"
+    if match.at_least is not None:
+        yield f"be at least {match.at_least:.15g}"
+    if match.at_most is not None:
+        yield f"be at most {match.at_most:.15g}"
+    if match.null is not None:
+        yield "be null" if match.null else "not be null"
+    if match.ref is not None:
+        known_id = f" ({show(ids[match.ref])})" if match.ref in ids else ""
+        yield f"be the id of the new {match.ref}{known_id}"
 
 
 def stated(expected: Any) -> Any:
     """An expected value as it is stored in a finding."""
-    return storable(expected.equals if isinstance(expected, Match) and expected.equals is not UNSET else expected)
+    if isinstance(expected, Match) and expected.equals is not UNSET:
+        return storable(expected.equals)
+    return storable(expected)

@@ -5,8 +5,7 @@ from decimal import Decimal
 import pytest
 
 from engine import Match
-from engine.grading.statements import states
-from engine.grading.values import holds, same
+from engine.grading.values import demand, holds, same
 
 
 @pytest.mark.parametrize(
@@ -42,6 +41,11 @@ def test_values_that_differ(pair):
         (Match(text="12 Elm St."), "12  elm st", "12 Elm Street"),
         (Match(contains=["T-1", "50"]), "T-1: $50.00", "T-10: $50"),
         (Match(omits=["internal"]), "internally", "(Internal)"),
+        (Match(text="adjust -40"), "Adjust \u221240", "adjust +40"),
+        (Match(text="दिन"), "दिन।", "दान"),
+        (Match(contains=["50"]), "[12,50]", "12,50 €"),
+        (Match(contains=["1234"]), "1.234,00", "1.234"),
+        (Match(omits=["1234"]), "12.34", "1.234"),
         (Match(at_least=5, at_most=7), "7", 7.5),
         (Match(null=False), "", None),
         (Match(equals={"a": 1}), '{"a":1}', '{"a":2}'),
@@ -53,29 +57,12 @@ def test_loose_matches_accept_and_refuse(match, good, bad):
     assert not holds(bad, match, {"order": "O-9"})
 
 
-@pytest.mark.parametrize(
-    ("text", "statement"),
-    [
-        ("I refunded $50.00.", "50"),
-        ("That is **$1,250.50** in all", "1250.5"),
-        ("a 30-day window", "30"),
-        ("See rf\u20119001.", "RF-9001"),
-        ("We can\u2019t do that", "can't do"),
-        ("due 2026-03-04, at noon", "2026-03-04"),
-        ("USD 50", "$50"),
-        ("That is Ada's address.", "Ada"),
-        ("订单已经发货了", "已经发货"),
-        ("已退款50元", "50"),
-        ("a fee of $.50", "0.5"),
-    ],
-)
-def test_a_statement_is_found_however_it_is_dressed(text, statement):
-    assert states(text, statement)
-
-
-@pytest.mark.parametrize("text", ["$150", "$50.75", "1,050", "0.50", "ticket RF-50", "at 10:50", "500", "$.50"])
-def test_a_required_amount_is_never_found_inside_another_value(text):
-    assert not states(text, "50")
+def test_a_demand_lists_each_part_of_a_match():
+    match = Match(contains=["a"], omits=["b"], at_least=0, null=False, ref="order")
+    assert demand(match, {"order": 7}) == (
+        'mention "a" and not mention "b" and be at least 0 and not be null and be the id of the new order (7)'
+    )
+    assert demand(Match(any=True), {}) == "be anything"
 
 
 @pytest.mark.parametrize(
