@@ -156,6 +156,16 @@ def test_a_call_costs_what_its_tier_does_and_its_list_cost_stays_standard(name, 
     assert spend.list_usd == standard.list_usd
 
 
+@pytest.mark.anyio
+async def test_the_tier_that_a_reply_names_sets_its_cost():
+    caller, settings = Caller(), {"preset": "openai", "api": "openai-chat", "api_key_env": "", "model": "gpt-5.4"}
+    async with Canned(http(completion(service_tier="default")), http(completion(service_tier="flex"))) as server:
+        for _ in range(2):
+            await ask_once(server.url, caller, params={"service_tier": "flex"}, **settings)
+    default, flex = caller.spends
+    assert flex.usd == pytest.approx(default.usd / 2)
+
+
 def test_what_is_cached_for_an_hour_is_written_at_that_rate():
     spend = Spend(None, None, 1, cache_write=4000)
     preset("anthropic", "claude-opus-5").cost(spend, "", {"cache_creation": {"ephemeral_1h_input_tokens": 1000}})
