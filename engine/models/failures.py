@@ -17,8 +17,9 @@ Kind = Literal[
     "transient",  # either may be to blame: try again
     "rejected",  # this request will never be accepted
     "fatal",  # no request will be, until the owner acts
-    "context_overflow",  # this and the next are the agent's doing, and graded
-    "content_filter",  # the provider withheld the reply, for what it said or for a malformed call
+    "context_overflow",  # this and the next two are the agent's doing, and graded
+    "content_filter",
+    "malformed_call",
 ]
 
 _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S{8,}|(?<=://)[^/\s@]+(?=@)")
@@ -74,7 +75,7 @@ def _classify(status: int, error: Any, label: str) -> Failure:
     if isinstance(metadata, dict) and metadata.get("raw"):
         text += f": {metadata['raw']}"  # what OpenRouter's own provider said
     if status != 429 and is_malformed_call(error):
-        return Failure("content_filter", text)
+        return Failure("malformed_call", text)
     clues = _clues(error)
     if advice := _remedy(status, clues):
         return Failure("fatal", text, advice, presumed=status in (403, 404) and not _remedy(400, clues))

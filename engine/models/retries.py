@@ -80,6 +80,9 @@ class RetryLoop:
                 if outcome.kind == "context_overflow" or outcome.kind == "content_filter":
                     breaker.succeeded()
                     return Answer(reply=Reply("", stop=outcome.kind))
+                if outcome.kind == "malformed_call":
+                    breaker.succeeded()
+                    return Answer(reply=Reply(""))
                 delay = self._recover(outcome, permit)
                 breaker.end_turn(self._number)
                 client.retries += 1

@@ -90,7 +90,7 @@ FAILED_CALL = {"error": {"code": "tool_use_failed", "failed_generation": 'look_u
 async def test_a_malformed_call_that_comes_back_as_an_error_is_an_empty_reply_with_no_second_try(bad):
     async with Canned(bad, http(completion())) as server:
         reply = await ask_once(server.url)
-    assert (reply.text, reply.calls) == ("", ())
+    assert (reply.text, reply.calls, reply.stop) == ("", (), "complete")
     assert len(server.bodies) == 1
 
 
