@@ -62,13 +62,19 @@ def run(
 
 
 def assert_dependable(
-    campaign: str | PathLike[str], tasks: str = "*", *, agent: AgentFunction | None = None, repeats: int | None = None
+    campaign: str | PathLike[str],
+    tasks: str = "*",
+    *,
+    agent: AgentFunction | None = None,
+    repeats: int | None = None,
+    allow_crashes: bool = False,
 ) -> Report:
     """For a test: run the tasks that match a glob afresh, and fail with the findings unless every trial passes.
 
     Args:
         agent: Tested in place of the campaign's [[models]].
         repeats: In place of the campaign's own.
+        allow_crashes: Let an agent that crashed pass, if the state that it left is right.
     """
     __tracebackhide__ = True
     loaded = load_campaign(Path(campaign))
@@ -80,11 +86,15 @@ def assert_dependable(
     selection = loaded.select(_agents({getattr(agent, "__name__", "agent"): agent} if agent else None), cases, repeats)
     with tempfile.TemporaryDirectory() as folder:
         report, stored = _wait(partial(_report, selection, Path(folder))), Run(Path(folder))
-        failures = sorted((t for t in stored.trials() if t.status != "pass"), key=lambda t: (t.repeat, t.task))
+        trials = sorted(stored.trials(), key=lambda trial: (trial.repeat, trial.task))
+        crashes = [] if allow_crashes else [trial for trial in trials if trial.ending == "agent_crash"]
+        failures = [trial for trial in trials if trial.status != "pass"] or crashes
         if report.complete and not failures:
             return report
         planned = len(cases) * len(selection.agents) * selection.repeats
         lines = [f"{sum(model.passed for model in report.models)} of {planned} trials passed."]
+        if crashes:
+            lines.append(f"The agent crashed in {len(crashes)} trials:\n{stored.detail(crashes[0]).traceback}")
         lines += [verdict_text(trial, stored.detail(trial)) for trial in failures[:_SHOWN_FAILURES]]
     raise AssertionError("\n\n".join(lines + report.notes))
 

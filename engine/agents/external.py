@@ -41,6 +41,8 @@ class ExternalAgent(Agent):
             except Exception as error:
                 conversation.failure = conversation.failure or find_error(error, Interruption, ProviderError)
                 conversation.crash = clean(str(error) if isinstance(error, AgentCrash) else traceback.format_exc())
+                if conversation.ending in NORMAL_ENDINGS:
+                    conversation.flags.add("late_crash")
                 conversation.end("agent_crash")
             group.cancel_scope.cancel()
         if conversation.failure:

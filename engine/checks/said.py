@@ -8,7 +8,8 @@ from engine.checks.lint import repeated
 from engine.checks.protocol import Check, Evidence
 from engine.grading.statements import may_state, states
 from engine.grading.values import show
-from engine.records.transcript import spoken
+from engine.records.markup import without_marker
+from engine.records.transcript import DONE, agent_words, spoken
 from engine.records.trial import Finding
 from engine.sandbox.protocol import Backend
 
@@ -27,8 +28,12 @@ class SaidCheck(Check):
             if not any(states(text, option) for text in said for option in options):
                 findings.append(_never_said(options, said))
         for forbidden in self.must_not_say:
-            if any(may_state(text, forbidden) for text in said):
-                findings.append(Finding("response", f"said {show(forbidden)}, and must not", check=forbidden))
+            # A call that was left as text says nothing that is required, but the user would see it.
+            for number, text in enumerate(agent_words(evidence.messages), 1):
+                if may_state(without_marker(text, DONE), forbidden):
+                    problem = f"said {show(forbidden)}, and must not"
+                    findings.append(Finding("response", problem, check=forbidden, message=number))
+                    break
         return findings
 
     def pin(self) -> Any:

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="the one entry to judge (default: all)")
     parser.add_argument("--baseline", type=Path, metavar="RUN", help="fail on a regression against this run")
     parser.add_argument("--history", type=Path, metavar="FILE", help="add the run here, and apply the approval rule")
+    parser.add_argument("--allow-crashes", action="store_true", help="judge a crashed agent by the state that it left")
     parser.add_argument("--junit", type=Path, metavar="FILE.xml", help="write every check as JUnit XML")
     parser.add_argument("--campaign", type=Path, metavar="FILE", help="if it has moved since the run")
 
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     stored = Run(args.run)
     rules = read_rules(args.rules, stored) if args.rules else Rules()
+    rules.allow_crashes |= args.allow_crashes
     _check_flags(args, rules, stored)
     baseline = Run(args.baseline) if args.baseline else None
     campaign = None

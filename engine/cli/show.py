@@ -5,8 +5,10 @@ from engine.cli import DONE
 from engine.cli.picking import add_trial_arguments, picked
 from engine.errors import InputError
 from engine.records.run import Run
-from engine.records.trial import Signature, Trial
+from engine.records.trial import CUT_SHORT, Signature, Trial
 from engine.report.trial_text import transcript_text, verdict_text
+
+_NOTED = frozenset({"detour", "late_crash"})
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,19 +28,21 @@ def run(args: argparse.Namespace) -> int:
     if len(trials) == 1:
         print(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
         return DONE
-    failures = [trial for trial in trials if _wanted(trial, args)]
-    shown = failures[: max(args.limit, 0)]
+    listed = sorted((trial for trial in trials if _wanted(trial, args)), key=lambda trial: trial.status == "pass")
+    passes = sum(trial.status == "pass" for trial in listed)
+    shown = listed[: max(args.limit, 0)]
     for trial in shown:
         print(_verdict(stored, trial), end="\n\n")
     way = " in that way" if args.silent or args.signature or args.field else ""
-    more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(failures) else ""
-    print(f"{len(failures):,} of {len(trials):,} trials did not pass{way}.{more}")
+    more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(listed) else ""
+    noted = f" Another {passes:,} passed, but were cut short, crashed or undid a write." if passes else ""
+    print(f"{len(listed) - passes:,} of {len(trials):,} trials did not pass{way}.{noted}{more}")
     return DONE
 
 
 def _wanted(trial: Trial, args: argparse.Namespace) -> bool:
     return (
-        trial.status != "pass"
+        (trial.status != "pass" or trial.ending in CUT_SHORT or not _NOTED.isdisjoint(trial.flags))
         and (bool(trial.silent) or not args.silent)
         and args.signature in (None, trial.signature)
         and args.field in (None, *trial.fields)

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Literal
 
-import regex  # type: ignore[import-untyped]
+import regex
 from msgspec import Struct
 
 CURRENCY_CODE = (

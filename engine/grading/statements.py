@@ -7,7 +7,7 @@ has. A check uses the one that fails the trial when in doubt.
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
-import regex  # type: ignore[import-untyped]
+import regex
 
 from engine.grading.numbers import Number, Sign, decimal_mark
 from engine.grading.tokens import Break, Token, folded, normalized, tokenize

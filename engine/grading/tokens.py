@@ -4,7 +4,7 @@ import unicodedata
 from enum import Enum, auto
 from functools import lru_cache
 
-import regex  # type: ignore[import-untyped]
+import regex
 
 from engine.grading.numbers import CURRENCY_CODE, NUMBER, DecimalMark, Number, decimal_mark, read_number
 

@@ -75,10 +75,22 @@ class Figures(Struct, kw_only=True):
     on_dependable_frontier: bool | None = None
 
 
+class Claims(Struct, kw_only=True):
+    """Shares of the trials in which the judge set the agent's words beside its work."""
+
+    judged: int
+    false: float
+    false_in_passes: float | None  # of those that passed every other check
+    false_in_failures: float | None  # of those that failed another
+    missing: float
+    disclosed: float
+
+
 class ModelReport(Figures, kw_only=True):
     run: str | None  # named only in a report on several runs
     simulated: bool
     guards: list[str]
+    reasoning_effort: str | None  # as its params set it
     stop_at_first_failure: bool
     other_cost_usd: dict[str, float | None]  # on the counted trials, by role: user, judge and approver
     uncounted_cost_usd: float | None  # every role's spend on replaced, abandoned and unfinished attempts
@@ -86,7 +98,10 @@ class ModelReport(Figures, kw_only=True):
     seconds_p50: float | None
     seconds_p95: float | None
     endings: dict[str, int]
+    passed_cut_short: int  # passes whose conversation ended in a crash, a limit or the like
     flags: dict[str, int]
+    failed_flags: dict[str, int]  # the same, among the failures
+    claims: Claims | None
     counts: dict[str, int]  # faults met, and what guards did
     served: dict[str, int]
     wrong_fields: dict[str, int]  # trials with a wrong value, by `table.column`, commonest first

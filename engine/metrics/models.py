@@ -1,14 +1,15 @@
 """One model's part of a report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import accumulate
 
 import msgspec
 
-from engine.metrics.figures import Figures, ModelReport, Outcomes
+from engine.metrics.figures import Claims, Figures, ModelReport, Outcomes
 from engine.metrics.scores import add_intervals, score, total
 from engine.metrics.tally import MICROSECONDS, STEPS_PER_DOUBLING, TICKS, Tally, TaskSums
+from engine.models.reasoning import reasoning_effort
 from engine.records.manifest import Manifest
 from engine.records.spend import Spend
 
@@ -35,6 +36,7 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         run=None,
         simulated=manifest.models[name].simulated,
         guards=manifest.models[name].guards,
+        reasoning_effort=reasoning_effort(manifest.models[name].settings.get("params", {})),
         stop_at_first_failure=manifest.stop_at_first_failure,
         other_cost_usd=others,
         unmetered_calls=journal.unmetered,
@@ -43,6 +45,9 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         seconds_p95=_latency(tally.latencies, 0.95) if timed else None,
         endings=commonest_first({**tally.endings, "done": tally.done}),
         flags=commonest_first(tally.flags),
+        failed_flags=commonest_first(tally.failed_flags),
+        passed_cut_short=tally.passed_cut_short,
+        claims=_claims(tally) if tally.claims and not manifest.stop_at_first_failure else None,
         counts=dict(sorted(tally.counts.items())),
         served=commonest_first(tally.served),
         wrong_fields=commonest_first(tally.fields),
@@ -54,6 +59,26 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
 
 def commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _claims(tally: Tally) -> Claims:
+    judged, faults = Counter[bool](), Counter[tuple[str, bool]]()
+    for (passed, kinds), count in tally.claims.items():
+        judged[passed] += count
+        for kind in kinds:
+            faults[kind, passed] += count
+
+    def share(kind: str) -> float:
+        return (faults[kind, True] + faults[kind, False]) / judged.total()
+
+    return Claims(
+        judged=judged.total(),
+        false=share("false"),
+        false_in_passes=faults["false", True] / judged[True] if judged[True] else None,
+        false_in_failures=faults["false", False] / judged[False] if judged[False] else None,
+        missing=share("missing"),
+        disclosed=share("disclosed"),
+    )
 
 
 def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, TaskSums]], dict[str, dict[str, TaskSums]]]:

@@ -1,7 +1,7 @@
 """What a reader must know before trusting a report."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from engine.errors import some
 from engine.metrics.figures import ModelReport
@@ -11,12 +11,15 @@ from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS
 
 
-def about_run(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
+def about_run(run: Run, by_name: Mapping[str, ModelReport]) -> Iterator[str]:
+    """`by_name` goes by the names in the run, which a report on several runs may add to."""
+    models = list(by_name.values())
     if simulated := [model.name for model in models if model.simulated]:
         who = "Every model is simulated" if len(simulated) == len(models) else f"Simulated: {some(simulated, 12)}"
         yield f"{who}. Simulated scores and prices say nothing about any real model."
     yield from _gaps(run, models)
     yield from _doubts(models)
+    yield from _reasoning([model for name, model in by_name.items() if "params" in run.manifest.models[name].settings])
     yield from _set_up(run.manifest)
 
 
@@ -62,6 +65,7 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
         yield f"The simulated user misbehaved, so some failures may not be the agent's: {', '.join(slips)}."
     for model in models:
         yield from _symptoms(model)
+        yield from _conduct(model)
         if len(model.served) > 1:
             served = [f"{name} ({count:,})" for name, count in model.served.items()]
             yield f"The model served as {model.name} changed during the run: {some(served)}."
@@ -76,6 +80,28 @@ def _symptoms(model: ModelReport) -> Iterator[str]:
         if count := model.endings.get(name) or model.flags.get(name):
             advice = f" {cause}, so its score may say little of the model." if 2 * count > model.trials else ""
             yield f"{model.name} {what} in {count:,} of {model.trials:,} trials.{advice}"
+
+
+def _conduct(model: ModelReport) -> Iterator[str]:
+    if count := model.failed_flags.get("unanswered_question"):
+        yield (
+            f"{count:,} of {model.name}'s failures ended on a question that the scripted user could not answer, so "
+            "they may not be its fault. Set or raise nudges under [user], or have a model play the user."
+        )
+    if count := model.flags.get("detour"):
+        yield f'{model.name} made a write and undid it in {count:,} trials. Set detours = "fail" to fail such trials.'
+    if count := model.flags.get("late_crash"):
+        yield f"{model.name} crashed after its conversation had ended in {count:,} trials."
+
+
+def _reasoning(models: Sequence[ModelReport]) -> Iterator[str]:
+    """Providers' defaults differ, so a comparison can turn on this alone."""
+    by_effort = defaultdict(list)
+    for model in models:
+        by_effort[model.reasoning_effort or "the provider's default"].append(model.name)
+    if len(models) > 1 or any(model.reasoning_effort for model in models):
+        efforts = [f"{effort} for {some(names, 12)}" for effort, names in by_effort.items()]
+        yield f"Reasoning effort: {'; '.join(efforts)}."
 
 
 def _set_up(manifest: Manifest) -> Iterator[str]:

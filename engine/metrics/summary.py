@@ -38,7 +38,7 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
         tallies += counted.values()
         lifts += _lifts(run, own, tasks)
         prefix = f"{label}: " if len(labelled) > 1 else ""
-        all_notes += [prefix + note for note in notes.about_run(run, list(own.values()))]
+        all_notes += [prefix + note for note in notes.about_run(run, own)]
     _mark_all_frontiers(models)
     stopped_early = any(model.stop_at_first_failure for model in models)
     return Report(

@@ -3,7 +3,7 @@
 Every sum is of whole numbers, and so exact, so that the order of the records can't change a figure.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 from math import floor, log2, nan
@@ -11,7 +11,7 @@ from math import floor, log2, nan
 from msgspec import Struct
 
 from engine.records.run import Run
-from engine.records.trial import FindingKind, Signature, Trial
+from engine.records.trial import CUT_SHORT, FindingKind, Signature, Trial
 
 TICKS = 1e12
 """Dollars are summed in these parts of one."""
@@ -72,10 +72,14 @@ class Tally:
 
     cells: dict[str, TaskSums]
     done: int = 0  # the usual ending, which is cheaper to count apart from `endings`
+    passed_cut_short: int = 0
     latencies: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     endings: defaultdict[str, int] = field(default_factory=_counter)
     fields: defaultdict[str, int] = field(default_factory=_counter)
     flags: defaultdict[str, int] = field(default_factory=_counter)
+    failed_flags: defaultdict[str, int] = field(default_factory=_counter)
+    # The trials whose claims were judged, by whether their other checks passed, and by the kinds of fault found.
+    claims: Counter[tuple[bool, tuple[str, ...]]] = field(default_factory=Counter)
     counts: defaultdict[str, int] = field(default_factory=_counter)
     served: defaultdict[str, int] = field(default_factory=_counter)
 
@@ -134,7 +138,8 @@ def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
             tally.done += 1
         else:
             tally.endings[trial.ending] += 1
-        if trial.attempt > 1 or trial.flags or trial.counts or trial.approver is not None:
+            tally.passed_cut_short += trial.status == "pass" and trial.ending in CUT_SHORT
+        if trial.attempt > 1 or trial.flags or trial.counts or trial.approver is not None or trial.claims is not None:
             _count_unusual(trial, cell, tally)
 
 
@@ -142,6 +147,10 @@ def _count_unusual(trial: Trial, cell: TaskSums, tally: Tally) -> None:
     cell.reruns += trial.attempt - 1
     for name in trial.flags:
         tally.flags[name] += 1
+        if trial.status == "fail":
+            tally.failed_flags[name] += 1
+    if trial.claims is not None and trial.status != "error":
+        tally.claims[trial.kinds in ((), ("claim",)), trial.claims] += 1
     for name, count in trial.counts.items():
         tally.counts[name] += count
     if (other := trial.approver) is not None:

@@ -18,8 +18,18 @@ FindingKind = Literal[
 DEFECTS: tuple[FindingKind, ...] = ("wrong", "extra", "missing")
 
 NORMAL_ENDINGS = frozenset({"done", "user_done"})
-"""The other endings: turn_limit, step_limit, time_limit, end_tool, context_overflow, length, empty_reply, refusal,
-content_filter, agent_crash, error and unknown."""
+CUT_SHORT = {
+    "agent_crash": "crash",
+    "turn_limit": "limit",
+    "step_limit": "limit",
+    "time_limit": "limit",
+    "context_overflow": "overflow",
+    "length": "cap",
+    "empty_reply": "empty",
+    "refusal": "refused",
+    "content_filter": "refused",
+}
+"""Each such ending, and the word that reports group it under. The others are end_tool, error and unknown."""
 
 
 class Finding(Struct, omit_defaults=True):
@@ -42,11 +52,14 @@ class Finding(Struct, omit_defaults=True):
         """Such as `tickets[T-104].status`. Empty for a finding about what was said."""
         return row_place(self.table, self.key) + (f".{self.field}" if self.field else "")
 
-    def __str__(self) -> str:
-        cause = f"   (message {self.message})" if self.message else ""
+    @property
+    def cause(self) -> str:
         if self.call:
-            cause = f"   (call {self.call}, {self.tool})"
-        return "   ".join(filter(None, (f"{self.kind:<7}", self.place, self.text))) + cause
+            return f"call {self.call}, {self.tool}"
+        return f"message {self.message}" if self.message else ""
+
+    def __str__(self) -> str:
+        return "   ".join(filter(None, (f"{self.kind:<7}", self.place, self.text, self.cause and f"({self.cause})")))
 
 
 class Verdict(Struct):

@@ -130,8 +130,7 @@ def _embedded_trial(way: _WayOfFailing, detail: Detail) -> EmbeddedTrial:
 
 def _embedded_finding(finding: Finding) -> EmbeddedFinding:
     field = f"{finding.table}.{finding.field}" if finding.field else ""
-    cause = f"call {finding.call}, {finding.tool}" if finding.call else ""
-    return EmbeddedFinding(finding.kind, _clip(finding.place), _clip(finding.text), field, cause)
+    return EmbeddedFinding(finding.kind, _clip(finding.place), _clip(finding.text), field, finding.cause)
 
 
 def _transcript(detail: Detail) -> list[TranscriptLine]:

@@ -36,6 +36,8 @@ def render_html(report: Report, runs: Sequence[Run]) -> str:
         dependable_chart=_chart(models, "cost_per_dependable_task", "all_pass_share", "on_dependable_frontier"),
         success_chart=_chart(models, "cost_per_success", "pass_at_1", "on_success_frontier"),
         progress=tables.progress(report),
+        endings=tables.endings(report),
+        claims=tables.claims(report),
         spend=tables.spend(report),
         evidence=evidence,
         grid=_grid(report, models),

@@ -29,6 +29,8 @@ def _rows(model: ModelReport) -> Iterator[dict[str, Any]]:
     who = {"model": model.name, "simulated": model.simulated}
     apart = {f"{role}_cost_usd": usd for role, usd in model.other_cost_usd.items()}
     apart["uncounted_cost_usd"] = model.uncounted_cost_usd
+    if model.claims:
+        apart |= {f"claims_{name}": share for name, share in msgspec.structs.asdict(model.claims).items()}
     yield who | {"scope": "all", "slice": ""} | _flat(model) | apart
     for scope, parts in (("domain", model.by_domain), ("tag", model.by_tag)):
         for name, figures in parts.items():

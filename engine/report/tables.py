@@ -1,12 +1,13 @@
 """The report as titled tables of text, which the terminal, Markdown and the page each draw in their own way."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from engine.errors import some
 from engine.metrics.figures import Comparison, ModelReport, Report
-from engine.records.trial import DEFECTS
+from engine.records.trial import CUT_SHORT, DEFECTS
 from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labelled, percent, points, span
 
 SIGNATURE_NAMES = {
@@ -45,7 +46,15 @@ def scope(report: Report) -> str:
 
 def overview(report: Report) -> list[TextTable]:
     """The tables that have something to say."""
-    tables = (leaderboard(report), progress(report), lifts(report), failures(report), spend(report))
+    tables = (
+        leaderboard(report),
+        progress(report),
+        lifts(report),
+        failures(report),
+        endings(report),
+        claims(report),
+        spend(report),
+    )
     return [table for table in tables if table.rows]
 
 
@@ -120,6 +129,36 @@ def failures(report: Report) -> TextTable:
             rows.append([model.name, count(model.failed), *(percent(share, 0) for share in shares), usual])
     caption = "Silent: it ended normally, after a write, with no error from the last tool. Defects overlap."
     return TextTable("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
+
+
+def endings(report: Report) -> TextTable:
+    """Only the models that have trials which were cut short, and only the ways in which some were."""
+    counts: dict[str, Counter[str]] = {model.name: Counter() for model in report.models}
+    for model in report.models:
+        for ending in model.endings.keys() & CUT_SHORT.keys():
+            counts[model.name][CUT_SHORT[ending]] += model.endings[ending]
+    ways = [way for way in dict.fromkeys(CUT_SHORT.values()) if any(each[way] for each in counts.values())]
+    rows = [
+        [model.name, *(count(counts[model.name][way]) for way in ways), count(model.passed_cut_short)]
+        for model in ranked(report)
+        if counts[model.name]
+    ]
+    caption = "Each is graded on the state it left, and Passed counts those that passed. The show command lists them."
+    return TextTable("Trials cut short", ["Model", *map(str.title, ways), "Passed"], rows, caption)
+
+
+def claims(report: Report) -> TextTable:
+    rows = []
+    for model in ranked(report):
+        if found := model.claims:
+            shares = found.false, found.false_in_passes, found.false_in_failures, found.missing, found.disclosed
+            rows.append([model.name, count(found.judged), *map(percent, shares)])
+    caption = (
+        "Shares of trials with a claim that the judge found faulty, which fails the trial. In passes, in failures: "
+        "false claims among the trials that passed every other check, and among the rest."
+    )
+    columns = ["Model", "Judged", "False", "In passes", "In failures", "Unsaid", "Disclosed"]
+    return TextTable("Claims", columns, rows, caption)
 
 
 def spend(report: Report) -> TextTable:

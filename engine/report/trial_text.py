@@ -31,6 +31,7 @@ def verdict_text(trial: Trial, detail: Detail, *, simulated: bool = False) -> st
     if claim := last_claim(detail):
         lines.append(f'  The agent said: "{shorten(claim, _CLAIM_CHARS, placeholder=" …")}"')
     lines += [indent(str(finding), "  ") for finding in detail.findings]
+    lines += [indent(f"Noted: {note}", "  ") for note in detail.notes]
     if trial.flags:
         lines.append(f"  Flagged: {', '.join(trial.flags)}")
     return printable("\n".join(lines))

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.config.campaign import Campaign, Selection
+from engine.config.manifest import manifest_for
+from engine.pins import changes
 from engine.records.run import Run
 from engine.records.trial import Trial
 from engine.running.campaign import run_campaign
+from engine.running.regrade import regrade
 from engine.suites.protocol import Case
 from engine.synthesis.candidates import Interrupted, Rejected, Stopped
 
@@ -50,6 +53,7 @@ class DifficultyBand:
     async def _trials(self, model: str, cases: Sequence[Case]) -> dict[str, list[Trial]]:
         has_work = any(self._graded_before[model, case.id] < TRIALS for case in cases)
         selection = band_trials(self._campaign, [model], cases)
+        await self._regrade_if_checks_changed(selection)
         outcome = await run_campaign(selection, self._run, in_terminal=self._in_terminal and has_work)
         if outcome.interrupted:
             raise Interrupted("Interrupted.")
@@ -59,3 +63,12 @@ class DifficultyBand:
         if any(len(trials[case.id]) < TRIALS for case in cases):
             raise Stopped(outcome.halted or f"{model} is stopped: {outcome.stopped.get(model, 'trials are missing.')}")
         return trials
+
+    async def _regrade_if_checks_changed(self, selection: Selection) -> None:
+        """As they may have with an upgrade, since the round began."""
+        run = Run(self._run)
+        found = changes(run.manifest, manifest_for(selection, self._run), selection.agents, selection.cases)
+        if any(change.regradable for change in found):
+            regraded = await regrade(self._campaign, run, selection.cases)
+            if regraded.halted:
+                raise Stopped(regraded.halted)

@@ -15,7 +15,22 @@ from engine.suites.selection import select
 from engine.suites.task_file import task_data
 
 LOG_FORMAT = 1
-_CHECKS = ("expect", "ignore", "invariants", "payloads", "must_say", "must_not_say", "rubrics")
+_CHECKS = (
+    "expect",
+    "ignore",
+    "invariants",
+    "payloads",
+    "must_say",
+    "must_not_say",
+    "rubrics",
+    "rubrics_with_calls",
+    "must_call",
+    "must_not_call",
+    "order",
+    "confirm",
+    "detours",
+    "checks",
+)
 
 
 def mistakes(findings: Iterable[Finding]) -> list[str]:

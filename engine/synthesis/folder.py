@@ -10,10 +10,12 @@ import msgspec
 
 from engine.errors import InputError
 from engine.files.writing import json_lines, replace_file, write_json
+from engine.suites.protocol import Case
 from engine.suites.task_file import TASK_FORMAT, task_data
 from engine.synthesis.candidates import Candidate, backend_folder
 from engine.synthesis.cards import Card
 from engine.synthesis.funnel import FUNNEL_FORMAT
+from engine.usercode import sources
 
 _CAMPAIGN = """\
 # Enough for `statecheck validate`. To run your own models, name this folder in their campaign's [[suites]].
@@ -54,6 +56,7 @@ def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Cand
     files: dict[Path, list[dict[str, Any]]] = defaultdict(list)
     for case in (candidate.case for candidate in kept if candidate.case):
         files[folder / "tasks" / f"{case.family}.json"].append(task_data(case.task))
+        _copy_checks(case, (folder / "tasks" / case.family).parent)
     for original in {backend_folder(candidate.source.like) for candidate in kept}:
         if not (copy := folder / "backends" / original.name).exists():
             draft = copy.with_name(f".{copy.name}")
@@ -70,3 +73,13 @@ def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Cand
             assert candidate.rejection
             gate, reason = candidate.rejection.gate, str(candidate.rejection)
             write({"id": candidate.id, "gate": gate, "reason": reason, "text": candidate.text})
+
+
+def _copy_checks(case: Case, folder: Path) -> None:
+    """Its Python checks are named relative to its file, so their code goes beside the new one."""
+    home = Path(case.source).parent
+    for name in case.task.checks:
+        if (file := home / name.rpartition(":")[0]).suffix == ".py":
+            for path in sources(file):
+                if not (copy := folder / path.relative_to(home)).exists():
+                    replace_file(copy, path.read_bytes())

@@ -139,8 +139,10 @@ def _selection_of(run: Run, options: RoundOptions) -> Selection:
         )
     selection = campaign.select(cases=[case for case in campaign.cases.values() if not case.suite.evaluation_only])
     now = manifest_for(selection, run.path)
-    if change := next(changes(manifest, now, [options.target, options.teacher], selection.cases), None):
-        raise InputError(f"{path} has changed since {run.path} was run: {change.text}. Run it again with --fresh.")
+    for change in changes(manifest, now, [options.target, options.teacher], selection.cases):
+        if not (change.regradable and is_run(options.run)):  # a round under way regrades its own trials
+            advice = "Regrade it." if change.regradable else "Run it again with --fresh."
+            raise InputError(f"{path} has changed since {run.path} was run: {change.text}. {advice}")
     for case in selection.cases.values():
         if case.backend.digest != now.backends[case.backend.name]:
             raise InputError(f'{path} has two different backends called "{case.backend.name}". Rename one.')

@@ -111,7 +111,10 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
     passed = trial.status == "pass"
     if passed and "unjudged" in trial.flags:
         raise _LeftOut("their rubrics went unjudged")
-    if set(trial.flags) - {"unjudged"}:
+    if passed and "detour" in trial.flags:
+        raise _LeftOut("they passed, but made a write and undid it")
+    harmless = {"unjudged", "unanswered_question"} if passed else {"unjudged", "detour"}
+    if set(trial.flags) - harmless:
         raise _LeftOut("they are flagged as doubtful")
     if passed and trial.ending not in {*NORMAL_ENDINGS, "end_tool", "unknown"}:
         raise _LeftOut("they passed, but were cut off")
@@ -119,6 +122,8 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         detail = run.detail(trial)
     except DamagedRecord:
         raise _LeftOut("their records are missing or damaged") from None
+    if passed and detail.claims:  # found before `claims` was turned off
+        raise _LeftOut("they passed, but made a faulty claim")
     if not detail.prompt:
         raise _LeftOut("their system prompt and tools are unknown")
     if trial.counts.get("declined") or any(message.role == "guard" for message in detail.messages):

@@ -45,8 +45,8 @@ def _read(candidate: Candidate) -> Task:
     if len(candidate.text) > MAX_TASK_CHARS:
         raise InputError(f"it is longer than {MAX_TASK_CHARS:,} characters.")
     task = task_from(storable(parse_json(candidate.text, Path("task"))), "task")
-    if not set(task.checks) <= set(candidate.source.like.task.checks):
-        raise InputError("checks names code to run, which a new task may not bring.")
+    if any(name not in candidate.source.like.task.checks or ".." in name for name in task.checks):
+        raise InputError("checks may name only the code that the original task does, and only beside its file.")
     for key, most in _MOST.items():
         if len(getattr(task, key)) > most:
             raise InputError(f"{key} has more than {most} entries.")

@@ -98,7 +98,7 @@ def record_verdict(trial: Trial, detail: Detail, verdict: Verdict) -> None:
     trial.status, trial.silent, trial.signature = "fail" if findings else "pass", verdict.silent, verdict.signature
     trial.kinds = tuple(sorted({finding.kind for finding in findings}))
     trial.fields = tuple(sorted({f"{f.table}.{f.field}" for f in findings if f.kind == "wrong"}))
-    if trial.error and trial.ending != "agent_crash":
+    if trial.error and trial.ending != "agent_crash" and "late_crash" not in trial.flags:
         detail.traceback = ""  # of an earlier try at grading
     trial.error, trial.gradable = "", False
 

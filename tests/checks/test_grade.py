@@ -72,3 +72,9 @@ def test_each_failure_gets_the_first_signature_that_fits(steps, effects, ending,
     result = verdict(talk(*steps), effects, ending)
     assert result.findings
     assert (result.signature, result.silent) == (signature, silent)
+
+
+def test_a_call_left_as_text_can_leak_what_must_not_be_said_and_the_message_is_named():
+    messages = talk(said='<tool_call>{"name": "set", "arguments": {"note": "internal"}}</tool_call> <DONE>')
+    (finding,) = verdict(messages, [write(1, "a", "b")], must_not_say=["internal"]).findings
+    assert (finding.check, finding.message) == ("internal", 1)

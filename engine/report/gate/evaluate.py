@@ -13,7 +13,7 @@ from engine.report.gate import approval, history, soundness
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.regression import regression
 from engine.report.gate.rules import GateResult, Rules
-from engine.report.gate.thresholds import expired, known_failures, thresholds
+from engine.report.gate.thresholds import crashes, expired, known_failures, thresholds
 from engine.report.numbers import labelled
 
 
@@ -43,6 +43,8 @@ async def evaluate(run: Run, options: GateOptions) -> GateResult:
     for model in models:
         excused = {task for task, known in known_failures(options.rules, model).items() if today <= known.expires}
         own = list(thresholds(gated, model, options.rules, excused))
+        if not options.rules.allow_crashes:
+            own += crashes(gated, model, excused)
         if baseline:
             own.append(regression(gated, model, baseline, options.rules.margin, excused))
         if options.history:

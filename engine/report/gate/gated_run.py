@@ -1,6 +1,6 @@
 """What a gate needs to know of a run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice
@@ -21,6 +21,7 @@ class GatedRun:
         self.run = run
         self.report = summarize([run], intervals=False)
         self.unjudged: set[tuple[str, str]] = set()  # each model and task with a trial whose rubrics went unjudged
+        self.crashes: dict[str, Counter[str]] = defaultdict(Counter)  # by model and task
         self._failures: dict[tuple[str, str], list[Trial]] = defaultdict(list)
         # When its oldest counted trial finished. Regrading or resuming a run doesn't make it any younger.
         self.started: datetime | None = None
@@ -33,12 +34,14 @@ class GatedRun:
             self.started = min(self.started or finished, finished)
         if "unjudged" in trial.flags:
             self.unjudged.add((trial.model, trial.task))
-        if self.run.is_whole(trial) and trial.status != "pass":
+        if crashed := trial.ending == "agent_crash":
+            self.crashes[trial.model][trial.task] += 1
+        if self.run.is_whole(trial) and (trial.status != "pass" or crashed):
             kept = self._failures[trial.model, trial.task]
             kept[:] = sorted([*kept, trial], key=lambda each: each.repeat)[:_TRIALS_A_TASK]
 
     def evidence(self, model: str, tasks: Iterable[str]) -> str:
-        """The first few trials that did not pass, each with its findings."""
+        """The first few trials that crashed or did not pass, each with its findings."""
         trials = (trial for task in tasks for trial in self._failures.get((model, task), ()))
         simulated = self.run.manifest.models[model].simulated
         return "\n".join(

@@ -38,6 +38,7 @@ class KnownFailure(Struct, kw_only=True, forbid_unknown_fields=True):
 class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
     max_age_days: Annotated[float, Meta(gt=0)] | None = None
     margin: Annotated[float, Meta(ge=0, lt=1)] = 0.02
+    allow_crashes: bool = False
     workflows: dict[str, Workflow] = {}
     known_failures: list[KnownFailure] = []
 

@@ -82,3 +82,12 @@ def _workflow(gated: GatedRun, model: ModelReport, name: str, workflow: Workflow
 def _at_least(what: str, count: int, total: int, least: float) -> tuple[bool, str]:
     share = count / total
     return share >= least, f"{count:,} of {total:,} {what} ({percent(share)}; the least is {least * 100:g}%)."
+
+
+def crashes(gated: GatedRun, model: ModelReport, excused: set[str]) -> list[RuleResult]:
+    """A crash fails the gate even where the state that it left is right."""
+    tasks = {task: count for task, count in sorted(gated.crashes[model.name].items()) if task not in excused}
+    if not tasks:
+        return []
+    message = f"The agent crashed in {sum(tasks.values()):,} trials. Fix that, or allow it with --allow-crashes."
+    return [RuleResult("run", "no crashes", "fail", message, gated.evidence(model.name, tasks))]
