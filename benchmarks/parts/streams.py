@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from time import monotonic
+from time import monotonic, sleep
 
 import trustme
 
@@ -23,7 +23,7 @@ from benchmarks.provider import Answer, Provider, Request, reference
 APIS = ("openai-chat", "openai-responses", "anthropic-messages")
 REPLY_TOKENS = (500, 3000)
 TOKEN_SECONDS = 0.01
-_IN_FLIGHT = 25
+_IN_FLIGHT = 16  # six harnesses then take 9,600 events a second, which one provider can keep up
 _TRIALS = 200
 _ALLOWED_SHARE, _ALLOWED_SECONDS = 0.02, 0.05  # by which a call may take longer, whichever is more
 
@@ -105,6 +105,8 @@ class Comparison:
     def run(self, harnesses: Sequence[Harness]) -> list[Cost]:
         with ExitStack() as stack:
             jobs = [stack.enter_context(Job(harness.run, self._env)) for harness in harnesses]
+            while any(job.running for job in jobs):
+                sleep(0.1)  # `finish` would sample their memory meanwhile, which holds up the provider's thread
             outputs = [job.finish() for job in jobs]
             costs = [job.cost for job in jobs]
         for harness, output in zip(harnesses, outputs, strict=True):
@@ -152,15 +154,15 @@ def paced(bench: Bench) -> Iterator[Figure]:
         pairs = {api: (comparison.floor(api), comparison.engine(api)) for api in APIS}
         harnesses = [harness for pair in pairs.values() for harness in pair]
         cpu_ms = dict(zip(harnesses, comparison.cpu_ms(harnesses), strict=True))
+    for api, (floor, engine) in pairs.items():
+        yield from _against_floor(api, cpu_ms[floor], cpu_ms[engine], at_most=0.33)
+        yield from _added_time(engine.name, comparison.waits(floor), comparison.waits(engine))
     for harness in harnesses:
         peak = comparison.provider.stats.models[harness.model].peak
         check(peak == comparison.in_flight, f"{harness.name} had {peak} in flight, not {comparison.in_flight}.")
         seconds = statistics.mean(reply for reply, _ in comparison.waits(harness))
         spacing = seconds / statistics.mean(REPLY_TOKENS)
         check(spacing < 1.25 * TOKEN_SECONDS, f"The provider fell behind: events were {spacing * 1e3:.0f} ms apart.")
-    for api, (floor, engine) in pairs.items():
-        yield from _against_floor(api, cpu_ms[floor], cpu_ms[engine], at_most=0.33)
-        yield from _added_time(engine.name, comparison.waits(floor), comparison.waits(engine))
 
 
 def peers(bench: Bench) -> Iterator[Figure]:
