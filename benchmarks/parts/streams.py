@@ -172,7 +172,7 @@ def peers(bench: Bench) -> Iterator[Figure]:
     with comparing(bench, _TRIALS) as comparison:
         contests = []
         if bench.inspect_python:
-            trials = bench.scaled(10) + 1
+            trials = bench.scaled(5) + 1
             inspect = comparison.peer("Inspect AI", (bench.inspect_python, INSPECT), trials, "stream")
             contests.append((inspect, comparison.engine("openai-chat")))
         if bench.verifiers_python:
