@@ -121,7 +121,8 @@ def encoded(stream, random, keep_alives=0.05):
     return text.replace("\n", random.choice(["\n", "\n", "\r\n"])).encode(errors="surrogatepass")
 
 
-def random_body(api, random):
+def random_bodies(api, random):
+    """A whole stream, and what arrives of it."""
     stream = list(OPENING[api])
     for _ in range(random.randint(1, 4)):
         make = random.choice([*JOINED[api].values()] * 3 + AWKWARD[api])
@@ -131,7 +132,7 @@ def random_body(api, random):
     body = encoded(stream + ENDING[api], random)
     at = random.randrange(len(body))
     cut, inserted = body[:at], body[:at] + random.choice(DAMAGE) + body[at:]
-    return random.choice([body, body, cut, inserted, body[:at] + body[at + 1 :]])
+    return body, random.choice([body, body, cut, inserted, body[:at] + body[at + 1 :]])
 
 
 def read_without_joining(api, body):
@@ -144,9 +145,12 @@ def read_without_joining(api, body):
 def test_whole_cut_and_damaged_streams_read_the_same_with_and_without_joining(api):
     replies = 0
     for seed in range(500):
-        body = random_body(api, Random(seed))
+        whole, body = random_bodies(api, Random(seed))
         answer = DIALECTS[api].read(body)
-        assert answer == read_without_joining(api, body), f"seed {seed}"
+        right = [read_without_joining(api, body)]
+        if api == "openai-responses" and len(body) >= len(whole) - 1:
+            right.append(read_without_joining(api, whole))  # damage to a delta that is skipped does no harm
+        assert answer in right, f"seed {seed}"
         replies += answer.reply is not None
     assert 200 < replies < 450
 

@@ -23,6 +23,7 @@ _UNUSED_FIELDS = {
     "p": templates.WORD,  # Mistral's
 }
 _LINES = re.compile(rb'((?:event: ?[\w.]+\n)?data: ?)\{"\w+":( ?).*\}((?:\nevent: ?[\w.]+)?)')
+_RESPONSES_DELTA = re.compile(rb'(?:event: [\w.]{1,80}\n)?data: \{"type":"response\.\w{1,60}\.delta",')
 _MOST_TEMPLATES = 48  # a stream whose deltas keep differing in some other way is left alone after this many
 
 _Place = tuple[Json, str]  # an object, and the key of one of its fields
@@ -39,6 +40,10 @@ class DeltaJoiner:
         previous, self._previous = self._previous, b""
         if len(self._seen) >= _MOST_TEMPLATES or not (places := _text_places(event)):
             return start
+        if beginning := _RESPONSES_DELTA.match(block):
+            # A Responses stream repeats all its text in its last events, and the reader takes it from there.
+            self._seen.add(beginning[0])
+            return templates.skip_like(beginning[0], self._body, start)
         self._previous = data = _opened(event, places)
         self._seen.add(data)
         # The first delta of a kind stays as it is: it may open a call, and it may be the only one.

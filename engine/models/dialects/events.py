@@ -13,6 +13,7 @@ _OBJECT = msgspec.json.Decoder(Json)
 def events(body: bytes) -> Iterator[Json]:
     """The data of each server-sent event. Deltas in a row that differ only in their text come as one.
 
+    Of a run of Responses deltas, which no reader uses, only the first may come.
     Lines are split as bytes, because U+2028 may stand in a JSON string.
     """
     if b"\r" in body:

@@ -44,6 +44,14 @@ def read_like(template: bytes, body: bytes, start: int) -> tuple[str, int]:
     return "".join(decode(_STRINGS, b'["%b"]' % b'","'.join(texts))), start
 
 
+def skip_like(beginning: bytes, body: bytes, start: int) -> int:
+    """The position after the events from `start` on that have this beginning, and then the rest of one line."""
+    pattern = re.compile(rb"%b(?:%b.*+\n\n){1,%d}" % (_KEEP_ALIVES, re.escape(beginning), _EVENTS_PER_MATCH))
+    while found := pattern.match(body, start):
+        start = found.end()
+    return start
+
+
 @functools.lru_cache(maxsize=256)
 def _pattern(template: bytes) -> re.Pattern[bytes]:
     """Matches from one to `_EVENTS_PER_MATCH` events, whose texts are its last groups.
