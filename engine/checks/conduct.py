@@ -27,6 +27,7 @@ class CallPattern:
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
     fails: bool = False  # the tool may refuse the call
+    defaults: dict[str, Any] = field(default_factory=dict)  # which a call has for the arguments that it leaves out
 
     def __str__(self) -> str:
         wanted = ", ".join(f"{name} must {demand(value, {})}" for name, value in self.arguments.items())
@@ -34,10 +35,11 @@ class CallPattern:
 
     def calls(self, evidence: Evidence) -> list[MadeCall]:
         return [
-            call
-            for call in evidence.calls
-            if call.tool == self.tool and all(holds(call.arguments.get(k), v, {}) for k, v in self.arguments.items())
+            call for call in evidence.calls if call.tool == self.tool and self._fits(self.defaults | call.arguments)
         ]
+
+    def _fits(self, given: dict[str, Any]) -> bool:
+        return all(holds(given.get(name), wanted, {}) for name, wanted in self.arguments.items())
 
     def example(self) -> list[Message]:
         """One such call, and its result."""

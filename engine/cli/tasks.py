@@ -8,7 +8,6 @@ from engine.cli import DONE
 from engine.config.settings import read_settings
 from engine.records.values import storable
 from engine.suites.selection import select
-from engine.suites.task import pattern
 from engine.terminal import printable
 
 
@@ -31,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
             "request": case.task.request,
             "reference": [{"tool": call.tool, "arguments": call.arguments} for call in case.task.reference],
             "reply": case.task.reply,
-            "confirm": [pattern(call).tool for call in case.task.confirm],
+            "confirm": case.task.confirmed_tools,
         }
         for case in cases
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from engine.checks.conduct import Confirm, MustCall, MustNotCall, Order
+from engine.checks.conduct import CallPattern, Confirm, MustCall, MustNotCall, Order
 from engine.checks.custom import load_check
 from engine.checks.detours import DetourCheck
 from engine.checks.invariant import InvariantCheck
@@ -24,7 +24,7 @@ from engine.records.values import digest
 from engine.sandbox.protocol import Backend, Template
 from engine.suites.prompts import Prompts
 from engine.suites.settings import SuiteSettings
-from engine.suites.task import Task, pattern
+from engine.suites.task import Call, Task
 from engine.suites.users import ModelUser, ScriptedUser, User
 
 
@@ -111,14 +111,22 @@ class Case:
             InvariantCheck((*self.backend.invariants, *task.invariants)),
             PayloadCheck(task.payloads),
             SaidCheck(task.must_say, task.must_not_say),
-            *(MustCall(pattern(call)) for call in task.must_call),
-            *(MustNotCall(pattern(call)) for call in task.must_not_call),
-            *(Order(*map(pattern, calls)) for calls in task.order),
-            *(Confirm(pattern(call)) for call in task.confirm),
+            *(MustCall(self._pattern(call)) for call in task.must_call),
+            *(MustNotCall(self._pattern(call)) for call in task.must_not_call),
+            *(Order(*map(self._pattern, calls)) for calls in task.order),
+            *(Confirm(self._pattern(call)) for call in task.confirm),
             DetourCheck(self.expectation, fails=(task.detours or self.backend.detours) == "fail"),
             *self.python_checks.values(),
             *reversed(self.rubric_checks),
         )
+
+    def _pattern(self, call: str | Call) -> CallPattern:
+        if isinstance(call, str):
+            return CallPattern(call)
+        tool = self.backend.tools.get(call.tool)  # linting names one that is unknown
+        parameters = tool.parameters.get("properties", {}) if tool else {}
+        defaults = {name: schema["default"] for name, schema in parameters.items() if "default" in schema}
+        return CallPattern(call.tool, call.arguments, call.fails, defaults)
 
     @property
     def checks_digest(self) -> str:

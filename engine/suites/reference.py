@@ -12,7 +12,7 @@ from engine.records.transcript import DONE, Effect, Message
 from engine.records.trial import Finding
 from engine.sandbox.protocol import Sandbox
 from engine.suites.protocol import Case
-from engine.suites.task import Call, pattern
+from engine.suites.task import Call
 
 
 class Played(Struct):
@@ -25,8 +25,7 @@ class Played(Struct):
 def reference_steps(case: Case) -> list[str | Call]:
     """The reference calls, with a question before the first that needs the user's consent."""
     steps: list[str | Call] = list(case.task.reference)
-    confirmed = {pattern(call).tool for call in case.task.confirm}
-    places = [n for n, call in enumerate(case.task.reference) if call.tool in confirmed]
+    places = [n for n, call in enumerate(case.task.reference) if call.tool in case.task.confirmed_tools]
     if places:
         steps.insert(places[0], "Shall I go ahead?")
     return steps

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import orjson
 from msgspec import Struct
 
-from engine.checks.conduct import CallPattern
 from engine.grading.expectation import Change, Invariant, Payload
 from engine.records.transcript import Row, ToolCall
 from engine.records.values import storable
@@ -22,10 +21,6 @@ class Call(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     def as_written(self, number: int = 0) -> ToolCall:
         return ToolCall(self.tool, orjson.dumps(storable(self.arguments)).decode(), number)
-
-
-def pattern(call: str | Call) -> CallPattern:
-    return CallPattern(call) if isinstance(call, str) else CallPattern(call.tool, call.arguments, call.fails)
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,6 +50,10 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     counterexamples: Sequence[Sequence[str | Call]] = ()  # calls and messages that one of `checks` must fail
     refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
     tags: Sequence[str] = ()
+
+    @property
+    def confirmed_tools(self) -> list[str]:
+        return [call if isinstance(call, str) else call.tool for call in self.confirm]
 
 
 Family = Callable[[Random], Iterable[Task]]

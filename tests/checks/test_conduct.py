@@ -101,3 +101,7 @@ def test_new_checks_are_valid_and_a_regrade_applies_them_to_an_old_run(project):
     assert project.cli("validate", project.campaign) == 0
     assert project.cli("regrade", project.output) == 0
     assert project.out.count("before asking the user and hearing an answer   (call 3, send_email)") == 2
+
+
+async def test_an_argument_that_is_left_out_has_its_default():
+    assert await faults([HOLD, EMAIL], must_not_call=[Call("update_ticket", {"note": ""})]) == [("must_not_call", 1)]

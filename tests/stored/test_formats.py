@@ -32,6 +32,25 @@ def test_its_tasks_still_validate_and_its_pins_still_hold_so_it_resumes(project,
     assert "Nothing left" in project.err
 
 
+def test_a_format_1_run_takes_more_repeats_and_says_that_its_first_verdicts_await_a_regrade(project, sample):
+    campaign = sample / "campaign.toml"
+    campaign.write_text(campaign.read_text().replace("repeats = 2", "repeats = 3"))
+    assert project.cli(campaign) == 0
+    assert "12 trials finished, 6 to run" in project.err
+    assert "earlier release" in " ".join(project.out.split())
+    assert project.cli("regrade", sample / "run") == 0
+    assert "0 of 18 verdicts changed" in project.out
+    assert Run(sample / "run").manifest.notes == []
+
+
+def test_a_format_1_run_that_was_served_is_known_by_its_note(sample):
+    path = sample / "run" / "manifest.json"
+    assert not Run(sample / "run").manifest.served
+    note = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"notes": [note]}))
+    assert Run(sample / "run").manifest.served
+
+
 def test_a_later_format_is_refused_by_name(project, sample):
     manifest = sample / "run" / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 3', 1))

@@ -23,7 +23,6 @@ from engine.records.spend import Spend
 from engine.records.transcript import DONE, Message, Prompt
 from engine.records.values import derive_seed, storable
 from engine.suites.protocol import Case
-from engine.suites.task import pattern
 from engine.trial.conversation import Conversation
 
 PRICE = Price(input=2.0, cached_input=0.2, output=10.0)
@@ -89,7 +88,7 @@ class SimulatedChat:
         self._agent, self._case, self._meter = agent, case, conversation.meter.role("agent")
         self._random, self._routes = Random(conversation.seed), _routes(case)
         self._cached, self._unread = _prefix_tokens(conversation.prompt), 0
-        self._confirmed = {pattern(call).tool for call in case.task.confirm}
+        self._confirmed = case.task.confirmed_tools
         self._questions = max(len(case.task.script), 1 if self._confirmed else 0)
         self._last: Step | None = None
         self._retries = 0
