@@ -51,6 +51,24 @@ def test_a_format_1_run_that_was_served_is_known_by_its_note(sample):
     assert Run(sample / "run").manifest.served
 
 
+def test_a_format_2_run_opens_whole_and_its_pins_still_hold(project, tmp_path):
+    sample = shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "sample")
+    run = Run(sample / "run")
+    trials = {trial.model: trial for trial in run.trials()}
+    detours, hasty = run.detail(trials["detours"]), run.detail(trials["hasty"])
+    assert (trials["detours"].status, trials["hasty"].claims) == ("pass", ("false",))
+    assert ([note.check for note in detours.notes], list(detours.reasons.values())) == (["detours"], ["It asks first."])
+    assert [(f.kind, f.cause) for f in hasty.findings] == [
+        ("check", "call 4, set_status"),
+        ("conduct", "call 1, set_status"),
+        ("claim", "message 1"),
+    ]
+    assert project.cli("validate", sample / "campaign.toml") == 0
+    assert project.cli("regrade", sample / "run", "--verify") == 0
+    assert project.cli(sample / "campaign.toml") == 0
+    assert "Nothing left" in project.err
+
+
 def test_a_later_format_is_refused_by_name(project, sample):
     manifest = sample / "run" / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 3', 1))
