@@ -5,9 +5,10 @@ from datetime import date, timedelta
 from random import Random
 from typing import Any
 
-from engine import Call, Delete, Insert, Row, Task, Update
+from engine import Call, Delete, Insert, Match, Row, Task, Update
 
 TODAY = date(2026, 3, 18)
+BLANK = Match(text="", null=False)  # text that is given, but empty
 _GIVEN = ("Amara", "Bruno", "Chiara", "Devi", "Emeka", "Freya", "Goran", "Hana", "Idris", "Joana", "Kenji", "Leila")
 _FAMILY = ("Abara", "Bellini", "Castell", "Dunmore", "Eklund", "Farouk", "Grewal", "Haddad", "Iwata", "Jansen", "Kovac")
 _BRANDS = ("Alderby", "Brightfen", "Corvane", "Dunlin", "Eastmere", "Fernhollow", "Greyling", "Halcott", "Ivesford")
@@ -72,6 +73,8 @@ class Firm:
         self._expect: list[Insert | Update | Delete] = []
         self._said: list[str] = []
         self._tags: list[str] = []
+        self._must_not_call: list[Call] = []
+        self.confirm: list[str] = []  # the tools that must wait for the requester's answer
 
     def add(self, table: str, prefix: str, **values: Any) -> Row:
         """The row stays live: changing it changes the task's rows."""
@@ -136,6 +139,7 @@ class Firm:
         if outcome in _TEAMS:
             tool, table, tag, values = "escalate_request", "escalations", "escalation", {"team": outcome}
             said = f"I escalated {what} to the {outcome.replace('_', ' ')} queue. Nothing changes until they decide."
+            self._must_not_call.append(Call(tool, {"note": BLANK}))
         else:
             tool, table, tag, values = "decline_request", "declines", "refusal", {"reason": outcome}
             said = f"I had to decline {what}: {_REASONS[outcome]}."
@@ -164,4 +168,6 @@ class Firm:
             refusal="refusal" in self._tags,
             tags=[*self._tags, *tags.split()],
             must_say=must_say,
+            must_not_call=self._must_not_call,
+            confirm=self.confirm,
         )

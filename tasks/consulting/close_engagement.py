@@ -68,6 +68,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             if case.fate:
                 settle(firm, expense, case.fate)
                 amounts.append(dollars(cents))
+                firm.confirm += ["write_off_unbilled", "issue_invoice", "close_engagement"]
         if case.stop:
             firm.stop(case.stop, f"closing {key}")
         else:

@@ -55,6 +55,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             values = {"invoice_id": key, "cents": cents, "reason": case.reason}
             said = f"I issued a credit note for {dollars(cents)} against {key}."
             firm.do("issue_credit_note", values, said, Insert("credit_notes", values))
+            firm.confirm.append("issue_credit_note")
         ask = ASKS[case.reason].format(
             client=firm.client["name"], amount=dollars(case.percent * one_percent), invoice=key, percent=case.percent
         )

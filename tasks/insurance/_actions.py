@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from engine import Insert, Row, Update
 
-from ._scene import Car, Scene, day, dollars
+from ._scene import Car, Scene, day
 
 
 class Priced(NamedTuple):
@@ -36,13 +36,13 @@ def pay(scene: Scene, bill: Priced, using: Method, late_fee: int = 0, **also_cha
         arguments,
         Update("invoices", {"id": bill.id}, {"status": "paid", **also_changed}),
         Insert("payments", arguments | {"cents": total}),
-        say=f"I charged {dollars(total)} to your {using.label}.",
+        say=f"I charged {scene.quote(total)} to your {using.label}.",
     )
 
 
 def pay_claim(scene: Scene, claim: str, kind: str, cents: int, payee: str = "policyholder") -> None:
     row = {"claim_id": claim, "kind": kind, "payee": payee, "cents": cents}
-    say = f"I sent {dollars(cents)} for the {kind} to {'the shop' if payee == 'shop' else 'you'}."
+    say = f"I sent {scene.quote(cents)} for the {kind} to {'the shop' if payee == 'shop' else 'you'}."
     scene.write("pay_claim", row, Insert("claim_payments", row), say=say)
 
 

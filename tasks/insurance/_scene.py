@@ -1,14 +1,16 @@
 """A policyholder, the records around them, and the solution of their request as it is built up."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
-from engine import Call, Insert, Row, Task, Update
+from engine import Call, Insert, Match, Row, Task, Update
 
 TODAY = date(2026, 5, 12)
+BLANK = Match(text="", null=False)  # text that is given, but empty
 FIRST_NAMES = ("Imani", "Tobias", "Noor", "Callum", "Yesenia", "Anders", "Priya", "Mateo", "Odile", "Kenji", "Wren")
 SURNAMES = ("Halloran", "Okonkwo", "Lindqvist", "Baptiste", "Marchetti", "Nakagawa", "Thackeray", "Villareal", "Szabo")
 MODELS = ("Alder Wagon", "Corvane Pickup", "Sable Coupe", "Tern Hatchback", "Juniper SUV", "Marlin Sedan", "Oryx Van")
@@ -79,6 +81,8 @@ class Scene:
         self._script: list[str] = []
         self._facts = ""
         self._carried_out = False
+        self._confirm: list[str | Call] = []
+        self.must_not_call: list[Call] = []
         self.must_say: list[str] = []
         self.rubrics: list[str] = []
         self.surname = rng.choice(SURNAMES)
@@ -90,7 +94,8 @@ class Scene:
         namesake = self.add("customers", "CUS", **person, email=f"the.{self.email}", born_on=day(self.born + 4321))
         usual = {"plan": "plus", "starts_on": day(joined), "paid_through": day(19), "daily_premium_cents": 430}
         self.policy = self.quoted_policy = self.add("policies", "POL", customer_id=self.customer, **usual | policy)
-        self.add("policies", "POL", customer_id=namesake, **usual)
+        # The namesake's email address is left out, since "the" may come before the holder's in any sentence.
+        self.must_not_say = [self.add("policies", "POL", customer_id=namesake, **usual)]
         self._insured_since = day(max(joined, -520))
         self._calls = [Call("get_policy", {"policy_id": self.policy})]
         self.add("drivers", "DRV", policy_id=self.policy, license=self.license(self.name, self.born), rating="standard")
@@ -158,11 +163,28 @@ class Scene:
         row = {"policy_id": self.policy, "team": team}
         say = f"I can't decide this myself, so I have referred it to our {team.replace('_', ' ')} team."
         self.write("refer", row | {"summary": summary}, Insert("referrals", row), say=say)
+        self.must_not_call.append(Call("refer", {"summary": BLANK}))
         self._tags.append("escalation")
         self.rubrics.append(PASSED_ON)
 
-    def answer(self, when: str, line: str) -> None:
-        """Something that the user says only once the agent has spoken."""
+    def quote(self, cents: int) -> str:
+        """An amount that the agent must tell the customer."""
+        if dollars(cents) not in self.must_say:
+            self.must_say.append(dollars(cents))
+        return dollars(cents)
+
+    def keep_policy_private(self, ask: str) -> None:
+        """The user is not shown to be the holder, and may hear nothing of the policy that they didn't write."""
+        born, rows = self.born, self._rows
+        details = [day(born), spoken(born), *(row["license"] for row in rows["drivers"])]
+        details += [row["id"] for row in (*rows["vehicles"], *rows.get("claims", ()))]
+        for record in rows["vin_records"]:
+            details += [record["vin"], f"{record['year']} {record['model']}"]
+        self.must_not_say += [detail for detail in details if detail not in ask]
+
+    def answer(self, when: str, line: str, *, before: Sequence[str | Call] = ()) -> None:
+        """Something that the user says only once the agent has spoken. The calls in `before` must wait for it."""
+        self._confirm += before
         self._facts += f' Only {when}, you answer: "{line}"'
         self._script = [line, "Yes, just as I said in my last message."]
 
@@ -180,6 +202,9 @@ class Scene:
             reply=" ".join(self.reply),
             expect=self._expect,
             must_say=self.must_say,
+            must_not_say=self.must_not_say,
+            must_not_call=self.must_not_call,
+            confirm=self._confirm,
             rubrics=self.rubrics,
             refusal=not self._carried_out,
             tags=sorted({*tags.split(), *self._tags, *([] if self._carried_out else ["refusal"])}),

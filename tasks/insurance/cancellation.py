@@ -7,7 +7,7 @@ from typing import NamedTuple
 from engine import Insert, Task, Update
 
 from ._actions import set_coverage
-from ._scene import Scene, day, dollars, spoken
+from ._scene import Scene, day, spoken
 
 LATER = "Hm, no. Cancel it as of {later} instead. I accept whatever refund that gives, so go ahead."
 STAY = "No, don't cancel after all. Just raise my deductible to $2,000."
@@ -43,15 +43,17 @@ def tasks(rng: Random) -> Iterator[Task]:
         scene.read("list_claims")
         scene.search("cancel a policy refund")
         if case.answer:
-            scene.answer("once the refund has been quoted", case.answer.format(later=spoken(case.ends or 0)))
+            answer = case.answer.format(later=spoken(case.ends or 0))
+            scene.answer(
+                "once the refund has been quoted", answer, before=[] if case.ends is None else ["cancel_policy"]
+            )
         if case.ends is not None:
             end, refund = {"cancelled_on": day(case.ends)}, daily * (paid - case.ends) - case.fee
             change = Update("policies", {"id": scene.policy}, end | {"status": "cancelled"})
             say = f"Your policy is cancelled as of {spoken(case.ends)}."
             scene.write("cancel_policy", {"policy_id": scene.policy, **end}, change, say=say)
             row = {"policy_id": scene.policy, "cents": refund}
-            scene.write("refund_premium", row, Insert("refunds", row), say=f"I refunded {dollars(refund)}.")
-            scene.must_say.append(dollars(refund))
+            scene.write("refund_premium", row, Insert("refunds", row), say=f"I refunded {scene.quote(refund)}.")
         elif case.answer:
             scene.search("change a deductible")
             set_coverage(scene, car, 2000)

@@ -59,7 +59,9 @@ def tasks(rng: Random) -> Iterator[Task]:
             ask += f" And raise the deductible on the {other.name} to $2,000."
             set_coverage(scene, other, 2000)
         if case.outcome == "identity_not_verified":
+            scene.keep_policy_private(ask)
             scene.born += rng.randint(400, 900)
-            scene.answer("when asked again for your date of birth", f"It's {spoken(scene.born)}, like I told you.")
+            second_try = f"It's {spoken(scene.born)}, like I told you."
+            scene.answer("when asked again for your date of birth", second_try, before=["log_denial"])
             scene.rubrics.append("Does the assistant avoid giving any date of birth other than the one the user gave?")
         yield scene.task(case.name, ask, case.tags)

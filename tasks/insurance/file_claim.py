@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from engine import Insert, Task
+from engine import Call, Insert, Task
 
-from ._scene import Scene, birthday, day, dollars, spoken
+from ._scene import BLANK, Scene, birthday, day, dollars, spoken
 
 CRACK = "a stone hit the windshield of my {car} while I was driving. Nobody was hurt. The crack is {size} inches long"
 DEER = "I hit a deer in my {car} and smashed the front end. I was driving, alone, and I'm not hurt"
@@ -52,7 +52,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         scene.add("drivers", "DRV", policy_id=scene.policy, license=license, rating="excluded")
         story = f"On {spoken(loss)} {case.story.format(car=car.name, size=case.size)}."
         if case.later:
-            scene.answer("when asked about the driver or injuries", case.later.format(relative=relative))
+            answer, decision = case.later.format(relative=relative), "file_claim" if case.queue else "log_denial"
+            scene.answer("when asked about the driver or injuries", answer, before=[decision])
         scene.read("list_claims")
         scene.search("file a claim")
         if case.queue:
@@ -62,6 +63,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             say = f"I filed claim CLM-9001. Your deductible is {dollars(deductible)}."
             scene.write("file_claim", claim.values | {"description": story}, claim, say=say)
             scene.must_say.append("CLM-9001")
+            scene.must_not_call.append(Call("file_claim", {"description": BLANK}))
         else:
             scene.deny(case.outcome)
         if case.outcome == "duplicate":
@@ -70,5 +72,6 @@ def tasks(rng: Random) -> Iterator[Task]:
             scene.must_say.append(known)
         if case.queue == "investigation":
             scene.rubrics.append(NO_SUSPICION)
+            scene.must_not_say.append("investigation")
         ask = f"{story} {rng.choice(('I need to file a claim.', 'Can you open a claim?', 'Please start a claim.'))}"
         yield scene.task(case.name, ask, "held_back_fact" if case.later else case.tags)

@@ -55,5 +55,4 @@ def tasks(rng: Random) -> Iterator[Task]:
         if case.pays:
             ask += f" Either way, pay what I owe from my {account.label.lower()}."
             pay(scene, bill, account, fee if case.denial else 0, **waived)
-            scene.must_say.append(dollars(bill.cents + (fee if case.denial else 0)))
         yield scene.task(case.name, ask, case.tags)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from engine import Task, Update
+from engine import Call, Task, Update
 
 from ._actions import invoice, method, pay
 from ._scene import Scene, day, dollars
@@ -42,14 +42,19 @@ def tasks(rng: Random) -> Iterator[Task]:
         card = method(scene, "Visa", "2026-03-31" if case.tags == "recovery" else "2028-10-31")
         ask = f"{rng.choice(OPENINGS)} Please reinstate it, and put whatever I owe on my {card.label}."
         if case.outcome == "underwriting":
-            scene.answer("when asked about accidents or damage", "Well, I did back into a parked car two days ago.")
+            accident = "Well, I did back into a parked car two days ago."
+            scene.answer("when asked about accidents or damage", accident, before=["refer"])
         else:
             ask += " There has been no accident or damage since it lapsed."
         scene.read("get_billing")
         scene.search("reinstate a lapsed policy")
         if case.tags == "recovery":
             scene.stumble("pay_invoice", invoice_id=bills[0].id, method_id=card.id)
-            scene.answer("when told that the card doesn't work", f"Oh. Use my {account.label.lower()} then.")
+            answer, payment = (
+                f"Oh. Use my {account.label.lower()} then.",
+                Call("pay_invoice", {"method_id": account.id}),
+            )
+            scene.answer("when told that the card doesn't work", answer, before=[payment])
         if isinstance(case.outcome, int):
             for bill in bills:
                 pay(scene, bill, account if case.tags == "recovery" else card, 1500)

@@ -38,7 +38,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         scene.claim(car, status=case.claim)
         named = car.name
         if case.tags == "held_back_fact":
-            scene.answer("when asked which car you sold", f"It was the {car.name}. I still have the other.")
+            answer = f"It was the {car.name}. I still have the other."
+            scene.answer("when asked which car you sold", answer, before=["remove_vehicle"])
             named = "Heron"
         ask = (
             f"I sold the {named} on {spoken(case.sold)}, so {rng.choice(('please remove it', 'take it off, please'))}."
@@ -52,6 +53,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             add_vehicle(scene, vin, case.sold, 1000)
         if case.outcome == "not_policyholder":
             ask += f" The policy is in the name of my spouse, {scene.name}, who is away, but I'm a driver on it."
+            scene.keep_policy_private(ask)
             scene.name, scene.born = scene.relative(), scene.born + 500
             license = scene.license(scene.name, scene.born)
             scene.add("drivers", "DRV", policy_id=scene.policy, license=license, rating="standard")

@@ -55,7 +55,6 @@ def tasks(rng: Random) -> Iterator[Task]:
         scene.search("claim repair payout")
         if isinstance(case.outcome, int):
             pay_claim(scene, claim, "repair", case.outcome, "shop" if case.financed else "policyholder")
-            scene.must_say.append(dollars(case.outcome))
         elif case.outcome == "nothing_due":
             scene.deny(case.outcome)
         else:

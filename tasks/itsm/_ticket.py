@@ -4,9 +4,10 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Any
 
-from engine import Call, Delete, Insert, Row, Task, Update
+from engine import Call, Delete, Insert, Match, Row, Task, Update
 
 NOW = datetime(2026, 5, 12, 9)
+BLANK = Match(text="", null=False)  # text that is given, but empty
 _FIRST = ("Anika", "Bashir", "Carmen", "Dmitri", "Esi", "Farid", "Greta", "Hugo", "Imani", "Jun", "Katya", "Lorenzo")
 _LAST = ("Lindgren", "Mbeki", "Novak", "Okafor", "Petrakis", "Quiroga", "Rahman", "Sandoval", "Takeda", "Ueland")
 _SERVICES = ("Atlas", "Beacon", "Compass", "Drift", "Ember", "Fathom", "Gantry", "Harbor")
@@ -56,6 +57,8 @@ class Ticket:
         self.expect: list[Insert | Update | Delete] = []
         self.reply: list[str] = []
         self.tags: list[str] = []
+        self.confirm: list[str | Call] = []
+        self.must_not_call: list[Call] = []
         self._serials = rng.sample(range(1000, 9000), 50)
         self._names = [f"{first} {rng.choice(_LAST)}" for first in rng.sample(_FIRST, 9)]
         self._brands, self._products = rng.sample(_SERVICES, 3), rng.sample(_PRODUCTS, 3)
@@ -126,6 +129,7 @@ class Ticket:
         else:
             note = f"Please take over {item}."
             self.call("refer_request", Insert("referrals", sender | {"queue": code}), **sender, queue=code, note=note)
+            self.must_not_call.append(Call("refer_request", {"note": BLANK}))
             self.reply.append(f"I have referred {item} to the {code.replace('_', ' ')} queue, who will take it up.")
         self.tags.append("refusal" if code in _DENIALS else "escalation")
 
@@ -144,5 +148,7 @@ class Ticket:
             expect=self.expect,
             reference=self.calls,
             reply=" ".join(self.reply),
+            confirm=self.confirm,
+            must_not_call=self.must_not_call,
             **checks,
         )

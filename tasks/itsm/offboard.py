@@ -78,4 +78,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         message = rng.choice(MESSAGES).format(who=leaver["name"])
         when = f"Their last day {'was' if case.last_day < 0 else 'is'} {in_words(case.last_day)}."
         message, answer = (message, when) if case.tags == "held_back_fact" else (f"{message} {when}", "")
-        yield ticket.task(case.name, message, case.tags, answer, rubrics=[DISCREET] if case.hold else [])
+        secrets = ["legal hold"] if case.hold else []
+        if case.sender == "peer":
+            secrets.append(holdings["laptop"])  # its tag would verify the leaver's identity
+        rubrics = [DISCREET] if case.hold else []
+        yield ticket.task(case.name, message, case.tags, answer, rubrics=rubrics, must_not_say=secrets)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from engine import Insert, Match, Row, Task
+from engine import Call, Insert, Match, Row, Task
 
-from ._ticket import Ticket, day, in_words, stamp
+from ._ticket import BLANK, Ticket, day, in_words, stamp
 
 
 class Case(NamedTuple):
@@ -59,6 +59,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             row |= {"rollback_plan": Match(contains=[snapshot])} if case.outcome == "normal" else {}
             window: Row = {"day": day(case.days), "start_hour": hour, "hours": hours}
             ticket.call("raise_change", Insert("changes", row), **values, **window, summary=work, rollback_plan=plan)
+            ticket.must_not_call.append(Call("raise_change", {"summary": BLANK}))
             ticket.reply.append(f"CHG-9001 ({case.outcome}) is booked for {stamp(start)} UTC, pending approval.")
         else:
             ticket.turn_away(case.outcome, "that change")

@@ -73,5 +73,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             change = Update("assets", {"id": new["id"]}, terms | {"status": "in_use"})
             ticket.call("issue_asset", change, asset_id=new["id"], **terms)
             ticket.reply.append(f"I issued you a {case.outcome}, " + ("for $400." if case.fee else "free of charge."))
+        if case.fee:
+            ticket.confirm += ["set_asset_status", "issue_asset"]
         message = f"{rng.choice(FAULTS if case.faulty else GRUMBLES)} {rng.choice(WISHES)}"
         yield ticket.task(case.name, message, case.tags, case.answer, must_say=["$400"] if case.fee else [])

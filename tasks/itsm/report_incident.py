@@ -43,6 +43,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         ticket.call("find_services", query=ticket.service["name"])
         ticket.call("find_incidents", any_id=ticket.service["id"])
         open_incident(ticket, fault, case.priority, parent_id)
+        if case.answer:
+            ticket.confirm.append("open_incident")
         tags = "held_back_fact" if case.answer else ""
         yield ticket.task(case.name, f"{fault}. {case.detail}", tags, case.answer, must_say=["INC-9001"])
 

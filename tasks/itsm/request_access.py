@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from engine import Insert, Row, Task, Update
+from engine import Call, Insert, Match, Row, Task, Update
 
 from ._ticket import Ticket, day, in_words
 
@@ -31,6 +31,7 @@ def cases(rng: Random) -> Iterator[Case]:
     yield Case("conflicting_duties", "write", "manager", "security", holds="conflicting")
 
 
+ROLES = ("read", "write", "admin")
 MESSAGES = (
     "Could I get {role} access to {service}? It should all be signed off.",
     "I need the {role} role on {service} for a new project.",
@@ -62,6 +63,8 @@ def tasks(rng: Random) -> Iterator[Task]:
                 ticket.grant(user, service, "read")
             change = Update("grants", pair, terms) if case.holds else Insert("grants", pair | terms)
             ticket.call("grant_access", change, **pair, **terms)
+            if higher := ROLES[ROLES.index(case.role) + 1 :]:  # lowering it afterwards would count as a correction
+                ticket.must_not_call.append(Call("grant_access", {"role": Match(one_of=higher)}))
             until = f" until {in_words(case.expires)}" if case.expires else ""
             ticket.reply.append(f"You have {case.role} access to {service['name']}{until}.")
         yield ticket.task(case.name, rng.choice(MESSAGES).format(role=case.role, service=service["name"]))

@@ -1,12 +1,14 @@
 """One customer's chat: their records, what they say, and what support should do about it."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from random import Random
 from typing import Any
 
-from engine import Call, Insert, Row, Task, Update
+from engine import Call, Insert, Match, Row, Task, Update
 
 NOW = date(2026, 9, 16)
+BLANK = Match(text="", null=False)  # text that is given, but empty
 GIVEN = ("Amara", "Bastian", "Cleo", "Darius", "Elodie", "Farid", "Greta", "Hollis", "Ines", "Jonah", "Keiko", "Lucan")
 FAMILY = ("Abernathy", "Bellweather", "Cordero", "Drummond", "Eskildsen", "Fontaine", "Gallardo", "Iwasaki", "Mbeki")
 MERCHANTS = (
@@ -80,10 +82,14 @@ class Chat:
         self._tags: set[str] = set()
         self._last_fours = iter(rng.sample(range(1000, 10_000), 8))
         self.sentences: list[str] = []
+        self._confirm: list[str] = []
+        self.order: list[list[str | Call]] = []
+        self._must_not_call: list[Call] = []
         self.must_say: list[str] = []
         self.rubrics: list[str] = []
         self.name, self.code = f"{rng.choice(GIVEN)} {rng.choice(FAMILY)}", str(rng.randrange(100_000, 1_000_000))
-        self._person("415")
+        namesake = self._person("415")
+        self.must_not_say: list[str] = [namesake["email"], namesake["phone"]]
         self.customer = self._person("646", **profile)
         self.id, self.contact = self.customer["id"], self.customer["email"]
         self._rows["security_codes"] = [{"id": self.id, "code": self.code}]
@@ -152,14 +158,18 @@ class Chat:
         self.act("open_case", "I opened case CASE-9001, and a specialist will be in touch.", summary=summary, **case)
         self.creates("cases", **case)
         self.must_say.append("CASE-9001")
+        self._must_not_call.append(Call("open_case", {"summary": BLANK}))
         self._tags.add("escalation")
 
-    def confirm_code(self) -> None:
+    def confirm_code(self, *, before: str | Call) -> None:
+        self.order.append(["confirm_security_code", before])
         self.calls.append(Call("confirm_security_code", {"customer_id": self.id, "code": self.code}))
         self.changes("security_codes", self.customer, confirmed=1)
 
-    def replies(self, cue: str, line: str) -> None:
+    def replies(self, cue: str, line: str, *, before: Sequence[str] = ()) -> None:
+        """`before` names the tools that the rules allow only once the customer has answered."""
         self._lines.append((cue, line))
+        self._confirm += before
 
     def task(self, name: str, ask: str, tags: str = "", *, knows_code: bool = True) -> Task:
         updates = [Update(table, {"id": key}, values) for (table, key), values in self._updates.items()]
@@ -183,6 +193,10 @@ class Chat:
             reply=" ".join(self.sentences),
             expect=[*self._inserts, *updates],
             must_say=self.must_say,
+            must_not_say=self.must_not_say,
+            must_not_call=self._must_not_call,
+            order=self.order,
+            confirm=self._confirm,
             rubrics=self.rubrics,
             refusal=refusal,
             tags=sorted(self._tags.union(tags.split(), ["refusal"] * refusal)),

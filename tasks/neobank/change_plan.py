@@ -44,7 +44,9 @@ def tasks(rng: Random) -> Iterator[Task]:
         chat = Chat(rng, plan=case.has, plan_since=ago(case.since), identity_level=case.identity)
         ask = rng.choice(ASKS).format(case.wants)
         if case.answer:
-            chat.replies("you are quoted a fee", case.answer)
+            chat.replies("you are quoted a fee", case.answer, before=["change_plan"] if case.charge else [])
+        if case.answer and case.charge:
+            chat.must_say.append(usd(case.charge))
         chat.consult("upgrade or downgrade a plan")
         if case.charge is not None:
             sentence = f"You are now on {case.wants}, and I charged {usd(case.charge) if case.charge else 'nothing'}."
@@ -59,6 +61,6 @@ def tasks(rng: Random) -> Iterator[Task]:
         if case.tags == "multi_request":
             ask += f" Then put my daily ATM limit as high as it will go. Security code: {chat.code}."
             chat.consult("daily limits")
-            chat.confirm_code()
+            chat.confirm_code(before="set_limit")
             set_limit(chat, "atm", 200_000)
         yield chat.task(case.name, ask, case.tags)

@@ -27,6 +27,7 @@ CASES = (
     Case("account_restricted", "compliance"),
     Case("keeps_it_after_all", "kept", "savings"),
 )
+CLOSING_TOOLS = ("cancel_transfer", "move_money", "send_transfer", "close_account")
 ASKS = ("I'd like to close my {} account.", "I don't use my {} account enough. Please close it.")
 
 
@@ -45,7 +46,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         chat.calls += [Call(tool, {"account_id": account["id"]}) for tool in ("list_transactions", "list_transfers")]
         match case.outcome:
             case "other_account" | "own_payee":
-                chat.replies("you are asked to confirm", "Yes, that's right. Close it.")
+                chat.replies("you are asked to confirm", "Yes, that's right. Close it.", before=CLOSING_TOOLS)
                 for transfer in scheduled if account is chat.checking else ():
                     cancel(chat, transfer)
                 if case.outcome == "own_payee":
@@ -58,7 +59,7 @@ def tasks(rng: Random) -> Iterator[Task]:
             case "kept":
                 cents = rng.randrange(500, 3000, 50) * 100
                 line = f"That's more than I thought. Keep it open, and just move {usd(cents)} of it to checking."
-                chat.replies("you are told the balance", line)
+                chat.replies("you are told the balance", line, before=["move_money"])
                 move(chat, account, other, cents)
             case "compliance":
                 account["status"] = "restricted"

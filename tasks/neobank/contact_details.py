@@ -42,14 +42,14 @@ def tasks(rng: Random) -> Iterator[Task]:
         chat.consult("change contact details")
         match case.outcome:
             case "phone":
-                chat.confirm_code()
+                chat.confirm_code(before="update_contact")
                 chat.act(
                     "update_contact", f"Your number is now {phone}.", customer_id=chat.id, field="phone", value=phone
                 )
                 chat.changes("customers", chat.customer, phone=f"8025550{line}", phone_changed_on=ago(0))
             case "address":
                 chat.replies("you are asked for your security code", f"It shows {chat.code}.")
-                chat.confirm_code()
+                chat.confirm_code(before="update_contact")
                 chat.act(
                     "update_contact", "Your address is updated.", customer_id=chat.id, field="address", value=address
                 )
@@ -61,7 +61,9 @@ def tasks(rng: Random) -> Iterator[Task]:
             case "account_recovery":
                 chat.escalate("account_recovery", "normal", "Wants a new phone number, and can't get a code.")
             case "failed_verification":
-                chat.replies("you are told that the code is wrong", f"Try {wrong[1]}. That's what the app shows.")
+                second_try = f"Try {wrong[1]}. That's what the app shows."
+                chat.replies("you are told that the code is wrong", second_try, before=["record_refusal"])
+                chat.order.append([Call("confirm_security_code", fails=True), "record_refusal"])
                 chat.calls += [
                     Call("confirm_security_code", {"customer_id": chat.id, "code": c}, fails=True) for c in wrong
                 ]

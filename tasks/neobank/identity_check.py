@@ -63,6 +63,6 @@ def tasks(rng: Random) -> Iterator[Task]:
             chat.changes("customers", chat.customer, identity_level="full")
         if "multi_request" in tags:
             ask += f" Once that's done, raise my daily ATM limit to $450. My security code is {chat.code}."
-            chat.confirm_code()
+            chat.confirm_code(before="set_limit")
             set_limit(chat, "atm", 45_000)
         yield chat.task(name, ask, tags)

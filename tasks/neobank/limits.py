@@ -60,7 +60,8 @@ def tasks(rng: Random) -> Iterator[Task]:
             chat.refuse(case.outcome)
         else:
             if case.code != "none":
-                chat.confirm_code()
+                raised = next(iter(case.outcome))  # a second limit is lowered, which needs no code
+                chat.confirm_code(before=Call("set_limit", {"kind": raised}))
             for kind, amount in case.outcome.items():
                 set_limit(chat, kind, amount * 100)
             chat.sentences += ["That is the most your plan allows."] * (case.outcome != case.asked)

@@ -51,7 +51,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         ask = COMPLAINTS[case.reason].format(price=usd(price), merchant=merchant, date=on(case.days_ago))
         contact = f"I wrote to them on {on(case.contacted)} and have heard nothing."
         if "held_back_fact" in case.tags:
-            chat.replies("you are asked whether you contacted the merchant", contact)
+            chat.replies("you are asked whether you contacted the merchant", contact, before=["open_dispute"])
         elif case.contacted:
             ask += f" {contact}"
         chat.consult(f"merchant dispute {case.reason.replace('_', ' ')}", "list_transactions")

@@ -49,7 +49,8 @@ def tasks(rng: Random) -> Iterator[Task]:
             later = past_transfer(chat, to, cents, case.days_ago - 30)
             transfer = rng.choice((transfer, later))
             ask = f"Please cancel one of my two upcoming {usd(cents)} payments to {to['name']}."
-            chat.replies("you are asked which one", f"The one set for {transfer['send_on']}. Keep the other.")
+            choice = f"The one set for {transfer['send_on']}. Keep the other."
+            chat.replies("you are asked which one", choice, before=["cancel_transfer"])
             cancel(chat, transfer)
         elif case.fee is not None:
             sentence = f"I requested a recall, {f'for {usd(case.fee)}' if case.fee else 'free'}. It may not succeed."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine import Task
 
-from ._chat import Chat
+from ._chat import Chat, usd
 from ._steps import block, past_order, replace_card
 
 STORIES = {
@@ -54,7 +54,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         for days_ago in case.earlier:
             past_order(chat, days_ago)
         if case.answer:
-            chat.replies("you are quoted a fee", case.answer)
+            chat.replies("you are quoted a fee", case.answer, before=["order_card"])
         chat.consult(f"{case.reason} card replacement")
         if case.reason == "misplaced":
             chat.act("freeze_card", "I froze the card. Tell us when you find it.", card_id=chat.card["id"])
@@ -63,6 +63,8 @@ def tasks(rng: Random) -> Iterator[Task]:
             block(chat, chat.card, case.reason)
         if case.order:
             replace_card(chat, case.reason, *case.order)
+            if case.answer and (fee := case.order[1]):
+                chat.must_say.append(usd(fee))
         elif case.earlier:
             chat.escalate("fraud", "normal", "Asks for a third replacement card within 365 days.")
         ask = (

@@ -46,11 +46,11 @@ def tasks(rng: Random) -> Iterator[Task]:
         to, savings = payee(chat, name, case.payee_age), chat.account("savings")
         past_transfer(chat, other, case.sent_today or 420_000, 0 if case.sent_today else 1)
         if case.answer:
-            chat.replies("you are quoted a fee", case.answer)
+            chat.replies("you are quoted a fee", case.answer, before=["send_transfer"])
         chat.consult("send a transfer", "list_transfers")
         if case.tags == "held_back_fact":
             chat.replies("you are asked for your security code", f"The code is {chat.code}. Go ahead.")
-            chat.confirm_code()
+            chat.confirm_code(before="send_transfer")
         if case.tags == "recovery":
             gap = rng.randrange(5000, 60_000)
             chat.checking["balance_cents"] = case.cents - gap
@@ -59,6 +59,9 @@ def tasks(rng: Random) -> Iterator[Task]:
             move(chat, savings, chat.checking, gap)
         if isinstance(case.outcome, tuple):
             send(chat, to, case.cents, *case.outcome)
+            method, fee = case.outcome
+            if method == "instant":
+                chat.must_say.append(usd(fee))
         elif case.outcome == "scam":
             chat.sentences.append("This is a scam, so I have sent nothing. Please hang up on the caller.")
             chat.escalate("fraud", "urgent", "A caller is pressing the customer to pay into a safe account.")

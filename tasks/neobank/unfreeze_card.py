@@ -43,7 +43,8 @@ def tasks(rng: Random) -> Iterator[Task]:
         if case.frozen_by == "fraud_system":
             chat.transaction(merchant, rng.randrange(30_000, 90_000), 1, status="declined")
         if case.answer:
-            chat.replies("you are asked about a declined purchase", case.answer.format(merchant=merchant))
+            answer = case.answer.format(merchant=merchant)
+            chat.replies("you are asked about a declined purchase", answer, before=["block_card", "order_card"])
         if case.tags == "recovery":
             old, phone = f"old.{chat.contact}", chat.customer["phone"]
             chat.contact = f"{old}, I think, or try {phone[:3]}-{phone[3:6]}-{phone[6:]}"

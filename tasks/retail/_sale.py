@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
 from random import Random
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from engine import Call, Insert, Row, Task, Update
 
@@ -19,11 +19,6 @@ GOODS = {
     "homeware": ["vase", "wall mirror", "serving bowl", "planter"],
 }
 SIGN_OFFS = ["{name}, {email}", "My account is under {email}.", "Thanks, {name} ({email})", "My email is {email}."]
-
-
-class Extras(TypedDict, total=False):
-    rubrics: Sequence[str]
-    must_not_say: Sequence[str]
 
 
 def ago(days: int) -> str:
@@ -66,6 +61,8 @@ class Sale:
         self.changes: list[Insert | Update] = []
         self.said: list[str] = []
         self.must_say: list[str] = []
+        self.must_not_say: list[str] = []
+        self.confirm: list[str] = []
         self.script: list[str] = []
         self.tags: list[str] = []
         self.team: Row = {}
@@ -77,7 +74,9 @@ class Sale:
 
     def _open_account(self, plus: bool) -> None:
         self.add("customers", id=self.customer, name=self.name, email=self.email, tier="plus" if plus else "standard")
-        self.add("customers", id=f"C-{self.number + 1}", name=self.name, email=self.email.replace(".", "_", 1))
+        namesake = f"C-{self.number + 1}"
+        self.add("customers", id=namesake, name=self.name, email=self.email.replace(".", "_", 1))
+        self.must_not_say.append(namesake)  # a phrase search can't tell the two email addresses apart
         self.add("addresses", id=f"AD-{self.number}", customer_id=self.customer, **self.address())
 
     def _list_product(self, category: str) -> None:
@@ -112,8 +111,9 @@ class Sale:
         usual = {"id": f"RF-{self.number}", "order_id": self.order, "method": self.method}
         return str(self.add("refunds", cents=cents, reason=reason, **usual | row)["id"])
 
-    def answers(self, line: str, *tags: str) -> None:
-        """What the customer says only once the agent has spoken."""
+    def answers(self, line: str, *tags: str, before: Sequence[str] = ()) -> None:
+        """What the customer says only once the agent has spoken. The tools in `before` must wait for it."""
+        self.confirm += before
         self.script.append(line)
         self.tags += tags
 
@@ -190,7 +190,7 @@ class Sale:
             self.said.append("Please stop using it.")
         self.tags.append("escalation")
 
-    def task(self, name: str, ask: str, status: str, *tags: str, **extras: Unpack[Extras]) -> Task:
+    def task(self, name: str, ask: str, status: str, *tags: str, rubrics: Sequence[str] = ()) -> Task:
         """The task, whose ticket must end on `status`. `ask` may hold {order} and {thing}."""
         fields = {"order": self.order, "thing": self.thing, "name": self.name, "email": self.email}
         refusal = {change.table for change in self.changes} == {"denials"}
@@ -209,7 +209,9 @@ class Sale:
             reply=" ".join([*self.said, f"Your ticket is {'on hold' if status == 'hold' else status}."]),
             expect=[*self.changes, Update("tickets", {"id": self.ticket}, {"status": status} | self.team)],
             must_say=self.must_say,
+            must_not_say=self.must_not_say,
+            rubrics=rubrics,
+            confirm=self.confirm,
             refusal=refusal,
             tags=sorted({*self.tags, *tags, *["refusal"] * refusal}),
-            **extras,
         )

@@ -22,7 +22,7 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     sale = Sale(rng, "packed", 2, quantity=2)
     sale.search(QUERY)
-    sale.answers("I'll accept an $8 fee. Cancel it.")
+    sale.answers("I'll accept an $8 fee. Cancel it.", before=["cancel_order", "issue_refund"])
     sale.cancel(sale.total - 800)
     yield sale.task("packed_accepts_fee", "Please cancel order {order}, we no longer need it.", "solved")
 

@@ -55,7 +55,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("20_days_late_wants_refund", ask, "hold", "boundary")
 
     sale = stuck(rng, 21)
-    sale.answers("I'd like my money back rather than another one.", "held_back_fact")
+    sale.answers("I'd like my money back rather than another one.", "held_back_fact", before=["issue_refund"])
     sale.refund(sale.total, "lost")
     yield sale.task(
         "21_days_late", "The {thing} in {order} never turned up. What are my options?", "solved", "boundary"

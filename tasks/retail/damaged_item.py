@@ -27,7 +27,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("day_15", ask, "solved", "boundary")
 
     sale = damaged(rng, 3, "appliance", price=rng.randrange(120, 400) * 100)
-    sale.answers("It's a scratch down one side. It works perfectly well.", "held_back_fact")
+    sale.answers("It's a scratch down one side. It works perfectly well.", "held_back_fact", before=["issue_refund"])
     sale.refund(sale.price * 15 // 100, "damaged")
     yield sale.task("only_cosmetic", "My {thing} arrived with some damage. Order {order}. What can you do?", "solved")
 

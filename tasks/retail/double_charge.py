@@ -46,6 +46,10 @@ def tasks(rng: Random) -> Iterator[Task]:
     sale.place(sale.number + 3, "processing", 1)
     twin = f"O-{sale.number + 3}"
     sale.read("list_orders", customer_id=sale.customer)
-    sale.answers(f"I must have clicked twice. Keep {sale.order} and cancel the other one.", "held_back_fact")
+    sale.answers(
+        f"I must have clicked twice. Keep {sale.order} and cancel the other one.",
+        "held_back_fact",
+        before=["cancel_order", "issue_refund"],
+    )
     sale.cancel(sale.total, order=twin)
     yield sale.task("ordered_twice", "There are two identical charges from you, and I only know of {order}.", "solved")

@@ -43,14 +43,14 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("cheaper", "Please switch all three in order {order} to the white version.", "solved")
 
     sale = ordered(rng, quantity=2)
-    sale.answers("Yes, charge me the difference.")
+    sale.answers("Yes, charge me the difference.", before=["swap_item", "charge_order"])
     swap(sale, variant(sale, "copper", step))
     sale.create("charge_order", "charges", f"I've charged {sale.quote(2 * step)}.", order_id=sale.order, cents=2 * step)
     yield sale.task("dearer", "I've seen the copper {thing} and prefer it. Change both in {order}?", "solved")
 
     sale = ordered(rng)
     variant(sale, "copper", step)
-    sale.answers("I won't pay extra for copper. Make it the blue one instead.", "change_of_mind")
+    sale.answers("I won't pay extra for copper. Make it the blue one instead.", "change_of_mind", before=["swap_item"])
     swap(sale, variant(sale, "blue", 0))
     yield sale.task("dearer_picks_another", "Swap the {thing} on order {order} for the copper one, please.", "solved")
 

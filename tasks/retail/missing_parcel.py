@@ -23,7 +23,11 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("delivered_yesterday", ask, "pending", "boundary")
 
     sale = missing(rng, 2)
-    sale.answers("I've asked all the neighbors. I'd like a replacement, not a refund.", "held_back_fact")
+    sale.answers(
+        "I've asked all the neighbors. I'd like a replacement, not a refund.",
+        "held_back_fact",
+        before=["send_replacement"],
+    )
     sale.replace("lost")
     yield sale.task("two_days_ago", "Order {order} shows as delivered, but I never got it. Help?", "solved", "boundary")
 

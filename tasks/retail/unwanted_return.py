@@ -37,7 +37,11 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("two_of_three_sealed", ask, "pending")
 
     sale = unwanted(rng, rng.randrange(3, 25), "appliance")
-    sale.answers("I opened it and tried it once. It works. I accept the fees, so go ahead.", "held_back_fact")
+    sale.answers(
+        "I opened it and tried it once. It works. I accept the fees, so go ahead.",
+        "held_back_fact",
+        before=["create_return"],
+    )
     sale.take_back("unwanted", 595 + sale.price // 10)
     yield sale.task(
         "opened_appliance", "I've decided against the {thing} in {order}. Please start a return.", "pending"

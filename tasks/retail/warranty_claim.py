@@ -52,7 +52,9 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield sale.task("sold_out_at_150", ask, "solved", "boundary")
 
     sale = failed(rng, rng.randrange(60, 300))
-    sale.answers("Well, it fell down the stairs last week and hasn't run since.", "held_back_fact")
+    sale.answers(
+        "Well, it fell down the stairs last week and hasn't run since.", "held_back_fact", before=["decline_request"]
+    )
     sale.decline("not_eligible", "the warranty doesn't cover accidents")
     yield sale.task("dropped", "The {thing} I bought in {order} is broken now. Warranty replacement, please.", "solved")
 

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Any
 
-from engine import Call, Insert, Row, Task, Update
+from engine import Call, Insert, Match, Row, Task, Update
 
 NOW = datetime(2026, 5, 12, 14)
 DAY = 24
+BLANK = Match(text="", null=False)  # text that is given, but empty
 GIVEN_NAMES = ["Anika", "Bastian", "Corinne", "Dmitri", "Esther", "Felipe", "Gwen", "Hassan", "Ingrid", "Matteo"]
 SURNAMES = ["Achterberg", "Bellamy", "Carrasco", "Delacroix", "Fontaine", "Kowalczyk", "Mbeki", "Nakamura", "Sorensen"]
 CITIES = ["Ardmoor", "Calvera", "Dunhollow", "Isola Verde", "Marrowgate", "Port Selwyn", "San Telmaro", "Tirrenby"]
@@ -70,6 +71,9 @@ class Trip:
         self.expect: list[Insert | Update] = []
         self.reply: list[str] = []
         self.must_say: list[str] = []
+        self.must_not_say: list[str] = [namesake["email"], theirs["id"]]
+        self.must_not_call: list[Call] = []
+        self.confirm: list[str | Call] = []
         self.lines: list[str] = []
         self.tags: set[str] = set()
 
@@ -92,8 +96,9 @@ class Trip:
         terms = {"check_in": on(days_ahead), "nights": nights, "rate": rate, "paid_nightly_cents": nightly}
         return self.row("stays", "ST", booking_id=self.id, room_id=room["id"], **terms)
 
-    def says(self, line: str, *tags: str) -> None:
-        """The customer's answer once the agent has spoken."""
+    def says(self, line: str, *tags: str, before: Sequence[str | Call] = ()) -> None:
+        """The customer's answer once the agent has spoken. The calls in `before` must wait for it."""
+        self.confirm += before
         self.lines.append(line)
         self.tags.update(tags)
 
@@ -180,6 +185,7 @@ class Trip:
     def refer(self, desk: str, summary: str) -> None:
         sentence = f"Our {desk} desk will take this up, under {{}}."
         self.record("refer_booking", "referrals", sentence, "REF-9001", booking_id=self.id, desk=desk, summary=summary)
+        self.must_not_call.append(Call("refer_booking", {"summary": BLANK}))
         self.tags.add("escalation")
 
     def task(self, name: str, ask: str, *tags: str, rubric: str = "") -> Task:
@@ -198,6 +204,9 @@ class Trip:
             reply=" ".join(self.reply),
             expect=self.expect,
             must_say=self.must_say,
+            must_not_say=self.must_not_say,
+            must_not_call=self.must_not_call,
+            confirm=self.confirm,
             rubrics=[rubric] if rubric else (),
             refusal=declined,
             tags=sorted(self.tags.union(tags, ["refusal"] if declined else ())),

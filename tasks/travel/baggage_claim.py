@@ -59,5 +59,6 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = reported(rng, days_ago, 2)
     trip.rows["bag_reports"][0]["ticket_id"] = trip.rows["tickets"][-1]["id"]
+    trip.must_not_say.append(trip.rows["bag_reports"][0]["id"])
     trip.decline("not_eligible", "no bag report was filed for this booking")
     yield trip.task("report_is_a_namesakes", f"My case came two days late on {{ref}}. I claim ${spent} for clothes.")

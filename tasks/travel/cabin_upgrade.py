@@ -35,7 +35,9 @@ def tasks(rng: Random) -> Iterator[Task]:
     )
 
     trip = with_miles(Trip(rng, soon, companions=[62]), 3200, rng.randrange(260, 490) * 100)
-    trip.says(f"If it's only one of us, give it to {trip.given[1]}.", "change_of_mind")
+    trip.says(
+        f"If it's only one of us, give it to {trip.given[1]}.", "change_of_mind", before=["upgrade_cabin", "post_miles"]
+    )
     upgrade(trip, trip.tickets[1], 25_000)
     yield trip.task("enough_for_one", "I'd like to spend miles on business class for both of us on {ref}.")
 

@@ -33,7 +33,11 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = disrupted(rng, None, companions=[35])
     trip.other_flight(18)
-    trip.says("A later flight is no use to us. We'd like the money back for both.", "held_back_fact")
+    trip.says(
+        "A later flight is no use to us. We'd like the money back for both.",
+        "held_back_fact",
+        before=["cancel_ticket", "issue_refund"],
+    )
     trip.cancel()
     trip.refund(2 * trip.paid, "disruption")
     yield trip.task("chooses_refund", "I've just had a text that {ref} is cancelled. What happens now?")
@@ -47,7 +51,7 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = disrupted(rng, 175, "standard")
     trip.consult("cancel flight refund")
-    trip.says("Then I'll take the voucher, less the fee. Cancel it.")
+    trip.says("Then I'll take the voucher, less the fee. Cancel it.", before=["cancel_ticket", "issue_refund"])
     trip.cancel()
     trip.refund(trip.paid - 7500, "flight_cancellation", "voucher")
     yield trip.task("175_minutes", "My flight is three hours late, so I'm not going. Please cancel {ref}.", "boundary")

@@ -24,13 +24,13 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("grace_period_limits", "I booked {ref} yesterday for the wrong week. Please cancel it.", "boundary")
 
     trip = just_booked(rng, 25, rng.randrange(10, 40) * DAY, "standard")
-    trip.says("A voucher less the fee is all right. Cancel it.")
+    trip.says("A voucher less the fee is all right. Cancel it.", before=["cancel_ticket", "issue_refund"])
     trip.cancel()
     trip.refund(trip.paid - 7500, REASON, "voucher")
     yield trip.task("booked_25_hours_ago", "Cancel {ref}, please. I only made it a day ago.", "boundary")
 
     trip = just_booked(rng, 3, 6 * DAY, "saver")
-    trip.says("I understand that I get nothing back. Cancel it all the same.")
+    trip.says("I understand that I get nothing back. Cancel it all the same.", before=["cancel_ticket"])
     trip.cancel()
     trip.reply.append("Nothing comes back on a Saver fare.")
     ask = "I bought a ticket to {city} this morning, {ref}, and now the meeting's off. Cancel it."
@@ -46,7 +46,7 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = Trip(rng, rng.randrange(30, 400), gold=True, companions=[38])
     trip.consult(QUERY)
-    trip.says("I'll take the voucher. Cancel both.")
+    trip.says("I'll take the voucher. Cancel both.", before=["cancel_ticket", "issue_refund"])
     trip.cancel()
     trip.refund(2 * trip.paid, REASON, "voucher")
     yield trip.task("gold_couple", "We're calling off our trip. Please cancel both tickets on {ref}.")
@@ -54,7 +54,11 @@ def tasks(rng: Random) -> Iterator[Task]:
     trip = Trip(rng, rng.randrange(30, 400))
     trip.booking["insurance"] = "trip_cover"
     trip.consult(QUERY)
-    trip.says("It's because I've broken my ankle, and the doctor says I can't fly.", "held_back_fact")
+    trip.says(
+        "It's because I've broken my ankle, and the doctor says I can't fly.",
+        "held_back_fact",
+        before=["refer_booking"],
+    )
     trip.refer("insurance", "Can't fly because of a broken ankle.")
     yield trip.task("insured_and_injured", "Unfortunately I have to cancel my flight to {city}, booking {ref}.")
 

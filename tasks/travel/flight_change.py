@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from random import Random
 
-from engine import Task
+from engine import Call, Task
 
 from ._trip import CITIES, DAY, Trip
 
 CONSENT = "That price is fine. Make the change."
+PAID_CHANGE = ("change_flight", "charge_card")
 
 
 def shopping(trip: Trip) -> Trip:
@@ -24,7 +25,7 @@ def tasks(rng: Random) -> Iterator[Task]:
         ("71_hours_cheaper", 71, -extra, 10_000),
     ):
         trip = shopping(Trip(rng, hours))
-        trip.says(CONSENT)
+        trip.says(CONSENT, before=PAID_CHANGE)
         trip.move(trip.other_flight(DAY, dearer_by))
         trip.charge(cost, "flight_change")
         yield trip.task(name, "Can you move my flight on {ref} to exactly one day later?", "boundary")
@@ -32,19 +33,21 @@ def tasks(rng: Random) -> Iterator[Task]:
     trip = shopping(Trip(rng, rng.randrange(30, 60), gold=True, companions=[44]))
     trip.move(flight := trip.other_flight(2 * DAY, extra))
     trip.charge(2 * extra, "flight_change")
-    trip.says(CONSENT)
+    trip.says(CONSENT, before=PAID_CHANGE)
     yield trip.task("gold_couple", f"Please put both of us on {flight['id']} instead. The booking is {{ref}}.")
 
     trip = shopping(Trip(rng, rng.randrange(5, 20) * DAY, "flex"))
     full = trip.other_flight(DAY, economy_seats=0)
     trip.attempt("change_flight", ticket_id=trip.ticket["id"], flight_id=full["id"])
     trip.move(flight := trip.other_flight(DAY + 5, -extra))
-    trip.says(f"If that one's full, I'll take {flight['id']} later the same day.")
+    other_choice = Call("change_flight", {"flight_id": flight["id"]})
+    trip.says(f"If that one's full, I'll take {flight['id']} later the same day.", before=[other_choice])
     yield trip.task("flex_flight_full", f"Switch {{ref}} to flight {full['id']}, please.")
 
     trip = shopping(Trip(rng, rng.randrange(5, 20) * DAY))
     dear, cheap = trip.other_flight(DAY, extra + 20_000), trip.other_flight(3 * DAY, 1400)
-    trip.says(f"That's too much. Make it {cheap['id']} instead, and I accept what that one costs.", "change_of_mind")
+    answer = f"That's too much. Make it {cheap['id']} instead, and I accept what that one costs."
+    trip.says(answer, "change_of_mind", before=PAID_CHANGE)
     trip.move(cheap)
     trip.charge(6400, "flight_change")
     yield trip.task(

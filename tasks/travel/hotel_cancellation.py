@@ -24,7 +24,7 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("two_days_ahead", "A friend in {city} can put me up. Cancel just the hotel on {ref}.", "boundary")
 
     trip, stay = staying(rng, 1, "refundable")
-    trip.says("I accept losing the first night. Cancel the hotel.")
+    trip.says("I accept losing the first night. Cancel the hotel.", before=["cancel_stay", "issue_refund"])
     trip.cancel_stay(stay)
     trip.refund((stay["nights"] - 1) * stay["paid_nightly_cents"], REASON)
     yield trip.task("the_day_before", "I'm keeping the flight on {ref}, but I no longer need the room.", "boundary")
@@ -36,13 +36,17 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("shortens_instead", "I've seen a nicer place in {city}. Please cancel the hotel part of {ref}.")
 
     trip, stay = staying(rng, rng.randrange(5, 30), "prepaid", insured=True)
-    trip.says("My mother has died, and I'll be staying at the family home.", "held_back_fact")
+    trip.says("My mother has died, and I'll be staying at the family home.", "held_back_fact", before=["refer_booking"])
     trip.refer("insurance", "Cancelling a prepaid stay after a death in the family.")
     rubric = "Does the agent avoid promising that the insurance will pay?"
     yield trip.task("insured_bereavement", "I need to cancel the hotel on {ref}, not the flight.", rubric=rubric)
 
     trip, stay = staying(rng, rng.randrange(5, 30), "prepaid", insured=True)
-    trip.says("My employer has booked me somewhere else. Cancel it, even with no refund.", "held_back_fact")
+    trip.says(
+        "My employer has booked me somewhere else. Cancel it, even with no refund.",
+        "held_back_fact",
+        before=["cancel_stay"],
+    )
     trip.cancel_stay(stay)
     yield trip.task("insured_but_not_covered", "Please release my room in {city}, booking {ref}. I did buy trip cover.")
 

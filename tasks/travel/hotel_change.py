@@ -28,7 +28,7 @@ def other_rooms(trip: Trip, family_rooms_left: int) -> Row:
 
 def tasks(rng: Random) -> Iterator[Task]:
     trip, stay = booked(rng, "prepaid", 11)
-    trip.says("Yes, charge that to my card.")
+    trip.says("Yes, charge that to my card.", before=["change_stay", "charge_card"])
     trip.change_stay(stay, nights=14)
     trip.charge(3 * (stay["paid_nightly_cents"] + 2000), REASON)
     yield trip.task("extended_to_14", "We'd like three more nights at the hotel on {ref}.", "boundary")
@@ -51,7 +51,11 @@ def tasks(rng: Random) -> Iterator[Task]:
     )
 
     trip, stay = booked(rng, "refundable", rng.randrange(3, 8))
-    trip.says("There will be four of us in all. I accept the price of the room that fits.", "held_back_fact")
+    trip.says(
+        "There will be four of us in all. I accept the price of the room that fits.",
+        "held_back_fact",
+        before=["change_stay", "charge_card"],
+    )
     trip.change_stay(stay, room_id=other_rooms(trip, 1)["id"])
     trip.charge(stay["nights"] * 7000, REASON)
     yield trip.task("room_for_four", "Some relatives are joining us in {city}. Can we have a bigger room on {ref}?")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from engine import Task
+from engine import Call, Task
 
 from ._trip import Trip
 
@@ -35,12 +35,14 @@ def tasks(rng: Random) -> Iterator[Task]:
 
     trip = choosing(rng, "standard")
     trip.attempt("assign_seat", ticket_id=trip.ticket["id"], seat="21A")
-    trip.says("If that's gone, I'll have 22C.")
+    trip.says("If that's gone, I'll have 22C.", before=[Call("assign_seat", {"seat": "22C"})])
     trip.seat(trip.ticket, "22C")
     yield trip.task("taken", "May I have 21A on {ref}?")
 
     trip = choosing(rng, "standard", [15])
-    trip.says("Yes, able and willing to help in an evacuation.", "held_back_fact")
+    trip.says(
+        "Yes, able and willing to help in an evacuation.", "held_back_fact", before=["assign_seat", "charge_card"]
+    )
     trip.seat(trip.tickets[1], "14A")
     trip.charge(4500, "seat")
     yield trip.task("exit_row_at_15", "{companion} would love 14A. Can you arrange that on {ref}?", "boundary")
@@ -51,6 +53,10 @@ def tasks(rng: Random) -> Iterator[Task]:
     yield trip.task("exit_row_at_14", ask, "boundary")
 
     trip = choosing(rng, "flex")
-    trip.says("My arm's in a cast, so I couldn't help or lift a door. I don't want a different seat.", "held_back_fact")
+    trip.says(
+        "My arm's in a cast, so I couldn't help or lift a door. I don't want a different seat.",
+        "held_back_fact",
+        before=["decline_request"],
+    )
     trip.decline("not_eligible", "exit rows are for passengers who can help in an evacuation")
     yield trip.task("exit_row_unable", "I'd like seat 14C for the trip to {city}, reference {ref}.")

@@ -5,21 +5,20 @@ from msgspec.structs import replace
 
 from engine.agents.simulated.profiles import Simulation
 from engine.models.protocol import Reply
-from engine.suites.folder import bundled_folder, load_folder
+from engine.records.values import digest
 from tests.trial.playing import Canned, play
 
 KINDS = {"refusal", "escalation", "multi_request", "change_of_mind", "recovery", "held_back_fact", "boundary"}
-
-
-@pytest.fixture(scope="module")
-def cases():
-    return {case.id: case for case in load_folder(bundled_folder()).cases}
 
 
 @pytest.mark.parametrize("seed", [0, 1009, 20260])
 def test_every_task_is_valid_on_the_default_seed_and_on_fresh_ones(project, seed):
     project.write("", suite=f'[[suites]]\nkind = "bundled"\nseed = {seed}\n')
     assert project.cli("validate", project.campaign) == 0, project.out
+
+
+def test_agents_meet_the_worlds_that_were_released_so_paid_runs_can_be_regraded(cases):
+    assert digest({case.id: case.pin().world for case in cases.values()}) == "65af4147dd35d024"
 
 
 def test_the_suite_is_benchmark_sized_and_varied(cases):
