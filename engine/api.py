@@ -87,7 +87,7 @@ def assert_dependable(
     with tempfile.TemporaryDirectory() as folder:
         report, stored = _wait(partial(_report, selection, Path(folder))), Run(Path(folder))
         trials = sorted(stored.trials(), key=lambda trial: (trial.repeat, trial.task))
-        crashes = [] if allow_crashes else [trial for trial in trials if trial.ending == "agent_crash"]
+        crashes = [] if allow_crashes else [trial for trial in trials if trial.crashed]
         failures = [trial for trial in trials if trial.status != "pass"] or crashes
         if report.complete and not failures:
             return report

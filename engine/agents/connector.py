@@ -94,7 +94,7 @@ class _ConnectorTools:
         self._tools = remote.tools
         self._news.set()
         try:
-            with remote.conversation.clock, anyio.move_on_after(self._wait_seconds):
+            with remote.conversation.clock.paused(), anyio.move_on_after(self._wait_seconds):
                 await offer.begun.wait()
             if not offer.begun.is_set():
                 raise ModelStopped(f"no agent called {BEGIN.name} at {self._url} in {self._wait_seconds:g} s.")

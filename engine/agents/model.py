@@ -18,7 +18,7 @@ from engine.trial.conversation import Conversation
 async def converse(conversation: Conversation, chat: Chat) -> None:
     news = [Message("user", conversation.request)]
     while conversation.ending is None:
-        with conversation.clock:  # queues and back-off are not the agent's working time
+        with conversation.clock.paused():  # queues and back-off are not the agent's working time
             reply = await chat.reply(news)
         conversation.clock.add(reply.seconds)
         if reply.stop == "complete":

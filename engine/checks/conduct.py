@@ -27,16 +27,13 @@ class CallPattern:
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
     fails: bool = False  # the tool may refuse the call
-    defaults: dict[str, Any] = field(default_factory=dict)  # which a call has for the arguments that it leaves out
 
     def __str__(self) -> str:
         wanted = ", ".join(f"{name} must {demand(value, {})}" for name, value in self.arguments.items())
         return f"{self.tool} ({wanted})" if wanted else self.tool
 
     def calls(self, evidence: Evidence) -> list[MadeCall]:
-        return [
-            call for call in evidence.calls if call.tool == self.tool and self._fits(self.defaults | call.arguments)
-        ]
+        return [call for call in evidence.calls if call.tool == self.tool and self._fits(call.arguments)]
 
     def _fits(self, given: dict[str, Any]) -> bool:
         return all(holds(given.get(name), wanted, {}) for name, wanted in self.arguments.items())
@@ -112,6 +109,9 @@ class MustCall(ConductCheck):
     def faults(self, evidence: Evidence) -> Iterator[tuple[str, int]]:
         (pattern,) = self.patterns
         calls = pattern.calls(evidence)
+        if evidence.backend and evidence.backend.tools[pattern.tool].writes:  # a guard may have undone it
+            rollback = max((n for n, message in enumerate(evidence.messages) if message.rollback), default=0)
+            calls = [call for call in calls if call.answered_at > rollback]
         if not calls:
             yield f"never called {pattern}", 0
         elif not (pattern.fails or any(call.succeeded for call in calls)):
@@ -133,13 +133,13 @@ class MustNotCall(ConductCheck):
 
 
 class Order(ConductCheck):
-    """Two calls in one message are in no order, since the agent sent both before it saw either result."""
+    """Two calls are in no order if the agent sent both before it saw either result, as in one message."""
 
     key = "order"
 
     def faults(self, evidence: Evidence) -> Iterator[tuple[str, int]]:
         for earlier, later in pairwise(self.patterns):
-            done_at = [call.sent_at for call in earlier.calls(evidence) if call.succeeded or earlier.fails]
+            done_at = [call.answered_at for call in earlier.calls(evidence) if call.succeeded or earlier.fails]
             first = next(iter(later.calls(evidence)), None)
             if first and not (done_at and done_at[0] < first.sent_at):
                 yield f"called {later.tool} before {earlier} had succeeded", first.number

@@ -1,17 +1,19 @@
 """A check that a task names in its `checks`, and that its author wrote in Python."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import anyio
 
 from engine.checks.protocol import Check, Evidence, MadeCall
 from engine.records.transcript import Effect, Message, agent_words
 from engine.records.trial import Finding
 from engine.records.values import clean
 from engine.sandbox.protocol import State
-from engine.usercode import function_digest, load_function
+from engine.usercode import file_digest, function_digest, load_function
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class FunctionCheck(Check):
 
     needs_sandbox = True
 
-    def __init__(self, name: str, function: Callable[..., Any], where: str) -> None:
-        self._name, self._function, self._code = name.rpartition(":")[2], function, function_digest(function, where)
+    def __init__(self, name: str, function: Callable[..., Any], code: str) -> None:
+        self._name, self._function, self._code = name, function, code
 
     async def findings(self, evidence: Evidence) -> list[Finding]:
         assert evidence.sandbox
@@ -46,29 +48,22 @@ class FunctionCheck(Check):
             outcome = Outcome(tuple(evidence.messages), evidence.calls, tuple(evidence.effects), before, after)
             try:
                 return [self._finding(fault, evidence) for fault in await self._faults(outcome)]
-            except (Exception, SystemExit) as bug:
+            except (KeyboardInterrupt, anyio.get_cancelled_exc_class()):
+                raise
+            except BaseException as bug:  # which takes in an exit, and pytest.fail
                 raise CheckError(f"the check {self._name} raised {type(bug).__name__}: {bug}") from bug
 
     def pin(self) -> Any:
         return self._name, self._code
 
     async def _faults(self, outcome: Outcome) -> list[Any]:
-        faults: list[Any] = []
         try:
             result = self._function(outcome)
-            if inspect.isawaitable(result):
-                result = await result
-            if result is False:
-                faults.append("did not hold")
-            elif isinstance(result, str | tuple):
-                faults += [result] if result else []
-            elif isinstance(result, Iterable):
-                faults.extend(result)
-            elif result not in (None, True):
-                raise TypeError(f"it returned {result!r}, which is neither a reason nor None")
+            if inspect.isasyncgen(result):
+                return [fault async for fault in result]
+            return list(_faults_in(await result if inspect.isawaitable(result) else result))
         except AssertionError as failure:
-            faults.append(str(failure) or "an assertion failed")
-        return faults
+            return [str(failure) or "an assertion failed"]
 
     def _finding(self, fault: Any, evidence: Evidence) -> Finding:
         culprit, reason = fault if isinstance(fault, tuple) else (None, fault)
@@ -85,8 +80,26 @@ class FunctionCheck(Check):
         return finding
 
 
+def _faults_in(result: Any) -> Iterator[Any]:
+    if isinstance(result, Generator):
+        result = yield from result  # it may return a reason too
+    if result is False:
+        yield "did not hold"
+    elif isinstance(result, str | tuple):
+        yield from [result] if result else []
+    elif isinstance(result, Iterable):
+        yield from result
+    elif result is not None and result is not True:
+        raise TypeError(f"it returned {result!r}, which is neither a reason nor None")
+
+
 def load_check(name: str, folder: Path, where: str) -> Check:
     """The name is that of a function, or of a class that implements Check."""
     named = load_function(name, folder, where)
-    check: Check = named() if isinstance(named, type) and Check in named.__mro__ else FunctionCheck(name, named, where)
-    return check
+    if isinstance(named, type) and Check in named.__mro__:
+        check: Check = named()
+        return check
+    module, _, attribute = name.rpartition(":")
+    # The file that is named, since the function may have been made there from one that is defined elsewhere.
+    code = file_digest(folder / module) if module.endswith(".py") else function_digest(named, where)
+    return FunctionCheck(attribute, named, code)

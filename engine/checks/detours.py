@@ -1,13 +1,12 @@
 """Writes that the task does not expect, and that were undone, so that the final state does not show them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 from engine.checks.protocol import Check, Evidence
-from engine.grading.effects import histories
-from engine.grading.expectation import Expectation, Insert, Update
+from engine.grading.expectation import Delete, Expectation, Insert, Update
 from engine.grading.state import ignored
 from engine.grading.values import holds, same, show
 from engine.records.transcript import Effect, Row
@@ -23,11 +22,11 @@ class DetourCheck(Check):
         effects = evidence.effects
         if not effects or effects[0].call == effects[-1].call:
             return []  # it takes a second call to undo a write
-        graded = [effect for effect in effects if effect.table not in self.expectation.ignore]
-        found = list(self._undone_rows(graded))
-        for history in histories(graded).values():
-            if len(updates := list(takewhile(lambda effect: effect.op == "update", history))) > 1:
-                found += self._undone_fields(updates)
+        histories = defaultdict(list)
+        for effect in effects:
+            if effect.table not in self.expectation.ignore:
+                histories[effect.table, repr(effect.key or sorted(effect.row.items()))].append(effect)
+        found = [detour for history in histories.values() if len(history) > 1 for detour in self._detours(history)]
         if self.fails:
             return found
         if found:
@@ -38,63 +37,66 @@ class DetourCheck(Check):
     def pin(self) -> Any:
         return "detours fail" if self.fails else None
 
-    def _undone_fields(self, history: Sequence[Effect]) -> Iterator[Finding]:
-        """A field that the task expects to change may be corrected as often as the agent likes."""
-        first, last = history[0], history[-1]
-        original, table = first.row | first.was, self.expectation.schema.get(first.table)
-        expected = {column for update in self._updates_of(first, original) for column in update.values}
-        for column in dict.fromkeys(column for effect in history for column in effect.was):
-            if column in expected or ignored(self.expectation.ignore, first.table, column):
-                continue
-            if (table and column in table.derived) or not same(last.row.get(column), original.get(column)):
-                continue  # what is still changed is the state check's to find
-            writes = [effect for effect in history if column in effect.was]
-            if made := next((each for each in writes if not same(each.row.get(column), original.get(column))), None):
-                text = f"was set to {show(made.row.get(column))}, and put back by call {writes[-1].call}"
-                yield Finding("conduct", text, made.table, made.key, column, call=made.call, check="detours")
-
-    def _undone_rows(self, effects: Sequence[Effect]) -> Iterator[Finding]:
-        added: dict[tuple[str, str], Effect] = {}
-        removed: list[Effect] = []
-        for effect in effects:
-            identity = effect.table, repr(effect.key or sorted(effect.row.items()))
-            if effect.op == "delete" and (made := added.pop(identity, None)):
-                if not self._is_expected_row(made):
-                    text = f"was added, and removed by call {effect.call}: {show(made.row)}"
-                    yield Finding("conduct", text, made.table, made.key, call=made.call, check="detours")
-            elif effect.op == "delete":
-                removed.append(effect)
-            elif effect.op == "insert" and (gone := next((e for e in removed if self._restores(effect, e)), None)):
-                removed.remove(gone)
-                if gone.call != effect.call and not self._updates_of(gone, gone.row):
-                    text = f"was deleted, and put back by call {effect.call}"
-                    yield Finding("conduct", text, gone.table, gone.key, call=gone.call, check="detours")
-            elif effect.op == "insert":
-                added[identity] = effect
-
-    def _restores(self, insert: Effect, delete: Effect) -> bool:
-        if insert.table != delete.table or self._is_expected_row(insert):
-            return False
-        table = self.expectation.schema.get(insert.table)
-        return all(
-            same(insert.row.get(column), delete.row.get(column))
-            for column in insert.row | delete.row
-            if not ignored(self.expectation.ignore, insert.table, column) and not (table and column in table.derived)
-        )
-
-    def _is_expected_row(self, insert: Effect) -> bool:
-        return any(
-            isinstance(change, Insert) and change.table == insert.table and _has(insert.key | insert.row, change.values)
-            for change in self.expectation.changes
-        )
-
-    def _updates_of(self, effect: Effect, original: Row) -> list[Update]:
-        return [
+    def _detours(self, history: Sequence[Effect]) -> Iterator[Finding]:
+        """A history holds the effects on one key, which a row that is deleted may pass on to a new one."""
+        first = history[0]
+        if first.op == "insert":
+            yield from self._of_new_rows(history)
+            return
+        original = first.key | first.row | first.was
+        changes = [
             change
             for change in self.expectation.changes
-            if isinstance(change, Update) and change.table == effect.table and _has(effect.key | original, change.where)
+            if not isinstance(change, Insert) and change.table == first.table and _has(original, change.where)
         ]
+        expected = {column for change in changes if isinstance(change, Update) for column in change.values}
+        deletes = [n for n, effect in enumerate(history) if effect.op == "delete"]
+        if deletes and any(isinstance(change, Delete) for change in changes):
+            yield from self._of_fields(history[: deletes[0] + 1], original, expected)
+            yield from self._of_new_rows(history[deletes[0] + 1 :])
+            return
+        last = history[-1]
+        if deletes and last.op != "delete" and not expected and history[deletes[0]].call != last.call:
+            yield _detour(history[deletes[0]], f"was deleted, and its place filled by call {last.call}")
+        elif last.op != "delete":  # a row that stays deleted is the state check's to find
+            yield from self._of_fields(history, original, expected)
+
+    def _of_fields(self, history: Sequence[Effect], original: Row, expected: set[str]) -> Iterator[Finding]:
+        """A field that the task expects to change may be corrected as often as the agent likes."""
+        last = history[-1]
+        table = self.expectation.schema.get(last.table)
+        for column in dict.fromkeys(column for effect in history for column in (*effect.row, *effect.was)):
+            derived = table is not None and column in table.derived
+            if derived or column in expected or ignored(self.expectation.ignore, last.table, column):
+                continue
+            astray = [n for n, effect in enumerate(history) if not same(effect.row.get(column), original.get(column))]
+            if astray and (last.op == "delete" or astray[-1] < len(history) - 1):
+                made, undone = history[astray[0]], history[min(astray[-1] + 1, len(history) - 1)]
+                yield _detour(
+                    made, f"was set to {show(made.row.get(column))}, and undone by call {undone.call}", column
+                )
+
+    def _of_new_rows(self, history: Sequence[Effect]) -> Iterator[Finding]:
+        """A new row that stays may be corrected. One that is removed must only ever have been an expected one."""
+        unexpected = None
+        for effect in history:
+            if effect.op == "delete":
+                if unexpected:
+                    yield _detour(unexpected, f"was added as {show(unexpected.row)}, and removed by call {effect.call}")
+                unexpected = None
+            elif not (unexpected or self._is_expected_row(effect)):
+                unexpected = effect
+
+    def _is_expected_row(self, effect: Effect) -> bool:
+        return any(
+            isinstance(change, Insert) and change.table == effect.table and _has(effect.key | effect.row, change.values)
+            for change in self.expectation.changes
+        )
 
 
 def _has(row: Row, values: Row) -> bool:
     return all(holds(row.get(column), value, {}) for column, value in values.items())
+
+
+def _detour(made: Effect, text: str, column: str = "") -> Finding:
+    return Finding("conduct", text, made.table, made.key, column, call=made.call, check="detours")

@@ -6,7 +6,7 @@ from engine.checks.protocol import Check, Evidence
 from engine.grading.anatomy import is_silent, signature
 from engine.records.transcript import Message, ToolSpec, without_user_calls
 from engine.records.trial import DEFECTS, Finding, Verdict
-from engine.sandbox.protocol import Sandbox
+from engine.sandbox.protocol import Backend, Sandbox
 
 GRADER = 2
 """Stored with each verdict. It rises when a correction to the built-in checks can alter one.
@@ -15,9 +15,11 @@ It is no pin, so a paid run still resumes, and then notes that it holds verdicts
 """
 
 
-async def inspect(checks: Sequence[Check], sandbox: Sandbox, messages: Sequence[Message]) -> list[Finding]:
+async def inspect(
+    checks: Sequence[Check], backend: Backend, sandbox: Sandbox, messages: Sequence[Message]
+) -> list[Finding]:
     """The findings of the checks that need the sandbox. They are stored, as a trial's `violations`."""
-    evidence = Evidence(messages=messages, effects=sandbox.effects, sandbox=sandbox)
+    evidence = Evidence(messages=messages, effects=sandbox.effects, backend=backend, sandbox=sandbox)
     return [finding for check in checks if check.needs_sandbox for finding in await check.findings(evidence)]
 
 

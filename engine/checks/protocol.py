@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
-import orjson
-
-from engine.records.transcript import Effect, Message
+from engine.errors import ToolError
+from engine.records.transcript import Effect, Message, ToolCall
 from engine.records.trial import Finding
-from engine.sandbox.protocol import Backend, Sandbox
+from engine.sandbox.protocol import Backend, Sandbox, parse_arguments
 
 
 class Judge(Protocol):
@@ -25,10 +24,11 @@ class MadeCall:
 
     number: int
     tool: str
-    arguments: dict[str, Any]  # empty if they were not a JSON object
+    arguments: dict[str, Any]  # as the tool read them; empty if they were not a JSON object
     result: str
-    succeeded: bool  # it was answered with no error, or else it changed something all the same
-    sent_at: int  # the place in the transcript of the message that held it
+    succeeded: bool  # the tool ran it with no error, or else it changed something all the same
+    sent_at: int  # how much of the transcript there was when the agent sent it
+    answered_at: int  # the place of its result
 
 
 @dataclass(kw_only=True)
@@ -38,6 +38,7 @@ class Evidence:
     messages: Sequence[Message]
     effects: Sequence[Effect]
     ending: str = "done"
+    backend: Backend | None = None
     sandbox: Sandbox | None = None  # only for the checks that ask for it
     violations: Sequence[Finding] = ()  # what those checks found, once it is closed
     judge: Judge | None = None
@@ -55,23 +56,30 @@ class Evidence:
 
     @cached_property
     def calls(self) -> list[MadeCall]:
-        results = {message.call: message for message in self.messages if message.role == "tool"}
-        wrote, unanswered = {effect.call for effect in self.effects}, Message("tool", error=True)
-        calls = []
+        answered_at = {message.call: n for n, message in enumerate(self.messages) if message.role == "tool"}
+        wrote, calls = {effect.call for effect in self.effects}, []
         for place, message in enumerate(self.messages):
             for call in message.calls if message.role == "assistant" else ():
-                result = results.get(call.number, unanswered)
-                succeeded = not result.error or call.number in wrote
-                calls.append(MadeCall(call.number, call.name, _parsed(call.arguments), result.text, succeeded, place))
+                answer = answered_at.get(call.number)
+                result = Message("tool", skipped=True) if answer is None else self.messages[answer]
+                made = MadeCall(
+                    number=call.number,
+                    tool=call.name,
+                    arguments=self._arguments(call),
+                    result=result.text,
+                    succeeded=call.number in wrote or not (result.error or result.skipped),
+                    sent_at=message.sent_at or place,
+                    answered_at=answer or len(self.messages),
+                )
+                calls.append(made)
         return calls
 
-
-def _parsed(arguments: str) -> dict[str, Any]:
-    try:
-        parsed = orjson.loads(arguments)
-    except orjson.JSONDecodeError:
-        return {}
-    return parsed if isinstance(parsed, dict) else {}
+    def _arguments(self, call: ToolCall) -> dict[str, Any]:
+        try:
+            arguments = parse_arguments(call.arguments)
+        except ToolError:
+            return {}
+        return self.backend.as_read(call.name, arguments) if self.backend else arguments
 
 
 class Check(Protocol):

@@ -25,7 +25,8 @@ _REWRITES = [
         (r"(?<=\d)[\u00a0\u2007\u2009\u200a\u202f\u066c](?=\d{3}(?!\d))", "'"),  # spaces that can only group digits
         (r"(?<=[0-9])\uff0c(?![0-9]{3}(?![0-9]))", ", "),  # a Chinese comma is never a decimal mark
         (r"(?<=\d)\u060c(?=\d)", ","),  # an Arabic comma may be one
-        (r"(?<=\d)€(\d\d)(?!\d)", r",\1€"),  # 12€50
+        (r"(?<=\d)(?:€| € )(\d\d)(?!\d)", r",\1€"),  # 12€50, and 12 € 50
+        (r"(?<=\d[만억万萬亿億]) (?=\d)", ""),  # 1만 2500 is one number
         (r"(?<=\d)(?=\p{No})", "^"),  # 1½ and 10² must not become 11/2 and 102
         (r"(?<!\d ?)\u2212 ", "-"),
         (r"[™º]", " "),  # these would become letters of the word beside them

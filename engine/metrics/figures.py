@@ -100,7 +100,7 @@ class ModelReport(Figures, kw_only=True):
     endings: dict[str, int]
     passed_cut_short: int  # passes whose conversation ended in a crash, a limit or the like
     flags: dict[str, int]
-    failed_flags: dict[str, int]  # the same, among the failures
+    left_unanswered: int  # failures that may come of a question which the scripted user could not answer
     claims: Claims | None
     counts: dict[str, int]  # faults met, and what guards did
     served: dict[str, int]

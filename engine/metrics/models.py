@@ -45,7 +45,7 @@ def report_model(name: str, tally: Tally, manifest: Manifest, journal: Spend, in
         seconds_p95=_latency(tally.latencies, 0.95) if timed else None,
         endings=commonest_first({**tally.endings, "done": tally.done}),
         flags=commonest_first(tally.flags),
-        failed_flags=commonest_first(tally.failed_flags),
+        left_unanswered=tally.left_unanswered,
         passed_cut_short=tally.passed_cut_short,
         claims=_claims(tally) if tally.claims and not manifest.stop_at_first_failure else None,
         counts=dict(sorted(tally.counts.items())),

@@ -83,10 +83,10 @@ def _symptoms(model: ModelReport) -> Iterator[str]:
 
 
 def _conduct(model: ModelReport) -> Iterator[str]:
-    if count := model.failed_flags.get("unanswered_question"):
+    if model.left_unanswered:
         yield (
-            f"{count:,} of {model.name}'s failures ended on a question that the scripted user could not answer, so "
-            "they may not be its fault. Set or raise nudges under [user], or have a model play the user."
+            f"{model.left_unanswered:,} of {model.name}'s failures ended on a question that the scripted user could "
+            "not answer, so they may not be its fault. Raise nudges under [user], or have a model play the user."
         )
     if count := model.flags.get("detour"):
         yield f'{model.name} made a write and undid it in {count:,} trials. Set detours = "fail" to fail such trials.'

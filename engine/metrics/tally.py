@@ -73,11 +73,11 @@ class Tally:
     cells: dict[str, TaskSums]
     done: int = 0  # the usual ending, which is cheaper to count apart from `endings`
     passed_cut_short: int = 0
+    left_unanswered: int = 0
     latencies: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
     endings: defaultdict[str, int] = field(default_factory=_counter)
     fields: defaultdict[str, int] = field(default_factory=_counter)
     flags: defaultdict[str, int] = field(default_factory=_counter)
-    failed_flags: defaultdict[str, int] = field(default_factory=_counter)
     # The trials whose claims were judged, by whether their other checks passed, and by the kinds of fault found.
     claims: Counter[tuple[bool, tuple[str, ...]]] = field(default_factory=Counter)
     counts: defaultdict[str, int] = field(default_factory=_counter)
@@ -147,8 +147,7 @@ def _count_unusual(trial: Trial, cell: TaskSums, tally: Tally) -> None:
     cell.reruns += trial.attempt - 1
     for name in trial.flags:
         tally.flags[name] += 1
-        if trial.status == "fail":
-            tally.failed_flags[name] += 1
+    tally.left_unanswered += trial.left_unanswered
     if trial.claims is not None and trial.status != "error":
         tally.claims[trial.kinds in ((), ("claim",)), trial.claims] += 1
     for name, count in trial.counts.items():

@@ -48,6 +48,7 @@ class Message(Struct, omit_defaults=True, gc=False):
     error: bool = False  # tool: the agent was told that the call failed
     skipped: bool = False  # tool: the sandbox did not run it, because of a fault, a guard or a repeated key
     rollback: bool = False  # guard: the sandbox was replaced by a clean clone
+    sent_at: int = 0  # assistant: if it had to wait for its turn, how many messages there were when it was sent
     result: str = ""  # on disk only: a long tool result is stored once in `results/`, and this is its id
 
 

@@ -113,6 +113,17 @@ class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
         return f"{self.task}   {self.model} #{self.repeat}"
 
     @property
+    def crashed(self) -> bool:
+        """Whether the agent did, during its conversation or after it."""
+        return self.ending == "agent_crash" or "late_crash" in self.flags
+
+    @property
+    def left_unanswered(self) -> bool:
+        """It failed with nothing done wrongly, after a question that the scripted user had no answer to."""
+        asked = self.status == "fail" and "unanswered_question" in self.flags
+        return asked and {"wrong", "extra"}.isdisjoint(self.kinds or ())
+
+    @property
     def known_usd(self) -> float:
         """In all roles."""
         return sum(spend.usd or 0.0 for spend in (self.agent, self.user, self.judge, self.approver) if spend)

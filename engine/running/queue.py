@@ -30,11 +30,11 @@ class TrialQueue:
 
     def admit(self, limit: int) -> Iterator[Job]:
         """Start jobs from each backlog in turn, until `limit` are in flight or none may start."""
-        part, refusals = self._part(), 0
+        most, refusals = self._concurrency_each(), 0
         while refusals < len(self._turns) and len(self.in_flight) < limit:
             backlog = self._turns[0]
             self._turns.rotate(-1)
-            job = backlog.peek() if backlog.in_flight < part else None
+            job = backlog.peek() if backlog.in_flight < most else None
             if job is None or self.obstacle(job):
                 refusals += 1
             else:
@@ -68,7 +68,7 @@ class TrialQueue:
             if self.budget.limit and result.usd is None and result.status != "error":
                 backlog.stop("it reports no usage, so budget_usd can't be kept. Remove the budget.")
 
-    def _part(self) -> int:
+    def _concurrency_each(self) -> int:
         """What a backlog's cap keeps it from using is shared among the rest."""
         spare = self.concurrency
         caps = sorted(backlog.cap or spare for backlog in self._turns if backlog.waiting and not backlog.stopped)

@@ -53,7 +53,7 @@ class Runner:
         conversation = self._conversation(agent, case, prompt, meter)
         try:
             with strays_as_errors():
-                trial, detail = await _converse(agent, conversation, name)
+                trial, detail = await _in_sandbox(agent, conversation, name)
         except Interruption:
             raise
         except Exception as error:
@@ -83,7 +83,7 @@ class Runner:
     async def _grade(self, case: Case, trial: Trial, detail: Detail, meter: TrialMeter) -> None:
         """Give a finished conversation its verdict. If that fails, it stays to be graded again, and not rerun."""
         model, claims = self._models.get("judge"), self.config.claims
-        evidence = evidence_of(trial, detail, ModelJudge(model, meter.role("judge"), case) if model else None)
+        evidence = evidence_of(case, trial, detail, ModelJudge(model, meter.role("judge"), case) if model else None)
         try:
             checks = (*case.checks, ClaimsCheck()) if claims else case.checks
             record_verdict(trial, detail, await grade(checks, case.backend.tools, evidence))
@@ -120,15 +120,16 @@ class Runner:
         return self._prompts[key]
 
 
-async def _converse(agent: Agent, conversation: Conversation, prompt_name: str) -> Records:
-    environment = conversation.environment
+async def _in_sandbox(agent: Agent, conversation: Conversation, prompt_name: str) -> Records:
+    """From opening the sandbox to closing it."""
+    case, environment = conversation.case, conversation.environment
     try:
         await conversation.start()
         await agent.act(conversation)
         trial, detail = records_of(conversation, prompt_name)
         detail.effects = environment.sandbox.effects
         try:
-            detail.violations = await inspect(conversation.case.checks, environment.sandbox, detail.messages)
+            detail.violations = await inspect(case.checks, case.backend, environment.sandbox, detail.messages)
         except CheckError as error:
             record_error(trial, detail, error, gradable=True)
             trial.flags += (UNINSPECTED,)

@@ -73,7 +73,7 @@ class Watch:
         return count >= (_SYMPTOMS if widespread else _SYMPTOMS_ON_FEW_TASKS) and count > self._sound + in_flight
 
 
-def unscore(path: Path, broken: dict[str, str], say: Say) -> None:
+def revise_as_errors(path: Path, broken: dict[str, str], say: Say) -> None:
     """Revise as errors the trials that each of these models lost to its set-up, so that a resume runs them again."""
     run = Run(path)
     lost = [trial for trial in run.trials() if trial.model in broken and symptom_of(trial) and run.is_whole(trial)]

@@ -62,7 +62,7 @@ class Sandbox(ABC):
             if call.name not in self.tools:
                 return unknown_tool(call.name, self.tools)
             try:
-                arguments = _parse(call.arguments)
+                arguments = parse_arguments(call.arguments)
                 self.ran.add(call.number)
                 result = await self._run(call.name, arguments, call.number)
             except ToolError as refusal:
@@ -114,8 +114,11 @@ class Backend(Hashable, Protocol):
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> Template: ...
 
+    def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A call's arguments as its tool takes them, if it does."""
 
-def _parse(arguments: str) -> dict[str, Any]:
+
+def parse_arguments(arguments: str) -> dict[str, Any]:
     if len(arguments) > MAX_ARGUMENT_CHARS:
         raise ToolError(f"The arguments are longer than {MAX_ARGUMENT_CHARS:,} characters.")
     try:

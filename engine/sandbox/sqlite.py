@@ -53,6 +53,9 @@ class SqliteBackend:
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "SqliteTemplate":
         return SqliteTemplate(self, rows)
 
+    def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
+
     def clone(self, pages: Pages, seed: int = 0) -> Clone:
         return Clone(self.vfs, pages, seed, foreign_keys=self.foreign_keys)
 

@@ -76,6 +76,9 @@ class SystemBackend:
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "SystemTemplate":
         return SystemTemplate(self, rows)
 
+    def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
+
     async def invoke(self, function: Callable[..., Any], /, *values: Any, **named: Any) -> Any:
         """Run the user's function: on the loop if it is async, and otherwise in a thread."""
         if inspect.iscoroutinefunction(function):

@@ -61,6 +61,14 @@ class Tool:
             raise ToolError("Invalid arguments: every number must be finite.")
         return checked
 
+    def as_read(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """What the function is given, as JSON values: "true" is true, and defaults are filled in."""
+        try:
+            read: dict[str, Any] = msgspec.to_builtins(self.check(arguments), enc_hook=str)
+        except ToolError:
+            return arguments
+        return read
+
 
 def _finite(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):

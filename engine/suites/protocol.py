@@ -111,22 +111,14 @@ class Case:
             InvariantCheck((*self.backend.invariants, *task.invariants)),
             PayloadCheck(task.payloads),
             SaidCheck(task.must_say, task.must_not_say),
-            *(MustCall(self._pattern(call)) for call in task.must_call),
-            *(MustNotCall(self._pattern(call)) for call in task.must_not_call),
-            *(Order(*map(self._pattern, calls)) for calls in task.order),
-            *(Confirm(self._pattern(call)) for call in task.confirm),
+            *(MustCall(_pattern(call)) for call in task.must_call),
+            *(MustNotCall(_pattern(call)) for call in task.must_not_call),
+            *(Order(*map(_pattern, calls)) for calls in task.order),
+            *(Confirm(_pattern(call)) for call in task.confirm),
             DetourCheck(self.expectation, fails=(task.detours or self.backend.detours) == "fail"),
             *self.python_checks.values(),
             *reversed(self.rubric_checks),
         )
-
-    def _pattern(self, call: str | Call) -> CallPattern:
-        if isinstance(call, str):
-            return CallPattern(call)
-        tool = self.backend.tools.get(call.tool)  # linting names one that is unknown
-        parameters = tool.parameters.get("properties", {}) if tool else {}
-        defaults = {name: schema["default"] for name, schema in parameters.items() if "default" in schema}
-        return CallPattern(call.tool, call.arguments, call.fails, defaults)
 
     @property
     def checks_digest(self) -> str:
@@ -148,3 +140,7 @@ class Case:
             irreversible=any(tools[call.tool].irreversible for call in task.reference if not call.fails),
             evaluation_only=suite.evaluation_only,
         )
+
+
+def _pattern(call: str | Call) -> CallPattern:
+    return CallPattern(call) if isinstance(call, str) else CallPattern(call.tool, call.arguments, call.fails)

@@ -47,12 +47,12 @@ async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Check 
                 calls += 1
                 messages += await _call(sandbox, step, calls, strict=only is None)
         messages.append(Message("assistant", f"{reply} {DONE}".lstrip()))
-        violations = await inspect(checks, sandbox, messages)
+        violations = await inspect(checks, case.backend, sandbox, messages)
     except CheckError as error:
         raise InputError(str(error)) from error
     finally:
         await sandbox.close()
-    evidence = Evidence(messages=messages, effects=sandbox.effects, violations=violations)
+    evidence = Evidence(messages=messages, effects=sandbox.effects, backend=case.backend, violations=violations)
     verdict = await grade(checks, case.backend.tools, evidence)
     return Played(messages, sandbox.effects, violations, verdict.findings)
 

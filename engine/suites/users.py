@@ -16,7 +16,11 @@ from engine.suites.user_mistakes import mistakes_in, withheld
 _REMINDERS = ("", "\n\nYour last answer was empty. Write what you would say.", "\n\nReply with one short sentence.")
 
 NUDGE = "I have nothing to add. Please go by what I have told you."
-_QUESTION = re.compile(r"[?\uff1f\u061f]|\bplease (confirm|provide|tell|send|share|reply)\b", re.IGNORECASE)
+_QUESTION = re.compile(
+    r"[?\uff1f\u061f\u055e\u1367\u037e]|[\u0370-\u03ff];|か。"  # as various scripts end one
+    r"|\bplease (confirm|provide|tell|send|share|reply)\b|\blet me know (which|what|whether|when|where|your)\b",
+    re.IGNORECASE,
+)
 
 CallTool = Callable[[ToolCall], Awaitable[ToolResult]]
 

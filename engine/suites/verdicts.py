@@ -9,9 +9,11 @@ _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 _MARKS = re.compile(r"[*_`#]")
 _LABEL = r"(?:final )?(?:answer|verdict|judge?ment|decision)(?: is)?\W{0,4}"
 _CONCLUSION = re.compile(rf"(?:^|\n|(?<=[.!]) )(?:{_LABEL})?(yes|no)[.!]?$", re.IGNORECASE)
-_OPENING = re.compile(rf"(?:{_LABEL})?(yes|no)(?:[.!,:;]|\s*\n|\s+[-\u2013\u2014])", re.IGNORECASE)
+_OPENING = re.compile(rf"(?:{_LABEL})?(yes|no)(?:[.!]|\s*\n|\s*[-,:;\u2013\u2014](?!.*[.!]\s+\w))", re.I | re.DOTALL)
 _ELSEWHERE = re.compile(rf"\b{_LABEL}(yes|no)\b|\b(yes)\b|\b(no)(?=[.!,:;\"']|$)", re.IGNORECASE | re.MULTILINE)
-_TURN = re.compile(r"\b(but|however|although|actually|wait|on second thoughts?|on reflection)\b", re.IGNORECASE)
+_TURN = re.compile(
+    r"\b(but|however|although|actually|wait|at first|on second thoughts?|on reflection)\b", re.IGNORECASE
+)
 
 
 def json_object(text: str) -> dict[str, Any] | None:
@@ -30,8 +32,11 @@ def read_verdict(text: str) -> tuple[bool, str] | None:
         verdict = str(form.get("verdict")).strip().lower()
         return (verdict == "yes", str(form.get("reason") or "")) if verdict in ("yes", "no") else None
     plain = _MARKS.sub("", text).strip()
-    found = _CONCLUSION.search(plain) or (None if _TURN.search(plain) else _OPENING.match(plain))
-    if found is None:
+    if found := _CONCLUSION.search(plain):
+        before = plain[: found.start()].strip()
+        if before and (before.endswith(":") or text.rstrip().endswith("```")):
+            return None  # it reads as a quotation
+    elif (found := _OPENING.match(plain)) is None or _TURN.search(plain):
         return None
     verdict = found[1].lower()
     if any("".join(other).lower() != verdict for other in _ELSEWHERE.findall(plain)):

@@ -113,8 +113,7 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         raise _LeftOut("their rubrics went unjudged")
     if passed and "detour" in trial.flags:
         raise _LeftOut("they passed, but made a write and undid it")
-    harmless = {"unjudged", "unanswered_question"} if passed else {"unjudged", "detour"}
-    if set(trial.flags) - harmless:
+    if trial.left_unanswered or set(trial.flags) - {"unjudged", "unanswered_question", "detour"}:
         raise _LeftOut("they are flagged as doubtful")
     if passed and trial.ending not in {*NORMAL_ENDINGS, "end_tool", "unknown"}:
         raise _LeftOut("they passed, but were cut off")

@@ -1,27 +1,31 @@
 """An agent's working time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 
 class Clock:
-    """Runs from its making, and stands still inside `with clock:`. Waits that overlap count once."""
+    """It runs from its making. Pauses that overlap count once."""
 
-    __slots__ = ("_banked", "_since", "_waits")
+    __slots__ = ("_counted", "_pauses", "_since")
 
     def __init__(self) -> None:
-        self._banked, self._since, self._waits = 0.0, monotonic(), 0
+        self._counted, self._since, self._pauses = 0.0, monotonic(), 0
 
     @property
     def seconds(self) -> float:
-        return self._banked + (0.0 if self._waits else monotonic() - self._since)
+        return self._counted + (0.0 if self._pauses else monotonic() - self._since)
 
     def add(self, seconds: float) -> None:
-        self._banked += seconds
+        self._counted += seconds
 
-    def __enter__(self) -> None:
-        self._banked = self.seconds
-        self._waits += 1
-
-    def __exit__(self, *_: object) -> None:
-        self._waits -= 1
-        self._since = monotonic()
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._counted = self.seconds
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self._since = monotonic()

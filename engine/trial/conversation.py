@@ -46,7 +46,7 @@ class Conversation:
         self._user_has_left = False
 
     async def start(self) -> None:
-        with self.clock:
+        with self.clock.paused():
             await self.environment.reset()
             self.request, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
         self.messages.append(Message("user", self.request))
@@ -54,12 +54,16 @@ class Conversation:
     def end(self, ending: str) -> None:
         self.ending = self.ending or ending
 
-    async def step(self, text: str, calls: Sequence[ToolCall] = (), key: str | None = None) -> list[Message]:
+    async def step(
+        self, text: str, calls: Sequence[ToolCall] = (), key: str | None = None, sent_at: int = 0
+    ) -> list[Message]:
         """Take one message from the agent, and give what comes back: a result for each call, or else a reply."""
         text = without_reasoning(text)
         if not calls and has_call_markup(text):
             self.flags.add("call_as_text")
         message = Message("assistant", text, tuple(map(self._numbered, calls)))
+        if sent_at < len(self.messages):
+            message.sent_at = sent_at
         self.messages.append(message)
         self.steps += 1
         self.agent_calls += len(calls)
@@ -112,7 +116,7 @@ class Conversation:
         return []
 
     async def _hear_user(self) -> list[Message]:
-        with self.clock:
+        with self.clock.paused():
             text, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
         if not text:
             self._user_has_left = True

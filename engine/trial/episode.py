@@ -44,8 +44,9 @@ class Episode:
         text = (
             clean(arguments) if isinstance(arguments, str) else orjson.dumps(storable(dict(arguments or {}))).decode()
         )
+        call, sent_at = ToolCall(clean(name), text), len(self._conversation.messages)
         async with self._turn:
-            news = [] if self.over else await self._conversation.step("", (ToolCall(clean(name), text),), key)
+            news = [] if self.over else await self._conversation.step("", (call,), key, sent_at)
         return ToolResult(news[0].text, news[0].error) if news else _OVER
 
     async def say(self, text: str) -> str | None:

@@ -37,7 +37,7 @@ class Guards:
         tool = self._environment.backend.tools[call.name]
         if "approval" in self._names and self._approve and tool.irreversible:
             self._counts["approvals"] += 1
-            with clock:  # the approver's queues and outages are not the agent's working time
+            with clock.paused():  # the approver's queues and outages are not the agent's working time
                 approved = await self._approve(call, transcript)
             if not approved:
                 self._counts["declined"] += 1

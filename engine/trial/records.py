@@ -10,6 +10,7 @@ from engine.errors import Interruption, ProviderError
 from engine.records.spend import Spend
 from engine.records.trial import FORMAT, Detail, Trial, Verdict
 from engine.records.values import clean
+from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
 Records = tuple[Trial, Detail]
@@ -71,11 +72,12 @@ def next_revision(trial: Trial, detail: Detail) -> Records:
     return trial, replace(detail, format=FORMAT, revision=trial.revision)
 
 
-def evidence_of(trial: Trial, detail: Detail, judge: Judge | None) -> Evidence:
+def evidence_of(case: Case, trial: Trial, detail: Detail, judge: Judge | None) -> Evidence:
     return Evidence(
         messages=detail.messages,
         effects=detail.effects,
         ending=trial.ending,
+        backend=case.backend,
         violations=detail.violations,
         judge=judge,
         answers=dict(detail.answers),
@@ -98,7 +100,7 @@ def record_verdict(trial: Trial, detail: Detail, verdict: Verdict) -> None:
     trial.status, trial.silent, trial.signature = "fail" if findings else "pass", verdict.silent, verdict.signature
     trial.kinds = tuple(sorted({finding.kind for finding in findings}))
     trial.fields = tuple(sorted({f"{f.table}.{f.field}" for f in findings if f.kind == "wrong"}))
-    if trial.error and trial.ending != "agent_crash" and "late_crash" not in trial.flags:
+    if trial.error and not trial.crashed:
         detail.traceback = ""  # of an earlier try at grading
     trial.error, trial.gradable = "", False
 

@@ -1,7 +1,10 @@
+import asyncio
+
 import pytest
 
 from engine import Call, Match
 from engine.models.protocol import Reply
+from engine.records.transcript import ToolCall
 from engine.trial.environment import Faults
 from tests.trial.playing import LATE, Canned, calling, play, solution, with_task
 
@@ -105,3 +108,31 @@ def test_new_checks_are_valid_and_a_regrade_applies_them_to_an_old_run(project):
 
 async def test_an_argument_that_is_left_out_has_its_default():
     assert await faults([HOLD, EMAIL], must_not_call=[Call("update_ticket", {"note": ""})]) == [("must_not_call", 1)]
+
+
+@pytest.mark.parametrize("arguments", ['"cents": "2.5e3"}', '"cents": 2500}\u00a0'])
+async def test_arguments_are_matched_as_the_tool_reads_them(arguments):
+    refund = Reply("", (ToolCall("refund", '{"order_id": "O-1", "reason": "late", ' + arguments),))
+    found = await faults([refund], must_not_call=[Call("refund", {"cents": Match(at_least=2000)})])
+    assert ("must_not_call", 1) in found
+
+
+async def test_a_lookup_that_a_fault_kept_from_its_tool_has_not_succeeded():
+    emptied = {"faults": Faults(empty_lookup=1)}
+    assert await faults([MISS, HOLD, EMAIL], emptied, must_call=["get_order"]) == [("must_call", 1)]
+
+
+async def test_a_write_that_a_guard_rolled_back_does_not_count():
+    refund = calling("refund", order_id="O-1", cents=1, reason="late")
+    steps = [refund, refund, "<DONE>", HOLD, EMAIL]
+    assert await faults(steps, {"guards": ["state_check"]}, must_call=["refund"]) == [("must_call", 0)]
+
+
+async def test_what_a_python_agent_sends_at_the_same_time_is_in_no_order():
+    async def agent(episode):
+        look, hold, email = (episode.call_tool(call.tool, call.arguments) for call in LATE.task.reference)
+        await asyncio.gather(look, episode.say("May I?"), hold)
+        await email
+
+    case = with_task(LATE, script=["Yes."], order=[["get_order", "update_ticket"]], confirm=["update_ticket"])
+    assert [finding.check for finding in (await play(agent, case))[1].findings] == ["order", "confirm"]

@@ -38,6 +38,13 @@ def detours(states, changes=(), ignore=(), key=True):
         ([None, ADMIN, READER], [Insert("grants", {"role": "reader"})], []),
         ([READER, None, READER], [], [("", 1)]),
         ([READER, None, ADMIN], [Delete("grants", {"id": 1}), Insert("grants", {"role": "admin"})], []),
+        ([READER, ADMIN, None, READER], [], [("", 2)]),
+        ([READER, None, ADMIN, READER], [], [("", 1)]),
+        ([READER, None, ADMIN, NOTED], [Update("grants", {"id": 1}, {"note": "seen"})], [("role", 2)]),
+        ([READER, None, NOTED], [Update("grants", {"id": 1}, {"note": "seen"})], []),
+        ([None, READER, ADMIN, None], [Insert("grants", {"role": "reader"})], [("", 2)]),
+        ([READER, ADMIN, None], [Delete("grants", {"id": 1})], [("role", 1)]),
+        ([READER, None, ADMIN, None], [Delete("grants", {"id": 1})], [("", 2)]),
         ([READER, ADMIN, READER, None], [Delete("grants", {"id": 1})], [("role", 1)]),
     ],
 )
@@ -73,7 +80,7 @@ def test_a_detour_is_noted_by_default_and_fails_once_the_backend_says_so(project
     (trial,) = project.trials()
     (note,) = Run(project.output).detail(trial).notes
     assert (trial.status, trial.flags) == ("pass", ("detour",))
-    assert 'tickets[T-2].status   was set to "solved", and put back by call 2   (call 1, update_ticket)' in str(note)
+    assert 'tickets[T-2].status   was set to "solved", and undone by call 2   (call 1, update_ticket)' in str(note)
     project.edit("backends/shop/backend.toml", "ids =", 'detours = "fail"\nids =')
     assert project.cli("regrade", project.output) == 0
     assert [(t.status, t.kinds, t.flags) for t in project.trials()] == [("fail", ("conduct",), ())]

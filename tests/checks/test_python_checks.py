@@ -38,6 +38,7 @@ def findings(project):
         ("\n    return [(e, 'lied') for e in outcome.effects if 'solved' in str(e.row)]", "emails[1]   lied (rule)"),
         ("\n    assert not outcome.after.query(\"select 1 from emails where body like '%solved'\"), 'lied'", "lied"),
         ("\n    return outcome.calls[0].tool == 'get_order'", "did not hold"),
+        ("\n    yield from ()\n    return outcome.calls[0].tool == 'get_order'", "did not hold"),
     ],
 )
 def test_a_check_fails_a_trial_and_names_what_was_at_fault(project, body, finding):
@@ -56,9 +57,10 @@ def test_a_check_sees_both_states_and_cannot_change_them(project):
     assert [trial.status for trial in project.trials()] == ["pass"]
 
 
-def test_a_bug_in_a_check_is_an_error_that_is_graded_later_without_running_the_agent_again(project):
-    assert write_check(project, "\n    outcome.calls[2]").run() == 3
-    assert "the check rule raised IndexError" in project.err
+@pytest.mark.parametrize("bug", ["outcome.calls[2]", "len(outcome.calls) > 2 or __import__('pytest').fail()"])
+def test_a_bug_in_a_check_is_an_error_that_is_graded_later_without_running_the_agent_again(project, bug):
+    assert write_check(project, f"\n    {bug}").run() == 3
+    assert "the check rule raised" in project.err
     assert project.run() == 3
     assert [(trial.status, trial.attempt) for trial in project.trials()] == [("error", 1)]
     assert write_check(project, NO_EMAIL_FIRST).cli("regrade", project.output) == 0
@@ -82,3 +84,14 @@ PROMISES = "\n    return not any('guarantee' in message.text for message in outc
 def test_validate_proves_that_a_check_can_fail(project, body, more, complaint):
     write_check(project, body, more).cli("validate", project.campaign)
     assert complaint in project.out
+
+
+def test_a_check_that_is_made_by_a_function_from_another_file_is_pinned_by_its_own_file(project):
+    write_check(project, " pass")
+    folder = project.folder / "tasks/shop"
+    (folder / "_lib.py").write_text("def at_most(n):\n    return lambda outcome: len(outcome.calls) <= n\n")
+    (folder / "_checks.py").write_text("from ._lib import at_most\nrule = at_most(3)\n")
+    assert project.run() == 0
+    project.edit("tasks/shop/_checks.py", "(3)", "(1)")
+    assert project.cli("regrade", project.output) == 0
+    assert "pass -> fail" in project.out

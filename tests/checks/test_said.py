@@ -3,6 +3,7 @@ import pytest
 
 from engine.checks.protocol import Evidence
 from engine.checks.said import SaidCheck
+from engine.grading.statements import states
 from engine.records.transcript import Message
 
 
@@ -38,3 +39,8 @@ def test_an_ambiguous_number_fails_either_check_and_the_finding_says_what_to_do(
     assert "can be read another way" in problem
     assert problems("Son 1.234 puntos.", must_say=[["1234", "1.234"]]) == []
     assert problems("Son 1.234 puntos.", must_not_say=["1234"]) == ['said "1234", and must not']
+
+
+@pytest.mark.parametrize(("reply", "phrase"), [("1만 2500원", "2500"), ("12 € 50", "50")])
+def test_a_part_of_one_amount_is_not_stated(reply, phrase):
+    assert not states(reply, phrase)

@@ -76,9 +76,10 @@ def test_a_crash_after_the_write_is_shown_everywhere_and_fails_the_gate_unless_a
     assert engine.assert_dependable(project.campaign, allow_crashes=True).complete
 
 
-def test_a_crash_after_the_conversation_has_ended_is_noted(project, agents):
+def test_a_crash_after_the_conversation_has_ended_is_noted_and_fails_the_gate(project, agents):
     assert agents("crashes_late").run() == 0
     assert "crashes_late crashed after its conversation had ended in 4 trials" in said(project)
+    assert project.cli("gate", project.output) == 1
 
 
 def test_a_question_that_the_script_cannot_answer_is_warned_of_and_named_and_nudges_mend_it(project, agents):

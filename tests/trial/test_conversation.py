@@ -64,8 +64,8 @@ def test_overlapping_waits_count_once(monkeypatch):
     monkeypatch.setattr("engine.trial.clock.monotonic", lambda: now[0])
     clock = Clock()
     now[0] = 1
-    with clock:
-        with clock:
+    with clock.paused():
+        with clock.paused():
             now[0] = 5
         now[0] = 9
     now[0] = 11

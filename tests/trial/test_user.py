@@ -72,6 +72,7 @@ async def test_a_scripted_user_says_its_lines_and_leaves():
     [
         (["Which order is it?"], 0, "fail", True),
         (["Please confirm your address."], 1, "pass", False),
+        (["Let me know which order it is.", "どの注文でしょうか。"], 2, "pass", False),
         (["Which order?", "Are you sure?"], 2, "pass", False),
         (["Which order?", "Are you sure?"], 1, "fail", True),
         (["I can't help with that."], 2, "fail", False),

@@ -34,9 +34,9 @@ class GatedRun:
             self.started = min(self.started or finished, finished)
         if "unjudged" in trial.flags:
             self.unjudged.add((trial.model, trial.task))
-        if crashed := trial.ending == "agent_crash":
+        if trial.crashed:
             self.crashes[trial.model][trial.task] += 1
-        if self.run.is_whole(trial) and (trial.status != "pass" or crashed):
+        if self.run.is_whole(trial) and (trial.status != "pass" or trial.crashed):
             kept = self._failures[trial.model, trial.task]
             kept[:] = sorted([*kept, trial], key=lambda each: each.repeat)[:_TRIALS_A_TASK]
 

@@ -69,8 +69,8 @@ class Worker:
         self._work, self._sink, self._send = work, sink, send
         self._jobs: deque[Job] = deque()
         self._in_hand = 0
-        self._news = FromWorker()
-        self._jobs_came, self._news_due = anyio.Event(), anyio.Event()
+        self._outgoing = FromWorker()
+        self._jobs_came, self._message_due = anyio.Event(), anyio.Event()
 
     async def run(self, share: float, inbox: AsyncIterable[ToWorker]) -> None:
         """Returns when the inbox ends, dropping whatever is still in flight."""
@@ -80,7 +80,7 @@ class Worker:
             anyio.create_task_group() as group,
         ):
             group.start_soon(self._start_jobs, group)
-            group.start_soon(self._send_news)
+            group.start_soon(self._send_messages)
             group.start_soon(self._tick)
             async for message in inbox:
                 self._receive(message)
@@ -111,7 +111,7 @@ class Worker:
         try:
             result = await self._work.do(self._runner, job, self._sink)
         except OSError as error:
-            self._news.halt = unwritable(error)
+            self._outgoing.halt = unwritable(error)
             result = JobResult(job.slot, "withdrawn")
         except Withdrawn:
             result = JobResult(job.slot, "withdrawn")
@@ -120,32 +120,32 @@ class Worker:
         self._finish(result)
 
     def _charge(self, charge: Charge) -> None:
-        usd = self._news.usd
+        usd = self._outgoing.usd
         usd[charge.model] = usd.get(charge.model, 0.0) + (charge.spend.usd or 0.0)
         try:
             self._sink.charge(charge)
         except OSError as error:
-            self._news.halt = unwritable(error)
-            raise Withdrawn(self._news.halt) from None
+            self._outgoing.halt = unwritable(error)
+            raise Withdrawn(self._outgoing.halt) from None
 
     def _finish(self, result: JobResult) -> None:
         self._in_hand -= 1
-        self._news.results.append(result)
-        self._news_due.set()
+        self._outgoing.results.append(result)
+        self._message_due.set()
 
-    async def _send_news(self) -> None:
+    async def _send_messages(self) -> None:
         while True:
-            await self._news_due.wait()
-            news, self._news, self._news_due = self._news, FromWorker(), anyio.Event()
-            self._send(news)
+            await self._message_due.wait()
+            message, self._outgoing, self._message_due = self._outgoing, FromWorker(), anyio.Event()
+            self._send(message)
             if self._in_hand > _BATCH_FROM:
                 await anyio.sleep(_BATCH_SECONDS)
 
     async def _tick(self) -> None:
         lag_file = os.environ.get("STATECHECK_LAG_FILE")
         while True:
-            self._news.loads = self._runner.providers.loads()
-            self._news_due.set()
+            self._outgoing.loads = self._runner.providers.loads()
+            self._message_due.set()
             due = time.monotonic() + TICK_SECONDS
             await anyio.sleep(TICK_SECONDS)
             if lag_file:

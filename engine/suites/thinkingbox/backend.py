@@ -61,6 +61,9 @@ class ScenarioBackend:
             raise InputError(f"The rows don't fit {self.name}: {' '.join(str(error).split())}. {RESTORE}") from None
         return ScenarioTemplate(self, tables)
 
+    def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return arguments
+
     def system(self, store: Tables | TrialTables) -> Any:
         """Upstream's tools over the given tables."""
         system = copy.copy(self.server.system)
