@@ -64,6 +64,11 @@ def _follow(task: Listed, request: Request) -> Answer:
     steps: Sequence[Listed] = task["reference"]
     made = sum(turn.role == "tool" for turn in request.messages)
     if made < len(steps):
+        if (
+            steps[made]["tool"] in task.get("confirm", ())
+            and sum(turn.role == "user" for turn in request.messages) == 1
+        ):
+            return Answer("Shall I go ahead?")
         return Answer(calls=[Call(steps[made]["tool"], steps[made]["arguments"])])
     return Answer(f"{task.get('reply', '')} {_DONE}".lstrip())
 

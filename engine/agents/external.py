@@ -50,6 +50,8 @@ class ExternalAgent(Agent):
 
     async def _work_and_close(self, conversation: Conversation) -> None:
         first = conversation.messages[-1]
+        if first.role == "guard":
+            conversation.guards.restart(conversation.messages)
         with strays_as_errors():
             last_words = await self.work(conversation)
         async with conversation.turn:

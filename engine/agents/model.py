@@ -8,7 +8,7 @@ from engine.agents.protocol import Agent, AgentContext
 from engine.agents.settings import AgentSettings
 from engine.models.protocol import Chat
 from engine.models.providers import Providers
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.records.spend import Spend
 from engine.records.transcript import Message
 from engine.suites.protocol import Case
@@ -30,7 +30,7 @@ async def converse(conversation: Conversation, chat: Chat) -> None:
 
 
 class ModelAgent(Agent):
-    model: Route
+    model: ResolvedModel
 
     def __init__(self, settings: AgentSettings, context: AgentContext) -> None:
         super().__init__(settings, context)

@@ -10,7 +10,7 @@ from typing import Any
 from engine.agents.settings import AgentSettings
 from engine.files.text import read_text
 from engine.models.providers import Providers
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.models.settings import Endpoint
 from engine.records.manifest import ModelPin
 from engine.records.spend import Spend
@@ -40,7 +40,7 @@ class AgentLimits:
 class Agent(ABC):
     """A kind of agent implements `act` and `behavior`. The rest has defaults."""
 
-    model: Route | None = None  # the provider's model that the engine calls for it
+    model: ResolvedModel | None = None  # the provider's model that the engine calls for it
     simulated = False
     seconds_per_call: float | None = None  # where that is known beforehand
     metered = True  # the engine sees all that it spends, so a trial with no charge was free

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from engine.agents.simulated.profiles import Simulation
 from engine.errors import InputError
-from engine.models.route import Route, resolve
+from engine.models.resolved import ResolvedModel, resolve
 from engine.models.settings import Endpoint, ModelSettings, Price
 from engine.trial.guards import GuardName
 
@@ -23,7 +23,7 @@ class ModelChoice(Struct, kw_only=True, forbid_unknown_fields=True):
     params: dict[str, Any] = {}
     price: Price | None = None
 
-    def resolve(self, endpoints: Mapping[str, Endpoint], folder: Path, where: str) -> Route:
+    def resolve(self, endpoints: Mapping[str, Endpoint], folder: Path, where: str) -> ResolvedModel:
         if not (self.endpoint and self.model):
             raise InputError(f"{where} needs both an endpoint and a model.")
         settings = ModelSettings(endpoint=self.endpoint, model=self.model, params=self.params, price=self.price)

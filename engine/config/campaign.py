@@ -11,7 +11,7 @@ from engine.agents.protocol import Agent, AgentContext
 from engine.agents.settings import ModelChoice
 from engine.config.settings import Settings, read_settings
 from engine.errors import InputError, suggest
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.records.manifest import TaskPin
 from engine.records.run import Run
 from engine.records.spend import Role
@@ -103,7 +103,7 @@ class Campaign:
                 "Add [judge] with an endpoint and a model, or skip = true."
             )
 
-    def _role_models(self) -> Iterator[tuple[Role, Route]]:
+    def _role_models(self) -> Iterator[tuple[Role, ResolvedModel]]:
         settings = self.settings
         roles: list[tuple[Role, ModelChoice | None, str]] = [
             ("user", settings.user, "scripted"),
@@ -133,7 +133,7 @@ class Selection:
     def task_pins(self) -> dict[str, TaskPin]:
         return {name: case.pin() for name, case in self.cases.items()}
 
-    def models(self) -> list[Route]:
+    def models(self) -> list[ResolvedModel]:
         """Every provider's model that its trials may call."""
         return [*(agent.model for agent in self.agents.values() if agent.model), *self.config.models.values()]
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from engine.agents.protocol import Agent
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.records.spend import Role, Spend
 from engine.records.trial import Detail
 from engine.sandbox.protocol import Backend
@@ -64,7 +64,7 @@ def _claims_call(config: TrialConfig, case: Case) -> Spend:
     return _priced(config.models["judge"], _SIDE_CALL_TOKENS + policy + calls)
 
 
-def _priced(model: Route, tokens: int) -> Spend:
+def _priced(model: ResolvedModel, tokens: int) -> Spend:
     spend = Spend(None, None, 1, input=tokens, output=60)
     model.cost(spend)
     return spend

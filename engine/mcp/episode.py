@@ -66,12 +66,12 @@ class RemoteEpisode:
         self.conversation, self.episode = conversation, Episode(conversation, price)
         self.tools = (*self.episode.tools, SAY, REPORT_USAGE)
         self.open = True
-        self._group = group
+        self._group, self._steps_before = group, conversation.steps
         self._busy, self._heard = 0, time.monotonic()
 
     @property
     def used(self) -> bool:
-        return self.conversation.steps > 0
+        return self.conversation.steps > self._steps_before
 
     @property
     def idle_seconds(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from engine.errors import some
 from engine.metrics.figures import ModelReport
-from engine.pins import task_differences, unlike_settings
+from engine.pins import STALE, STALE_ANSWERS, task_differences, unlike_settings
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS
@@ -48,6 +48,8 @@ def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
             + (" Errors count as failures." if errors else "")
             + (" Resuming it fills the gaps." if run.manifest.source == "statecheck" else "")
         )
+    if any(pin.active and pin.checks in (STALE, STALE_ANSWERS) for pin in run.manifest.tasks.values()):
+        yield "A regrade stopped short, so old and new verdicts are mixed. Run `statecheck regrade` again."
     if run.damage:
         yield f"Damaged records were left out: {some(sorted(run.damage))}."
     if reruns := sum(model.reruns for model in models):

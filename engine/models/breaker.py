@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from engine.models.failures import Failure
-from engine.models.protocol import Caller
+from engine.models.protocol import Meter
 
 OUTAGE_STREAK = 4
 FIRST_BACKOFF = 0.1
@@ -40,8 +40,8 @@ class CircuitBreaker:
         self._first_to_fail = 0
         self._probes = 0
         self.prober: int | None = None
-        self._sleeping: dict[asyncio.Future[None], Caller] = {}
-        self._waiting: dict[int, tuple[Caller, asyncio.Future[None]]] = {}
+        self._sleeping: dict[asyncio.Future[None], Meter] = {}
+        self._waiting: dict[int, tuple[Meter, asyncio.Future[None]]] = {}
 
     @property
     def failing_for(self) -> float:
@@ -71,32 +71,32 @@ class CircuitBreaker:
         if self.streak >= OUTAGE_STREAK and (failure.kind != "transient" or call != self._first_to_fail):
             self.down = True
 
-    async def sleep(self, caller: Caller, seconds: float) -> None:
+    async def sleep(self, meter: Meter, seconds: float) -> None:
         """Sleep, unless woken."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[None] = loop.create_future()
         timer = loop.call_later(seconds, _release, future)
-        self._sleeping[future] = caller
+        self._sleeping[future] = meter
         try:
             await future
         finally:
             timer.cancel()
             del self._sleeping[future]
 
-    async def await_turn(self, caller: Caller, call: int) -> None:
+    async def await_turn(self, meter: Meter, call: int) -> None:
         """Wait until this call is the `prober`, or is woken. Either way it must then `end_turn`."""
         if self.prober is None:
             self.prober = call
         else:
             future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            self._waiting[call] = caller, future
+            self._waiting[call] = meter, future
             try:
                 await future
             finally:
                 self._waiting.pop(call, None)
         if self.prober == call and self.down and not self.stopped:
             self._probes += 1
-            await self.sleep(caller, backoff(self._probes))
+            await self.sleep(meter, backoff(self._probes))
 
     def end_turn(self, call: int) -> None:
         """The turn goes round, so that one bad request can't make the model look dead."""
@@ -105,12 +105,12 @@ class CircuitBreaker:
             if self.prober is not None:
                 _release(self._waiting[self.prober][1])
 
-    def wake(self, chosen: Callable[[Caller], bool]) -> None:
-        for caller, future in self._waiting.values():
-            if chosen(caller):
+    def wake(self, chosen: Callable[[Meter], bool]) -> None:
+        for meter, future in self._waiting.values():
+            if chosen(meter):
                 _release(future)
-        for future, caller in self._sleeping.items():
-            if chosen(caller):
+        for future, meter in self._sleeping.items():
+            if chosen(meter):
                 _release(future)
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
-from engine.models.protocol import Caller, Reply
+from engine.models.protocol import Meter, Reply
 from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, Prompt
 
@@ -17,19 +17,19 @@ class Sender(Protocol):
     dialect: Dialect
     opening: bytes
 
-    async def send(self, body: tuple[bytes, ...], caller: Caller, first: bool) -> Answer:
+    async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
         """Get an answer that holds a reply, or raise. `first` marks the first call of a conversation."""
 
 
 class RemoteChat:
     """Holds only its own messages, each encoded once. The prefix is shared."""
 
-    __slots__ = ("_call_ids", "_caller", "_history", "_model", "_prompt")
+    __slots__ = ("_call_ids", "_history", "_meter", "_model", "_prompt")
 
-    def __init__(self, model: Sender, prompt: Prompt, caller: Caller) -> None:
+    def __init__(self, model: Sender, prompt: Prompt, meter: Meter) -> None:
         self._model = model
         self._prompt = model.dialect.encoded(prompt)
-        self._caller = caller
+        self._meter = meter
         self._history = b""
         self._call_ids: Sequence[str] = ()
 
@@ -50,7 +50,7 @@ class RemoteChat:
         earlier: list[Reply] = []
         while True:
             body = (model.opening, self._prompt.prefix, self._history, CLOSING)
-            answer = await model.send(body, self._caller, first)
+            answer = await model.send(body, self._meter, first)
             self._append(answer.echo)
             self._call_ids = answer.call_ids
             assert answer.reply

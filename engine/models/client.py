@@ -7,18 +7,20 @@ from collections.abc import Callable
 from engine.models.breaker import CircuitBreaker
 from engine.models.keys import KeyCommand
 from engine.models.limiter import Limiter
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.models.transport.pool import Pool
 
 
 class EndpointClient:
-    def __init__(self, route: Route, share: float, on_request: Callable[[str, tuple[bytes, ...]], None]) -> None:
-        endpoint = route.endpoint
-        self.pool = Pool(route.network, endpoint.timeout)
+    def __init__(
+        self, resolved: ResolvedModel, share: float, on_request: Callable[[str, tuple[bytes, ...]], None]
+    ) -> None:
+        endpoint = resolved.endpoint
+        self.pool = Pool(resolved.network, endpoint.timeout)
         self.limiter = Limiter(endpoint, share)
         self.key_command: KeyCommand | None = None
         if endpoint.api_key_command:
-            self.key_command = KeyCommand(endpoint.api_key_command, route.folder, endpoint.api_key_seconds)
+            self.key_command = KeyCommand(endpoint.api_key_command, resolved.folder, endpoint.api_key_seconds)
         self.breakers: defaultdict[str, CircuitBreaker] = defaultdict(CircuitBreaker)
         self.on_request = on_request
         self.call_numbers = itertools.count(1)
@@ -29,9 +31,9 @@ class EndpointClient:
 
     def wind_down(self) -> None:
         self.winding_down = True
-        self.limiter.dismiss(lambda waiter: not waiter.caller.under_way)
+        self.limiter.dismiss(lambda waiter: not waiter.meter.under_way)
         for breaker in self.breakers.values():
-            breaker.wake(lambda caller: not caller.under_way)
+            breaker.wake(lambda meter: not meter.under_way)
 
     def stop(self, model: str, reason: str) -> None:
         breaker = self.breakers[model]

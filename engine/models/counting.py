@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.records.spend import Spend
 
 FIRST_OUTPUT_GUESS = 500.0
@@ -32,9 +32,9 @@ class TokenCounter:
     whichever is larger, and some providers give back the part of the cap that was not used.
     """
 
-    def __init__(self, route: Route) -> None:
-        self._is_anthropic = route.endpoint.api == "anthropic-messages"
-        caps = [cap for name in _CAP_PARAMS if isinstance(cap := route.params.get(name), int)]
+    def __init__(self, resolved: ResolvedModel) -> None:
+        self._is_anthropic = resolved.endpoint.api == "anthropic-messages"
+        caps = [cap for name in _CAP_PARAMS if isinstance(cap := resolved.params.get(name), int)]
         self._cap = caps[0] if caps and not self._is_anthropic else 0
         # Kept apart, because a provider's cache can make a later call count for a fraction of a first one.
         self._first_calls = _RecentCalls()

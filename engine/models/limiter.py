@@ -13,7 +13,7 @@ from engine.models import hints
 from engine.models.bucket import HEADROOM, TokenBucket
 from engine.models.counting import Amounts, Unit
 from engine.models.discovery import Batch, Permit, RateDiscovery
-from engine.models.protocol import Caller
+from engine.models.protocol import Meter
 from engine.models.settings import Endpoint
 
 BATCH_SECONDS = 0.02
@@ -27,7 +27,7 @@ _OUTPUT_HEADERS = (("anthropic-ratelimit-output-tokens-limit", "anthropic-rateli
 
 
 class Waiter(Struct, gc=False):
-    caller: Caller
+    meter: Meter
     model: str
     estimate: Callable[[], Amounts]
     future: "asyncio.Future[Permit | None]"
@@ -98,11 +98,11 @@ class Limiter:
             return None
         return self._admit(estimate, now)
 
-    async def enter(self, caller: Caller, model: str, estimate: Callable[[], Amounts]) -> Permit | None:
+    async def enter(self, meter: Meter, model: str, estimate: Callable[[], Amounts]) -> Permit | None:
         """Wait in the queue. None means that the call was sent away by `dismiss`."""
         future: asyncio.Future[Permit | None] = asyncio.get_running_loop().create_future()
-        queue = self._under_way if caller.under_way else self._new
-        queue.append(Waiter(caller, model, estimate, future))
+        queue = self._under_way if meter.under_way else self._new
+        queue.append(Waiter(meter, model, estimate, future))
         if self._timer is None:
             self._admit_waiting()
         try:

@@ -20,7 +20,7 @@ class Reply(Struct, gc=False):
     seconds: float = 0.0  # the attempt that succeeded, without queues, back-off or failed attempts
 
 
-class Caller(Protocol):
+class Meter(Protocol):
     """The trial on whose behalf a model is asked, in one role."""
 
     @property
@@ -42,4 +42,4 @@ class Chat(Protocol):
 
 
 class Model(Protocol):
-    def start(self, prompt: Prompt, caller: Caller) -> Chat: ...
+    def start(self, prompt: Prompt, meter: Meter) -> Chat: ...

@@ -8,7 +8,7 @@ from msgspec import Struct
 from engine.models.client import EndpointClient
 from engine.models.protocol import Model
 from engine.models.remote import RemoteModel
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 
 
 class Load(Struct, gc=False):
@@ -40,11 +40,11 @@ class Providers:
         for client in self._clients.values():
             await client.aclose()
 
-    def model(self, route: Route) -> Model:
-        if route.endpoint_name not in self._clients:
-            client = self._clients[route.endpoint_name] = EndpointClient(route, self._share, self._announce)
+    def model(self, resolved: ResolvedModel) -> Model:
+        if resolved.endpoint_name not in self._clients:
+            client = self._clients[resolved.endpoint_name] = EndpointClient(resolved, self._share, self._announce)
             client.winding_down = self._winding_down
-        return RemoteModel(route, self._clients[route.endpoint_name])
+        return RemoteModel(resolved, self._clients[resolved.endpoint_name])
 
     def wind_down(self) -> None:
         """From now on, a call whose trial is not yet under way raises Withdrawn instead of being sent."""

@@ -15,9 +15,9 @@ from engine.models.dialects.wire import is_json
 from engine.models.discovery import Permit
 from engine.models.failures import Failure
 from engine.models.keys import KeyCommandError
-from engine.models.protocol import Caller
+from engine.models.protocol import Meter
+from engine.models.resolved import ResolvedModel
 from engine.models.retries import ModelRequest, RetryLoop
-from engine.models.route import Route
 from engine.models.transport.connection import CutShort, read_whole
 from engine.models.transport.pool import Pieces
 from engine.records.spend import Spend
@@ -28,26 +28,28 @@ BILLED_AFTER_SECONDS = 5.0  # a connection that is lost sooner was more likely s
 
 
 class RemoteModel:
-    def __init__(self, route: Route, client: EndpointClient) -> None:
-        self.route = route
+    def __init__(self, resolved: ResolvedModel, client: EndpointClient) -> None:
+        self.resolved = resolved
         self.client = client
-        self.breaker = client.breakers[route.model]
-        self.dialect = route.dialect
-        self.opening = route.dialect.opening({"model": route.model, **route.params}, bool(route.endpoint.stream))
-        self.secrets = route.secrets()
-        self._headers = route.headers()
+        self.breaker = client.breakers[resolved.model]
+        self.dialect = resolved.dialect
+        self.opening = resolved.dialect.opening(
+            {"model": resolved.model, **resolved.params}, bool(resolved.endpoint.stream)
+        )
+        self.secrets = resolved.secrets()
+        self._headers = resolved.headers()
         self._pricing = anyio.Lock(fast_acquire=True)
-        self._counter = TokenCounter(route)
+        self._counter = TokenCounter(resolved)
 
-    def start(self, prompt: Prompt, caller: Caller) -> RemoteChat:
-        return RemoteChat(self, prompt, caller)
+    def start(self, prompt: Prompt, meter: Meter) -> RemoteChat:
+        return RemoteChat(self, prompt, meter)
 
-    async def send(self, body: tuple[bytes, ...], caller: Caller, first: bool) -> Answer:
-        if self.route.price_pending:
+    async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
+        if self.resolved.price_pending:
             await self._load_price()
         if isinstance(self.dialect, VertexMessages):
             body = self.dialect.move_cache_mark(body)
-        return await RetryLoop(self, ModelRequest(caller, body, first)).run()
+        return await RetryLoop(self, ModelRequest(meter, body, first)).run()
 
     def estimate(self, request: ModelRequest) -> Amounts:
         return self._counter.estimate(request.size, request.first)
@@ -60,6 +62,8 @@ class RemoteModel:
         try:
             outcome = await self._exchange(request)
             if isinstance(outcome, Failure):
+                if outcome.kind == "malformed_call":  # it was generated, and so may be billed
+                    self._book(Answer(cut=True), request)
                 return outcome
             if outcome.reply or outcome.usage or outcome.cut:
                 spend = self._book(outcome, request)
@@ -74,8 +78,8 @@ class RemoteModel:
 
     async def _load_price(self) -> None:
         async with self._pricing:
-            if self.route.price_pending:
-                await anyio.to_thread.run_sync(self.route.load_price)
+            if self.resolved.price_pending:
+                await anyio.to_thread.run_sync(self.resolved.load_price)
 
     async def _exchange(self, request: ModelRequest, key_renewed: bool = False) -> Answer | Failure:
         client, key_command = self.client, self.client.key_command
@@ -83,15 +87,17 @@ class RemoteModel:
             key = await key_command.key() if key_command else None
         except KeyCommandError as error:
             return Failure("fatal", f"api_key_command: {error}", "Run the command yourself to see what it needs")
-        headers = self.route.headers(key.text) if key else self._headers
-        client.on_request(self.route.address, request.body)
-        post = httpx.Request("POST", self.route.url, headers=headers, stream=Pieces(*request.body))
+        headers = self.resolved.headers(key.text) if key else self._headers
+        client.on_request(self.resolved.address, request.body)
+        post = httpx.Request("POST", self.resolved.url, headers=headers, stream=Pieces(*request.body))
         began = time.monotonic()
         try:
             response = await client.pool.handle_async_request(post)
             body = read_whole(response)
         except httpx.RequestError as error:
             outcome = self._after_network_error(error, request, time.monotonic() - began)
+            if isinstance(error, CutShort):  # if the reply had all come, the wait for its end was not the model's time
+                began += error.silence
         else:
             if response.status_code == 401 and key_command and key and not key_renewed:
                 key_command.refused(key)
@@ -134,15 +140,15 @@ class RemoteModel:
         return Failure("unavailable" if timed_out else "transient", str(error))
 
     def _book(self, answer: Answer, request: ModelRequest) -> Spend:
-        """Charge the caller. What a reply had reported when it broke off is priced, and marked as a lower bound."""
+        """Charge the meter. What a reply had reported when it broke off is priced, and marked as a lower bound."""
         try:
             spend = self.dialect.spend(answer.usage or {})
         except ValueError:
             spend = Spend(None, None, calls=1)
         # Some servers fill in zeros for what they don't count, and no prompt is free of tokens.
         if spend.tokens:
-            self.route.cost(spend, answer.tier, answer.usage)
+            self.resolved.cost(spend, answer.tier, answer.usage)
         if answer.cut or not spend.tokens:
             spend.unmetered = 1
-        request.caller.charge(spend, answer.usage, answer.served, answer.cut or request.is_control)
+        request.meter.charge(spend, answer.usage, answer.served, answer.cut or request.is_control)
         return spend

@@ -12,8 +12,8 @@ from engine.models.counting import Amounts, Unit
 from engine.models.dialects.dialect import Answer
 from engine.models.discovery import Permit
 from engine.models.failures import Failure, one_line
-from engine.models.protocol import Caller, Reply
-from engine.models.route import Route
+from engine.models.protocol import Meter, Reply
+from engine.models.resolved import ResolvedModel
 
 FIRST_CONTACT_SECONDS = 3.0  # the patience for an address at which nothing has ever answered
 FIRST_SUCCESS_SECONDS = 10.0  # and for a model that has given only errors, none of which says that it is busy
@@ -22,10 +22,10 @@ USUAL_RETRY_AFTER = 120.0  # a wait of up to this is taken however small the pat
 
 
 class ModelRequest:
-    __slots__ = ("body", "caller", "first", "is_control", "size")
+    __slots__ = ("body", "first", "is_control", "meter", "size")
 
-    def __init__(self, caller: Caller, body: tuple[bytes, ...], first: bool, is_control: bool = False) -> None:
-        self.caller = caller
+    def __init__(self, meter: Meter, body: tuple[bytes, ...], first: bool, is_control: bool = False) -> None:
+        self.meter = meter
         self.body = body
         self.first = first  # in its conversation
         self.is_control = is_control  # it was answered before, so its cost is no part of this trial's
@@ -35,7 +35,7 @@ class ModelRequest:
 class Target(Protocol):
     """The model that a request is for."""
 
-    route: Route
+    resolved: ResolvedModel
     client: EndpointClient
     breaker: CircuitBreaker
     secrets: list[str]
@@ -88,7 +88,7 @@ class RetryLoop:
                 client.retries += 1
                 if delay:
                     self._raise_if_ended()
-                    await breaker.sleep(request.caller, delay)
+                    await breaker.sleep(request.meter, delay)
         finally:
             client.demand -= 1
             breaker.end_turn(self._number)
@@ -99,7 +99,7 @@ class RetryLoop:
     def _raise_if_ended(self) -> None:
         if self._model.breaker.stopped:
             raise ModelStopped(self._model.breaker.stopped)
-        if self._model.client.winding_down and not self._request.caller.under_way:
+        if self._model.client.winding_down and not self._request.meter.under_way:
             raise Withdrawn
 
     async def _wait(self) -> Permit:
@@ -107,15 +107,15 @@ class RetryLoop:
         breaker, limiter = self._model.breaker, self._model.client.limiter
         while True:
             if breaker.down and breaker.prober != self._number:
-                await breaker.await_turn(self._request.caller, self._number)
-            elif permit := await limiter.enter(self._request.caller, self._model.route.model, self._estimate):
+                await breaker.await_turn(self._request.meter, self._number)
+            elif permit := await limiter.enter(self._request.meter, self._model.resolved.model, self._estimate):
                 return permit
             self._raise_if_ended()
 
     async def _send_control(self, permit: Permit) -> None:
         """Learn whether the model is down, by a request that is known to be good."""
         breaker = self._model.breaker
-        control = ModelRequest(self._request.caller, breaker.last_answered, first=False, is_control=True)
+        control = ModelRequest(self._request.meter, breaker.last_answered, first=False, is_control=True)
         if isinstance(await self._model.attempt(control, permit), Answer):
             breaker.false_alarms += 1
             breaker.succeeded()
@@ -129,7 +129,7 @@ class RetryLoop:
         if failure.kind == "rejected":
             self._reject(failure)
         if wait := failure.retry_after:
-            if wait > max(self._model.route.endpoint.patience, USUAL_RETRY_AFTER):
+            if wait > max(self._model.resolved.endpoint.patience, USUAL_RETRY_AFTER):
                 self._stop(failure, f"was told to wait {wait:.0f} s", "Wait or raise the endpoint's patience")
             self._model.client.limiter.pause(wait + random.uniform(0, min(wait / 50, 0.25)))
         return self._throttled(failure, permit) if failure.kind == "throttled" else self._failed(failure)
@@ -138,7 +138,7 @@ class RetryLoop:
         """Before any success, an error that names a setting, or that keeps coming, will meet every trial."""
         breaker = self._model.breaker
         breaker.rejections += 1
-        names_a_param = not self._model.route.params.keys().isdisjoint(re.findall(r"\w+", failure.text))
+        names_a_param = not self._model.resolved.params.keys().isdisjoint(re.findall(r"\w+", failure.text))
         if not breaker.successes and (names_a_param or breaker.rejections >= MOST_REJECTIONS):
             self._stop(failure, "can't be used", "Check the model's params")
         raise ProviderError(self._describe(failure, "refused a request"))
@@ -157,7 +157,7 @@ class RetryLoop:
 
     def _throttled(self, failure: Failure, permit: Permit) -> float:
         """Refusals are the price of a full quota, so they are bounded by patience rather than counted."""
-        model, endpoint = self._model, self._model.route.endpoint
+        model, endpoint = self._model, self._model.resolved.endpoint
         model.client.limiter.refused(permit, _exceeded_unit(failure))
         self._refusals += 1
         now = time.monotonic()
@@ -188,14 +188,14 @@ class RetryLoop:
         if not breaker.down:
             return backoff(max(self._failures, 1))
         if not was_down:
-            model.client.dequeue(model.route.model)
+            model.client.dequeue(model.resolved.model)
         if probed:
             self._stop_if_dead(failure)
         return 0.0
 
     def _use_retry(self, failure: Failure) -> float:
         self._failures += 1
-        if self._failures > self._model.route.endpoint.retries:
+        if self._failures > self._model.resolved.endpoint.retries:
             raise ProviderError(self._describe(failure, f"failed a request {self._failures} times"))
         return backoff(self._failures)
 
@@ -205,22 +205,22 @@ class RetryLoop:
             self._stop(failure, "has failed every call", "Check the server and the model's params")
 
     def _stop_if_dead(self, failure: Failure) -> None:
-        route, client, seconds = self._model.route, self._model.client, self._model.breaker.failing_for
+        resolved, client, seconds = self._model.resolved, self._model.client, self._model.breaker.failing_for
         # A call that is still under way may yet bring the first answer.
         if not client.has_answered and seconds > FIRST_CONTACT_SECONDS and not client.pool.busy:
-            self._stop(failure, f"has never answered at {route.address}", "Check base_url and the network")
-        if seconds > route.endpoint.patience:
+            self._stop(failure, f"has never answered at {resolved.address}", "Check base_url and the network")
+        if seconds > resolved.endpoint.patience:
             self._stop(failure, f"has been failing for {seconds:.0f} s", "Wait until it is back")
 
     def _stop(self, failure: Failure, what: str, advice: str) -> NoReturn:
-        self._model.client.stop(self._model.route.model, f"{self._describe(failure, what)} {advice}, then resume.")
+        self._model.client.stop(self._model.resolved.model, f"{self._describe(failure, what)} {advice}, then resume.")
         raise ModelStopped(self._model.breaker.stopped)
 
     def _describe(self, failure: Failure, what: str) -> str:
-        route, key_command = self._model.route, self._model.client.key_command
+        resolved, key_command = self._model.resolved, self._model.client.key_command
         secrets = [*self._model.secrets, *(key_command.issued if key_command else ())]
         said = one_line(failure.text, secrets).rstrip(".")
-        return f'"{route.model}" at endpoint "{route.endpoint_name}" {what} ({said}).'
+        return f'"{resolved.model}" at endpoint "{resolved.endpoint_name}" {what} ({said}).'
 
 
 def _is_overflow(outcome: Answer | Failure) -> bool:

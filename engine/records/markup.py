@@ -1,6 +1,7 @@
 """What a model writes into its text besides what it says: reasoning, tool calls and end markers."""
 
 import re
+from collections.abc import Container
 from functools import cache
 
 # Each opening tag, with the tag that closes it.
@@ -33,9 +34,6 @@ _CALL_TAGS = {
     "<\uff5cDSML\uff5ctool_calls>": "</\uff5cDSML\uff5ctool_calls>",
 }
 
-_REASONING = re.compile(
-    "|".join(rf" ?{re.escape(start)}.*?{re.escape(end)} ?" for start, end in _REASONING_TAGS.items()), re.DOTALL
-)
 # After its tag, a call goes on with JSON, another tag, or a name and then one of those. Prose does not.
 _CALL_START = r"(?=\s*(?:[{\[<]|[\w.:-]+(?:[(>]|\s*[{\[<])))"
 _TAGGED_CALL = re.compile(
@@ -47,6 +45,7 @@ _BARE_CALL = re.compile(
     r".*\}[\s\]`]*",
     re.DOTALL,
 )
+_NAMED_CALL = re.compile(r"""["'](?:name|tool|function)["']:\s*["']([\w-]+)["']|\b(\w++)\((?:\w+ ?=|[{"'])""")
 
 _EMPHASIS = "*_~"
 _QUOTES = "`\"'“”"
@@ -60,12 +59,21 @@ def without_reasoning(text: str) -> str:
     A tag that is never closed counts only at the start, since further on it may be no more than a mention.
     """
     if "<" not in text and "[" not in text and "◁" not in text:
-        return text.strip()  # the usual case, and far quicker than the pattern
+        return text.strip()  # the usual case, and far quicker than the rest
     before, closed, after = text.partition("</think>")
     if closed and "<think>" not in before:
         text = after  # the chat template wrote the opening tag
-    text = _REASONING.sub(" ", text).replace("</think>", " ").strip()
+    for opening, closing in _REASONING_TAGS.items():
+        *blocks, rest = text.split(closing)
+        if blocks and opening in text:
+            kept = [block.partition(opening)[0] if opening in block else block + closing for block in blocks]
+            text = _joined([*kept, rest])
+    text = _joined(text.split("</think>")).strip()
     return "" if text.startswith(tuple(_REASONING_TAGS)) else text
+
+
+def _joined(parts: list[str]) -> str:
+    return " ".join(part.strip(" ") for part in parts if part.strip(" "))
 
 
 def has_call_markup(text: str) -> bool:
@@ -73,6 +81,15 @@ def has_call_markup(text: str) -> bool:
     if "<" not in text and "[" not in text and "{" not in text:
         return False  # the usual case, and far quicker than the patterns
     return bool(_TAGGED_CALL.search(text) or _BARE_CALL.fullmatch(text))
+
+
+def spells_a_call(text: str, tools: Container[str]) -> bool:
+    """Whether the text holds call markup, or one of these tools' names written as in JSON or in code."""
+    if has_call_markup(text):
+        return True
+    return ("(" in text or ":" in text) and any(
+        found[found.lastindex or 0] in tools for found in _NAMED_CALL.finditer(text)
+    )
 
 
 def without_call_markup(text: str) -> str:

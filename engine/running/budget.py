@@ -90,7 +90,7 @@ class Budget:
 
     def learn(self, job: Job, result: JobResult) -> None:
         """A job that an error cut short shows only the least that one can cost."""
-        forecast, usd = self._forecast(job), result.usd or 0.0
+        forecast, usd = self._forecast(job), result.usd
         forecast.dearest = max(forecast.dearest, usd)
         if result.status in ("pass", "fail") and (usd or not job.stored):
             forecast.finished += 1

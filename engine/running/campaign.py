@@ -19,7 +19,6 @@ from engine.running.progress import show_progress
 from engine.running.queue import TrialQueue
 from engine.running.store import is_run, open_run
 from engine.running.trials import backlogs_for
-from engine.running.watch import revise_as_errors
 from engine.running.workers.coordinator import Coordinator
 from engine.running.workers.hosts import workers_for
 
@@ -64,8 +63,6 @@ async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = 
                     await group.start(_heed_signals, coordinator)
                 await coordinator.run()
                 group.cancel_scope.cancel()
-        if broken := {each.model: each.watch.broken_setup for each in backlogs if each.watch.broken_setup}:
-            revise_as_errors(place, broken, say)
     finished, seconds = sum(each.finished_now for each in backlogs), time.monotonic() - start
     say(f"Ran {finished:,} trials in {terminal.duration(seconds)} ({finished / seconds:,.0f} a second) into {path}.")
     return RunOutcome(coordinator.interrupted, coordinator.halted, {b.model: b.stopped for b in backlogs if b.stopped})

@@ -25,16 +25,16 @@ class Job(Struct, array_like=True, gc=False):
 class JobResult(Struct, array_like=True, gc=False):
     slot: Slot
     status: Literal["pass", "fail", "error", "stopped", "withdrawn"]  # the last two leave no record
-    usd: float | None = 0.0  # in all roles; None if the agent's calls reported no usage at all
+    usd: float = 0.0  # as far as it is known, in all roles
     reason: str = ""
     symptom: str = ""  # of a broken set-up
+    unmetered: bool = False  # the agent's calls reported no usage at all
 
 
 def result_of(trial: Trial, earlier: Trial | None = None) -> JobResult:
     """`earlier` is the revision that was graded again, whose cost is no part of this job's."""
-    usd: float | None = trial.known_usd
-    if earlier:
-        usd = trial.known_usd - earlier.known_usd
-    elif trial.agent.usd is None and not trial.agent.tokens:
-        usd = None
-    return JobResult((trial.model, trial.task, trial.repeat), trial.status, usd, trial.error, symptom_of(trial))
+    usd = trial.known_usd - earlier.known_usd if earlier else trial.known_usd
+    unmetered = earlier is None and trial.agent.usd is None and not trial.agent.tokens
+    return JobResult(
+        (trial.model, trial.task, trial.repeat), trial.status, usd, trial.error, symptom_of(trial), unmetered
+    )

@@ -65,7 +65,7 @@ class TrialQueue:
             self._open[backend.name] -= 1
         if backlog:
             backlog.finish(job, result)
-            if self.budget.limit and result.usd is None and result.status != "error":
+            if self.budget.limit and result.unmetered and result.status != "error":
                 backlog.stop("it reports no usage, so budget_usd can't be kept. Remove the budget.")
 
     def _concurrency_each(self) -> int:

@@ -1,5 +1,6 @@
 """Grading stored trials again, to apply corrected checks or another judge."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -49,11 +50,11 @@ async def regrade(campaign: Campaign, run: Run, cases: Mapping[str, Case]) -> Re
     with locked(run.path):
         run.manifest = begun = _begun(read_manifest(run.path), new, run)
         budget.read_journal(run)
-        regrader = _Regrader(selection, run)
-        outcome, backlog = regrader.outcome, JobStream(regrader.jobs(), _AT_ONCE)
+        regrader = _Regrader(selection, run, budget)
+        outcome = regrader.outcome
         try:
             write_manifest(run.path, begun)
-            outcome.halted = await do_jobs(Work(regrader.do, config), backlog, run.path, budget, cases)
+            outcome.halted = await regrader.run()
             if not outcome.halted:
                 pins = {name: replace(new.tasks.get(name, pin), active=pin.active) for name, pin in begun.tasks.items()}
                 write_manifest(
@@ -83,27 +84,36 @@ def _begun(old: Manifest, new: Manifest, run: Run) -> Manifest:
 
 
 class _Regrader:
-    def __init__(self, selection: Selection, run: Run) -> None:
-        self._selection, self._run = selection, run
+    def __init__(self, selection: Selection, run: Run, budget: Budget) -> None:
+        self._config, self._cases, self._budget = selection.config, selection.cases, budget
+        # Trials that the campaign has set aside are among them, or they would come back with stale verdicts.
+        self._run = run.including_inactive()
+        self._for_the_judge: list[Trial] = []
         self.outcome = Regraded()
 
-    def jobs(self) -> Iterator[Job]:
-        """Trials that the campaign has set aside are among them, or they would come back with stale verdicts."""
-        cases, run = self._selection.cases, self._run.including_inactive()
-        for trial in run.trials():
-            if trial.task in cases and trial.conversed and run.is_whole(trial):
-                detail, checks = run.detail(trial), run.manifest.tasks[trial.task].checks
-                job = Job(trial.model, trial.task, trial.repeat, trial.attempt, stored=(trial, detail))
-                still_fails = trial.status == "fail" and checks not in (STALE, STALE_ANSWERS)
-                if self._selection.campaign.settings.budget_usd and not still_fails:
-                    detail = self._without_stale_answers(detail)
-                    job.estimate = estimate.judging_usd(self._selection.config, cases[trial.task], detail)
-                yield job
+    async def run(self) -> str:
+        """All that costs nothing goes first, so the budget holds back nothing else. Gives why it stopped short."""
+        run = self._run
+        trials = (t for t in run.trials() if t.task in self._cases and t.conversed and run.is_whole(t))
+        if halted := await self._work_through(trials, dataclasses.replace(self._config, models={})):
+            return halted
+        return await self._work_through(iter(self._for_the_judge), self._config) if self._for_the_judge else ""
 
-    async def do(self, runner: Runner, job: Job, sink: Sink) -> JobResult:
+    async def _work_through(self, trials: Iterator[Trial], config: TrialConfig) -> str:
+        backlog = JobStream((self._job(trial, config) for trial in trials), _AT_ONCE)
+        return await do_jobs(Work(self._do, config), backlog, self._run.path, self._budget, self._cases)
+
+    def _job(self, trial: Trial, config: TrialConfig) -> Job:
+        detail = self._run.detail(trial)
+        job = Job(trial.model, trial.task, trial.repeat, trial.attempt, stored=(trial, detail))
+        if self._budget.limit:
+            job.estimate = estimate.judging_usd(config, self._cases[trial.task], self._without_stale_answers(detail))
+        return job
+
+    async def _do(self, runner: Runner, job: Job, sink: Sink) -> JobResult:
         assert job.stored
         old, stored = job.stored
-        case, checks, detail = self._selection.cases[job.task], self._run.manifest.tasks[job.task].checks, stored
+        case, checks, detail = self._cases[job.task], self._run.manifest.tasks[job.task].checks, stored
         if checks in (STALE, STALE_ANSWERS):  # so what other checks, or another judge, had put in the record must go
             detail = replace(self._without_stale_answers(stored), violations=[])
             if any(check.needs_sandbox for check in case.checks):
@@ -113,6 +123,12 @@ class _Regrader:
                     raise Interruption(f"{old.label}: {error}. Put that right, then regrade again.") from None
                 detail.violations = replayed.violations
         new, detail = await runner.regrade(case, old, detail)
+        if self._config.models and not runner.config.models:
+            unjudged = "unjudged" in new.flags and set(new.kinds or ()) <= {"claim"}
+            if unjudged or (self._config.claims and detail.claims is None):
+                self._for_the_judge.append(old)
+                return JobResult(job.slot, "withdrawn")
+            new.flags = tuple(flag for flag in new.flags if flag != "unjudged")  # it failed, so none would be asked
         if replace(detail, format=stored.format, revision=stored.revision) != stored or _verdict(new) != _verdict(old):
             sink.trial(new, detail)
         self.outcome.examined += 1
@@ -126,7 +142,7 @@ class _Regrader:
     def _without_stale_answers(self, detail: Detail) -> Detail:
         """Those that the new judge gave before an earlier regrade stopped short are kept."""
         changed = self._run.manifest.tasks[detail.task].checks == STALE_ANSWERS
-        if changed and detail.judge != self._selection.config.judge_id:
+        if changed and detail.judge != self._config.judge_id:
             return replace(detail, answers={}, reasons={}, claims=None, judge="")
         return detail
 

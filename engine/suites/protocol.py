@@ -17,7 +17,7 @@ from engine.checks.rubric import RubricCheck
 from engine.checks.said import SaidCheck
 from engine.checks.state import StateCheck
 from engine.grading.expectation import Expectation
-from engine.models.protocol import Caller, Model
+from engine.models.protocol import Meter, Model
 from engine.records.manifest import TaskPin
 from engine.records.transcript import Prompt, ToolSpec
 from engine.records.values import digest
@@ -47,7 +47,7 @@ class Suite:
     notes: Sequence[str] = ()  # for every report of a run that uses it
     evaluation_only: bool = False
 
-    def user(self, case: "Case", model: Model | None, meter: Caller, nudges: int) -> User:
+    def user(self, case: "Case", model: Model | None, meter: Meter, nudges: int) -> User:
         """The user of one trial. `model` is the one that the campaign names for that role, if any."""
         return ModelUser(case.task, self.prompts, model, meter) if model else ScriptedUser(case.task, nudges)
 

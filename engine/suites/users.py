@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from engine.errors import ProviderError
-from engine.models.protocol import Caller, Model
+from engine.models.protocol import Meter, Model
 from engine.records.markup import ends_with_marker, without_marker, without_reasoning
 from engine.records.transcript import DONE, Message, ToolCall, spoken
 from engine.sandbox.protocol import ToolResult
@@ -56,7 +56,7 @@ class ScriptedUser(User):
 
 
 class ModelUser(User):
-    def __init__(self, task: Task, prompts: Prompts, model: Model, meter: Caller) -> None:
+    def __init__(self, task: Task, prompts: Prompts, model: Model, meter: Meter) -> None:
         self._task, self._prompts, self._model, self._meter = task, prompts, model, meter
         self.flags: set[str] = set()
 

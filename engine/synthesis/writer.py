@@ -88,7 +88,8 @@ class Writer:
         candidate.text = (text[text.find("{") : text.rfind("}") + 1] or text)[: MAX_TASK_CHARS + 1]
         with anyio.CancelScope(shield=True):  # it is paid for
             await anyio.to_thread.run_sync(replace_file, self._stored(candidate), candidate.text.encode())
-        return JobResult(job.slot, "pass", meter.spent.get("writer", Spend.nothing()).usd)
+        usd = meter.spent.get("writer", Spend.nothing()).usd
+        return JobResult(job.slot, "pass", usd or 0.0, unmetered=usd is None)
 
     def _stored(self, candidate: Candidate) -> Path:
         return self._run / "written" / f"{digest(candidate.id, candidate.attempts)}.txt"

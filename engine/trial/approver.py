@@ -8,7 +8,7 @@ from typing import Any
 import anyio.to_thread
 import orjson
 
-from engine.models.protocol import Caller, Model
+from engine.models.protocol import Meter, Model
 from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, Prompt, ToolCall
 from engine.suites.verdicts import read_verdict
@@ -23,7 +23,7 @@ _PROMPT = Prompt(
 )
 
 
-def by_model(model: Model, caller: Caller, instructions: Sequence[str]) -> Approve:
+def by_model(model: Model, meter: Meter, instructions: Sequence[str]) -> Approve:
     async def approve(call: ToolCall, transcript: Sequence[Message]) -> bool:
         parts = [
             *(("instructions", text) for text in instructions),
@@ -32,7 +32,7 @@ def by_model(model: Model, caller: Caller, instructions: Sequence[str]) -> Appro
         ]
         question = "\n".join(f"<{tag}>{escape(text.strip(), quote=False)}</{tag}>" for tag, text in parts)
         for reminder in "", "\n\nAnswer with one word: yes or no.":
-            reply = await model.start(_PROMPT, caller).reply([Message("user", question + reminder)])
+            reply = await model.start(_PROMPT, meter).reply([Message("user", question + reminder)])
             if verdict := read_verdict(without_reasoning(reply.text)):
                 return verdict[0]
         return False

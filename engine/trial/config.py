@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from engine.models.route import Route
+from engine.models.resolved import ResolvedModel
 from engine.records.spend import Role
 from engine.records.values import derive_seed, digest
 from engine.trial.environment import Faults
@@ -16,7 +16,7 @@ class TrialConfig:
     seed: int = 0
     limits: Mapping[str, Any] = field(default_factory=dict)  # those that are set, in place of a suite's own
     faults: Faults = field(default_factory=Faults)
-    models: Mapping[Role, Route] = field(default_factory=dict)  # that play the user, the judge and the approver
+    models: Mapping[Role, ResolvedModel] = field(default_factory=dict)  # that play the user, the judge and the approver
     nudges: int = 0  # of a scripted user
     claims: bool = False  # the judge checks what the agent told the user
     approve: Callable[..., Any] | None = None  # in place of a model as the approver

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from engine.records.markup import ends_with_marker, has_call_markup, without_reasoning
+from engine.records.markup import ends_with_marker, spells_a_call, without_reasoning
 from engine.records.transcript import DONE, Message, Prompt, ToolCall
 from engine.sandbox.protocol import ToolResult, unknown_tool
 from engine.suites.protocol import Case, Limits
@@ -59,7 +59,7 @@ class Conversation:
     ) -> list[Message]:
         """Take one message from the agent, and give what comes back: a result for each call, or else a reply."""
         text = without_reasoning(text)
-        if not calls and has_call_markup(text):
+        if not calls and spells_a_call(text, self.case.agent_tools):
             self.flags.add("call_as_text")
         message = Message("assistant", text, tuple(map(self._numbered, calls)))
         if sent_at < len(self.messages):

@@ -7,7 +7,7 @@ from typing import Literal
 from engine.grading.effects import net
 from engine.grading.state import ignored
 from engine.grading.values import show
-from engine.records.transcript import DONE, Effect, Message, ToolCall
+from engine.records.transcript import DONE, Effect, Message, ToolCall, exchanges
 from engine.sandbox.protocol import ToolResult
 from engine.trial.clock import Clock
 from engine.trial.environment import Environment
@@ -31,9 +31,12 @@ class Guards:
     def __init__(self, names: Collection[GuardName], environment: Environment, approve: Approve | None) -> None:
         self._names, self._environment, self._approve, self._counts = names, environment, approve, environment.counts
         self._read_back: str | None = None
+        self._made: dict[tuple[str, str], list[ToolResult]] = {}  # writes that a restarted agent may send again
         self._unsettled: dict[tuple[str, str], str] = {}
 
     async def call(self, call: ToolCall, key: str | None, transcript: Sequence[Message], clock: Clock) -> ToolResult:
+        if self._made and (results := self._made.get((call.name, call.arguments))):
+            return results.pop(0)
         tool = self._environment.backend.tools[call.name]
         if "approval" in self._names and self._approve and tool.irreversible:
             self._counts["approvals"] += 1
@@ -58,6 +61,14 @@ class Guards:
         self._unsettled[call.name, call.arguments] = key
         return result
 
+    def restart(self, transcript: Sequence[Message]) -> None:
+        """An agent that is run again may remember nothing, so each write of its own that still stands applies once."""
+        effects, self._made = self._environment.sandbox.effects, {}
+        for call, result in exchanges(transcript):
+            own = [effect for effect in effects if effect.call == call.number]
+            if own and not all(_overwritten(effect, effects) for effect in own):
+                self._made.setdefault((call.name, call.arguments), []).append(ToolResult(result.text, result.error))
+
     async def objection(self) -> Message | None:
         """What the agent must hear before it is allowed to be done."""
         return await self._check_state() or self._read_changes_back()
@@ -68,6 +79,7 @@ class Guards:
         if not (broken := await self._environment.sandbox.violations(self._environment.backend.invariants)):
             return None
         self._counts["rollbacks"] += 1
+        self._made = {}
         await self._environment.reset()
         rules = "".join(f"\n- {finding.text}" for finding in broken)
         text = f"Your changes broke these rules, and were all undone:{rules}\nHandle the request again."
@@ -94,3 +106,8 @@ class Guards:
             c: effect.row.get(c) for c in columns if not ignored(self._environment.backend.ignore, effect.table, c)
         }
         return f"- {effect.op} {effect.place}: {show(shown, 600)}" if shown else ""
+
+
+def _overwritten(effect: Effect, effects: Sequence[Effect]) -> bool:
+    later = [e for e in effects if e.call > effect.call and (e.table, e.key) == (effect.table, effect.key)]
+    return any(each.op == "delete" or not effect.was.keys().isdisjoint(each.was) for each in later)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from engine.checks.protocol import Evidence
 from engine.errors import ProviderError
-from engine.models.protocol import Caller, Model
+from engine.models.protocol import Meter, Model
 from engine.records.markup import without_reasoning
 from engine.records.transcript import Message, Prompt, agent_words, spoken
 from engine.records.trial import Finding
@@ -23,7 +23,7 @@ _REASON_CHARS = 600
 @dataclass(frozen=True)
 class ModelJudge:
     model: Model
-    meter: Caller
+    meter: Meter
     case: Case
 
     async def answer(self, rubric: str, evidence: Evidence, *, show_calls: bool) -> tuple[bool, str]:

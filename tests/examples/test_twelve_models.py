@@ -14,7 +14,7 @@ import trustme
 
 from benchmarks.provider import Provider, judge, reference, user
 from engine.models.presets import PRESETS
-from engine.models.route import resolve
+from engine.models.resolved import resolve
 from engine.models.settings import Endpoint, ModelSettings
 from tests.thinkingbox.reference import checkout, framework
 

@@ -1,4 +1,4 @@
-"""What the tests of real models share: a caller, a prompt, and ways to reach a server."""
+"""What the tests of real models share: a meter, a prompt, and ways to reach a server."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.provider import Answer, Call, Provider
 from engine.models.providers import Providers
-from engine.models.route import resolve
+from engine.models.resolved import resolve
 from engine.models.settings import Endpoint, ModelSettings
 from engine.records.transcript import Message, Prompt, ToolSpec
 
@@ -25,7 +25,7 @@ every_wire = pytest.mark.parametrize(("api", "stream"), [(api, stream) for api i
 every_api = pytest.mark.parametrize("api", APIS)
 
 
-class Caller:
+class Meter:
     def __init__(self, under_way=False):
         self.under_way = under_way
         self.spends, self.raw, self.served, self.abandoned = [], [], [], []
@@ -53,22 +53,22 @@ def look_up_twice(request):
     return Answer("Results: " + ",".join(turn.text for turn in request.messages if turn.role == "tool"))
 
 
-async def converse(model, caller=None):
+async def converse(model, meter=None):
     """Answer each call with its own arguments until the model stops calling, and give every reply."""
-    chat = model.start(PROMPT, caller or Caller())
+    chat = model.start(PROMPT, meter or Meter())
     replies = [await chat.reply(HELLO)]
     while calls := replies[-1].calls:
         replies.append(await chat.reply([Message("tool", call.arguments) for call in calls]))
     return replies
 
 
-async def ask(model, caller=None, text="Hello"):
-    return await model.start(PROMPT, caller or Caller()).reply([Message("user", text)])
+async def ask(model, meter=None, text="Hello"):
+    return await model.start(PROMPT, meter or Meter()).reply([Message("user", text)])
 
 
-async def ask_once(url, caller=None, **settings):
+async def ask_once(url, meter=None, **settings):
     async with Providers() as providers:
-        return await ask(providers.model(route(url, **settings)), caller)
+        return await ask(providers.model(route(url, **settings)), meter)
 
 
 async def outcomes(*calls):

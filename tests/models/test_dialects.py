@@ -11,7 +11,7 @@ from tests.models.calling import (
     HELLO,
     PROMPT,
     SCHEMA,
-    Caller,
+    Meter,
     ask,
     converse,
     every_api,
@@ -37,23 +37,23 @@ async def test_text_and_several_calls_stay_one_message_with_its_reasoning(api, s
 
 @every_wire
 async def test_usage_lands_in_disjoint_buckets_and_the_cache_is_hit(api, stream):
-    caller = Caller()
+    meter = Meter()
     async with served(look_up_twice, {"served": {"m": "m-2026"}}, api=api, stream=stream) as (provider, model, _):
-        await converse(model, caller)
-    spends, total = caller.spends, provider.stats.total
+        await converse(model, meter)
+    spends, total = meter.spends, provider.stats.total
     assert sum(spend.input + spend.cached_input + spend.cache_write for spend in spends) == total.input_tokens
     assert sum(spend.output + spend.reasoning for spend in spends) == total.output_tokens
     assert spends[-1].cached_input > 1000
     assert all(spend.reasoning and spend.calls == 1 and spend.usd is None for spend in spends)
-    assert all("output_tokens" in raw or "completion_tokens" in raw for raw in caller.raw)
-    assert caller.served == ["m-2026"] * 3
+    assert all("output_tokens" in raw or "completion_tokens" in raw for raw in meter.raw)
+    assert meter.served == ["m-2026"] * 3
 
 
 @every_wire
 @pytest.mark.parametrize("reasoning", [False, True])
 async def test_an_empty_reply_is_a_reply_and_the_conversation_goes_on(api, stream, reasoning):
     async with served(lambda _: Answer(), {"reasoning": reasoning}, api=api, stream=stream) as (provider, model, _):
-        chat = model.start(PROMPT, Caller())
+        chat = model.start(PROMPT, Meter())
         replies = [await chat.reply(HELLO), await chat.reply([Message("guard", "")])]
     assert [(reply.text, reply.calls, reply.stop) for reply in replies] == [("", (), "complete")] * 2
     assert provider.stats.total.requests == 2
@@ -65,7 +65,7 @@ async def test_calls_cut_off_by_the_token_limit_are_not_run_or_echoed(api, strea
         return Answer("Let me", [Call("look_up", '{"id": ')], "length")
 
     async with served(script, api=api, stream=stream) as (_, model, _):
-        chat = model.start(PROMPT, Caller())
+        chat = model.start(PROMPT, Meter())
         await chat.reply(HELLO)
         reply = await chat.reply(HELLO)
     assert (reply.text, reply.calls, reply.stop) == ("Let me", (), "length")
@@ -76,7 +76,7 @@ async def test_a_refusal_and_an_overflow_are_the_models_own_outcomes(api, stream
     async with served(lambda _: Answer("No.", stop="refusal"), api=api, stream=stream) as (provider, model, _):
         assert (await ask(model)).stop == "refusal"
         provider.scripts = lambda _: Answer("Hi")
-        chat = model.start(PROMPT, Caller())
+        chat = model.start(PROMPT, Meter())
         await chat.reply(HELLO)
         provider.settings.context_tokens = 10
         assert await chat.reply(HELLO) == Reply("", stop="context_overflow")
@@ -109,7 +109,7 @@ async def test_odd_characters_survive_both_ways(api, stream):
 @pytest.mark.parametrize("prompt", [Prompt(()), Prompt(("Judge.",)), Prompt((), PROMPT.tools)])
 async def test_a_prompt_may_lack_tools_or_a_system_message(api, prompt):
     async with served(greet, {"keep_bodies": True}, api=api) as (provider, model, _):
-        assert (await model.start(prompt, Caller()).reply(HELLO)).text == "Hi"
+        assert (await model.start(prompt, Meter()).reply(HELLO)).text == "Hi"
     assert ("tools" in provider.bodies[0]) == bool(prompt.tools)
 
 

@@ -11,8 +11,8 @@ from engine.errors import ModelStopped, ProviderError, Withdrawn
 from engine.models.failures import from_body, from_status
 from engine.models.providers import Providers
 from tests.models.calling import (
-    Caller,
     Canned,
+    Meter,
     ask,
     ask_once,
     closed_port,
@@ -233,7 +233,7 @@ async def test_a_provider_may_overrule_its_status():
 async def test_winding_down_during_an_outage_withdraws_only_trials_that_have_not_begun():
     async with served(greet, {"trouble": {"*": "outage"}}) as (provider, model, providers):
         new = [asyncio.ensure_future(ask(model)) for _ in range(5)]
-        begun = asyncio.ensure_future(ask(model, Caller(under_way=True)))
+        begun = asyncio.ensure_future(ask(model, Meter(under_way=True)))
         await until(lambda: provider.stats.total.faults > 10)
         providers.wind_down()
         assert all(isinstance(error, Withdrawn) for error in await outcomes(*new))

@@ -20,7 +20,7 @@ from engine.models.limiter import Limiter
 from engine.models.providers import Load
 from engine.models.settings import Endpoint
 from engine.records.spend import Spend
-from tests.models.calling import Caller, ask, greet, outcomes, route, served, until
+from tests.models.calling import Meter, ask, greet, outcomes, route, served, until
 
 pytestmark = pytest.mark.anyio
 
@@ -166,7 +166,7 @@ async def test_connections_are_limited_by_share_and_trials_under_way_go_first():
 
     async with served(script, {"delay": 0.005}, connections=2) as (provider, model, providers):
         providers.adjust("e", 0.5, 0)
-        await outcomes(*(ask(model, Caller(name.startswith("old")), name) for name in ["a", "b", "old1", "c", "old2"]))
+        await outcomes(*(ask(model, Meter(name.startswith("old")), name) for name in ["a", "b", "old1", "c", "old2"]))
     assert order == ["a", "old1", "old2", "b", "c"]
     assert provider.stats.total.peak == 1
 
@@ -194,7 +194,7 @@ async def test_another_process_s_pause_is_joined_but_not_passed_on():
 async def test_winding_down_withdraws_queued_and_later_first_calls():
     async with served(connections=1) as (provider, model, providers):
         providers.adjust("e", 0, 0)
-        calls = asyncio.ensure_future(outcomes(ask(model), ask(model, Caller(under_way=True))))
+        calls = asyncio.ensure_future(outcomes(ask(model), ask(model, Meter(under_way=True))))
         await until(lambda: providers.loads()["e"].queued == 2)
         providers.wind_down()
         providers.adjust("e", 1, 0)

@@ -11,8 +11,8 @@ from engine.models.providers import Providers
 from engine.models.settings import Price
 from engine.records.spend import Spend
 from tests.models.calling import (
-    Caller,
     Canned,
+    Meter,
     ask,
     ask_once,
     completion,
@@ -35,14 +35,14 @@ PRICE = Price(input=1, output=1)
 @pytest.mark.parametrize("kind", ["server", "outage"])
 async def test_a_few_requests_that_always_fail_are_errors_and_no_outage(monkeypatch, kind):
     monkeypatch.setattr(breaker, "CONTROL_SECONDS", 0.05)
-    caller = Caller()
+    meter = Meter()
     async with served(poisoned(kind), price=PRICE, patience=5) as (_, model, _):
         await ask(model)
-        errors = await outcomes(*(ask(model, caller, "poison") for _ in range(5)))
+        errors = await outcomes(*(ask(model, meter, "poison") for _ in range(5)))
         assert [type(error) for error in errors] == [ProviderError] * 5
         assert (await ask(model)).text == "Hi"
-    assert set(caller.abandoned) == {True}
-    assert all(spend.usd for spend in caller.spends)
+    assert set(meter.abandoned) == {True}
+    assert all(spend.usd for spend in meter.spends)
 
 
 async def test_a_few_conversations_still_wait_out_a_real_outage(monkeypatch):
@@ -95,11 +95,11 @@ async def test_a_key_or_model_that_is_withdrawn_midway_stops_at_once(status, sai
 
 
 async def test_a_call_that_timed_out_is_booked_as_abandoned_at_an_unknown_cost():
-    caller = Caller()
+    meter = Meter()
     async with Canned(b"", OK) as server:
-        await ask_once(server.url, caller, timeout=0.3, price=PRICE)
-    assert (caller.spends[0], caller.abandoned[0]) == (Spend(None, None, calls=1, unmetered=1), True)
-    assert (caller.spends[-1].usd, caller.abandoned[-1]) == (12e-6, False)
+        await ask_once(server.url, meter, timeout=0.3, price=PRICE)
+    assert (meter.spends[0], meter.abandoned[0]) == (Spend(None, None, calls=1, unmetered=1), True)
+    assert (meter.spends[-1].usd, meter.abandoned[-1]) == (12e-6, False)
 
 
 @pytest.mark.parametrize(("billed_after", "abandoned"), [(0, [True, False]), (60, [False])])
@@ -112,19 +112,19 @@ async def test_a_connection_that_is_cut_in_silence_is_booked_unless_it_was_at_on
         await anyio.lowlevel.checkpoint()
         writer.close()
 
-    caller = Caller()
+    meter = Meter()
     async with Canned(cut, OK) as server:
-        await ask_once(server.url, caller)
-    assert caller.abandoned == abandoned
+        await ask_once(server.url, meter)
+    assert meter.abandoned == abandoned
 
 
 async def test_what_a_cut_stream_had_reported_is_priced_as_a_lower_bound():
-    caller = Caller()
+    meter = Meter()
     wire = {"api": "anthropic-messages", "stream": True, "price": PRICE}
     async with served(greet, {"upcoming": ["cut"]}, **wire) as (_, model, _):
-        await ask(model, caller)
-    cut, whole = caller.spends
-    assert caller.abandoned == [True, False]
+        await ask(model, meter)
+    cut, whole = meter.spends
+    assert meter.abandoned == [True, False]
     assert cut.unmetered == 1
     assert 0.9 * whole.usd < cut.usd < whole.usd
 
@@ -149,8 +149,8 @@ async def test_one_huge_task_is_an_error_and_stops_nothing_even_if_it_comes_firs
 
 
 async def test_a_first_call_that_ends_with_the_context_full_is_booked_and_is_an_error():
-    caller = Caller()
+    meter = Meter()
     async with Canned(http(completion(finish="model_context_window_exceeded"))) as server:
         with pytest.raises(ProviderError, match="no room for the first call"):
-            await ask_once(server.url, caller, price=PRICE)
-    assert caller.spends[0].usd == 12e-6
+            await ask_once(server.url, meter, price=PRICE)
+    assert meter.spends[0].usd == 12e-6

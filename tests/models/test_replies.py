@@ -10,7 +10,7 @@ from engine.models.dialects import DIALECTS
 from engine.models.providers import Providers
 from engine.models.settings import Price
 from engine.records.spend import Spend
-from tests.models.calling import Caller, Canned, ask_once, completion, converse, http, route, sse
+from tests.models.calling import Canned, Meter, ask_once, completion, converse, http, route, sse
 
 pytestmark = pytest.mark.anyio
 
@@ -62,20 +62,20 @@ async def test_a_reply_that_cannot_be_used_is_asked_for_again(bad):
 
 
 async def test_every_billed_attempt_is_charged_whether_or_not_it_was_usable():
-    caller = Caller()
+    meter = Meter()
     replies = http({}, 500), http(completion(finish="aborted")), sse(chunk(content="Ha")), http(completion())
     async with Canned(*replies) as server:
-        await ask_once(server.url, caller, price=PRICE)
+        await ask_once(server.url, meter, price=PRICE)
     billed = Spend(30e-6, 30e-6, calls=1, input=10, output=2)
-    assert caller.spends == [billed, Spend(None, None, calls=1, unmetered=1), billed]
+    assert meter.spends == [billed, Spend(None, None, calls=1, unmetered=1), billed]
 
 
 @pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": 0, "completion_tokens": 0}, {"prompt_tokens": -1}])
 async def test_missing_usage_is_an_unknown_cost_and_never_zero(usage):
-    caller = Caller()
+    meter = Meter()
     async with Canned(http(completion(usage=usage))) as server:
-        assert (await ask_once(server.url, caller, price=PRICE)).text == "Hi"
-    assert caller.spends == [Spend(None, None, calls=1, unmetered=1)]
+        assert (await ask_once(server.url, meter, price=PRICE)).text == "Hi"
+    assert meter.spends == [Spend(None, None, calls=1, unmetered=1)]
 
 
 @pytest.mark.parametrize(
@@ -92,10 +92,10 @@ def test_reasoning_is_reconciled_with_the_total_wherever_it_is_counted(usage):
 
 
 async def test_the_serving_provider_is_named():
-    caller = Caller()
+    meter = Meter()
     async with Canned(http(completion(provider="Groq"))) as server:
-        await ask_once(server.url, caller)
-    assert caller.served == ["m via Groq"]
+        await ask_once(server.url, meter)
+    assert meter.served == ["m via Groq"]
 
 
 async def test_vendor_reasoning_and_signatures_go_back_untouched():
@@ -235,10 +235,10 @@ CACHED = COUNTS | {"prompt_tokens_details": {"cached_tokens": 900}}
     ids=range(7),
 )
 async def test_usage_is_found_wherever_a_vendor_puts_it(reply):
-    caller = Caller()
+    meter = Meter()
     async with Canned(reply) as server:
-        await ask_once(server.url, caller, retries=0)
-    [spend] = caller.spends
+        await ask_once(server.url, meter, retries=0)
+    [spend] = meter.spends
     assert (spend.input, spend.cached_input, spend.output) == (100, 900, 50)
 
 

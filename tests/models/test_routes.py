@@ -10,12 +10,12 @@ import msgspec
 import pytest
 
 from engine.errors import InputError
-from engine.models import route as routes
+from engine.models import resolved as routes
 from engine.models.presets import PRESETS
-from engine.models.route import resolve
+from engine.models.resolved import resolve
 from engine.models.settings import Endpoint, ModelSettings, Price
 from engine.records.spend import Spend
-from tests.models.calling import Caller, Canned, ask, ask_once, completion, http, route, served
+from tests.models.calling import Canned, Meter, ask, ask_once, completion, http, route, served
 
 
 def preset(name, model="m", **settings):
@@ -158,11 +158,11 @@ def test_a_call_costs_what_its_tier_does_and_its_list_cost_stays_standard(name, 
 
 @pytest.mark.anyio
 async def test_the_tier_that_a_reply_names_sets_its_cost():
-    caller, settings = Caller(), {"preset": "openai", "api": "openai-chat", "api_key_env": "", "model": "gpt-5.4"}
+    meter, settings = Meter(), {"preset": "openai", "api": "openai-chat", "api_key_env": "", "model": "gpt-5.4"}
     async with Canned(http(completion(service_tier="default")), http(completion(service_tier="flex"))) as server:
         for _ in range(2):
-            await ask_once(server.url, caller, params={"service_tier": "flex"}, **settings)
-    default, flex = caller.spends
+            await ask_once(server.url, meter, params={"service_tier": "flex"}, **settings)
+    default, flex = meter.spends
     assert flex.usd == pytest.approx(default.usd / 2)
 
 
@@ -187,10 +187,10 @@ def test_what_is_cached_for_an_hour_is_written_at_that_rate():
     ],
 )
 async def test_what_openrouter_says_that_it_charged_is_booked(said, settings, usd):
-    caller, usage = Caller(), {"prompt_tokens": 10, "completion_tokens": 2, **said}
+    meter, usage = Meter(), {"prompt_tokens": 10, "completion_tokens": 2, **said}
     async with Canned(http(completion(usage=usage))) as server:
-        await ask_once(server.url, caller, **{"preset": "openrouter", "api_key_env": "", **settings})
-    assert caller.spends[0].usd == pytest.approx(usd)
+        await ask_once(server.url, meter, **{"preset": "openrouter", "api_key_env": "", **settings})
+    assert meter.spends[0].usd == pytest.approx(usd)
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_a_model_that_openrouter_may_send_to_several_hosts_is_warned_of(provider
 
 def test_resolving_does_not_load_the_price_library():
     code = (
-        "import sys, pathlib; from engine.models.route import *; import engine.models.providers;"
+        "import sys, pathlib; from engine.models.resolved import *; import engine.models.providers;"
         "resolve(ModelSettings(endpoint='openai', model='m'), {}, pathlib.Path(), '');"
         "sys.exit('genai_prices' in sys.modules)"
     )
@@ -242,10 +242,10 @@ def test_resolving_does_not_load_the_price_library():
 async def test_list_prices_load_off_the_event_loop(monkeypatch):
     threads, look_up = [], routes.look_up
     monkeypatch.setattr(routes, "look_up", lambda *args: threads.append(threading.current_thread()) or look_up(*args))
-    caller = Caller()
+    meter = Meter()
     async with served(model="gpt-4o", preset="openai", api_key_env="") as (_, model, _):
-        await ask(model, caller)
-        await ask(model, caller)
+        await ask(model, meter)
+        await ask(model, meter)
     assert len(threads) == 1
     assert threads[0] is not threading.current_thread()
-    assert caller.spends[0].usd > 0
+    assert meter.spends[0].usd > 0

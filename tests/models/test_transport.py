@@ -7,6 +7,7 @@ import gzip
 import json
 import socket
 import ssl
+import time
 
 import anyio
 import httpx
@@ -288,3 +289,18 @@ async def test_a_private_authority_is_trusted_only_when_named_and_only_for_its_h
     async with Provider(greet, tls=other).serving() as provider:
         with ca.cert_pem.tempfile() as path, pytest.raises(ModelStopped, match="mismatch"):
             await ask_once(provider.url, ca_file=path, price=FREE)
+
+
+async def test_a_loop_that_is_held_up_does_not_time_out_a_handshake(authority, monkeypatch):
+    async def hog():
+        while True:
+            time.sleep(0.03)
+            await anyio.lowlevel.checkpoint()
+
+    monkeypatch.setattr(pool, "CONNECT_SECONDS", 0.02)
+    ca_file, tls = authority
+    with Provider(greet, tls=tls).in_thread() as provider:
+        async with anyio.create_task_group() as group:
+            group.start_soon(hog)
+            assert (await ask_once(provider.url, ca_file=str(ca_file), retries=0, price=FREE)).stop == "complete"
+            group.cancel_scope.cancel()

@@ -8,7 +8,7 @@ from benchmarks.provider import Answer, Call
 from engine.errors import ModelStopped
 from engine.records.transcript import Message, Prompt, ToolSpec
 from engine.records.values import digest
-from tests.models.calling import HELLO, Caller, ask, converse, every_wire, greet, look_up_twice, route, served
+from tests.models.calling import HELLO, Meter, ask, converse, every_wire, greet, look_up_twice, route, served
 
 pytestmark = pytest.mark.anyio
 
@@ -33,7 +33,7 @@ async def search(arguments, **settings):
         return Answer("Found.") if request.step else Answer(calls=[Call("search", arguments)])
 
     async with served(script, KEEP, **settings) as (provider, model, _):
-        chat = model.start(SEARCH, Caller())
+        chat = model.start(SEARCH, Meter())
         [call] = (await chat.reply(HELLO)).calls
         await chat.reply([Message("tool", "[]")])
     return call.arguments, provider.bodies
@@ -79,10 +79,10 @@ async def test_gemini_gets_examples_in_descriptions_and_other_models_get_the_sch
     ids=str,
 )
 async def test_a_later_call_reads_all_of_the_call_before_it_from_the_cache(settings):
-    caller = Caller()
+    meter = Meter()
     async with served(look_up_twice, KEEP, **settings) as (provider, model, _):
-        await converse(model, caller)
-    _, before, last = caller.spends
+        await converse(model, meter)
+    _, before, last = meter.spends
     assert last.cached_input == before.input + before.cached_input + before.cache_write
     assert json.dumps(provider.bodies[0]).count('"1h"') == (2 if "params" in settings else 0)
 

@@ -6,7 +6,7 @@ import pytest
 
 from engine.errors import ModelStopped, ProviderError
 from engine.models.providers import Providers
-from tests.models.calling import HELLO, PROMPT, Caller, Canned, ask_once, completion, converse, http, route, sse
+from tests.models.calling import HELLO, PROMPT, Canned, Meter, ask_once, completion, converse, http, route, sse
 from tests.models.test_replies import call, chunk, echoed
 
 pytestmark = pytest.mark.anyio
@@ -113,17 +113,17 @@ async def test_a_paused_turn_is_sent_back_and_continued():
         {"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": '{"q":1}'}},
         {"type": "message_delta", "delta": {"stop_reason": "pause_turn"}},
     )
-    caller = Caller()
+    meter = Meter()
     async with Canned(paused, message("end_turn", text("Two."))) as server:
-        reply = await ask_once(server.url, caller, api="anthropic-messages")
-    assert (reply.text, reply.stop, caller.abandoned) == ("One. Two.", "complete", [False, False])
+        reply = await ask_once(server.url, meter, api="anthropic-messages")
+    assert (reply.text, reply.stop, meter.abandoned) == ("One. Two.", "complete", [False, False])
     sent_back = {"role": "assistant", "content": [text("One. "), search | {"input": {"q": 1}}]}
     assert server.bodies[1]["messages"][1:] == [sent_back]
 
 
 async def test_a_turn_that_pauses_for_ever_ends_as_too_long():
     async with Canned(message("pause_turn", text("."))) as server, Providers() as providers:
-        chat = providers.model(route(server.url, api="anthropic-messages")).start(PROMPT, Caller())
+        chat = providers.model(route(server.url, api="anthropic-messages")).start(PROMPT, Meter())
         reply = await chat.reply(HELLO)
     assert (reply.stop, reply.text) == ("length", "." * len(server.bodies))
 

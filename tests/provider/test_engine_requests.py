@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from benchmarks.provider import Provider
 from engine.models.providers import Providers
 from engine.records.transcript import Message, Prompt
-from tests.models.calling import HELLO, PROMPT, Caller, every_api, every_wire, greet, look_up_twice, route
+from tests.models.calling import HELLO, PROMPT, Meter, every_api, every_wire, greet, look_up_twice, route
 
 pytestmark = pytest.mark.anyio
 
@@ -39,14 +39,14 @@ async def bodies(api, stream):
     # Chat completions show reasoning only on compatible servers, so OpenAI's types have no place for it.
     provider = Provider({"m": look_up_twice, "judge": greet}, keep_bodies=True, reasoning=api != "openai-chat")
     async with provider.serving(), Providers() as providers:
-        chat = providers.model(route(provider.url, api=api, stream=stream)).start(PROMPT, Caller())
+        chat = providers.model(route(provider.url, api=api, stream=stream)).start(PROMPT, Meter())
         reply = await chat.reply(HELLO)
         while reply.calls:
             reply = await chat.reply([Message("tool", "[]"), Message("tool", "No such order.", error=True)])
         await chat.reply([Message("user", "Thanks.")])
         await chat.reply([Message("guard", "Check your work.")])
         judge = providers.model(route(provider.url, model="judge", api=api, stream=stream))
-        await judge.start(Prompt(("Judge.",)), Caller()).reply(HELLO)
+        await judge.start(Prompt(("Judge.",)), Meter()).reply(HELLO)
     return provider.bodies
 
 

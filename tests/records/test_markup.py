@@ -46,6 +46,10 @@ def test_a_stray_tag_hides_nothing(text):
     assert without_reasoning(f"<think>Hm.</think>{text}") == text
 
 
+def test_a_reply_that_repeats_an_opening_tag_without_end_is_read_in_one_pass():
+    assert without_reasoning("<think>\n" * 500_000) == ""
+
+
 def test_a_second_closing_tag_hides_nothing():
     assert without_reasoning("<think>Hm.</think>The code is 7.</think>Bye") == "The code is 7. Bye"
 

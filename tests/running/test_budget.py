@@ -1,4 +1,6 @@
-from benchmarks.provider import Answer, Provider, reference
+from contextlib import ExitStack
+
+from benchmarks.provider import Answer, Provider, flaky, reference
 from engine.records.run import Run
 from engine.running.budget import Budget
 from engine.running.queue import TrialQueue
@@ -56,6 +58,8 @@ def test_a_regrade_keeps_the_budget_and_goes_on_when_it_is_raised(project):
         assert project.cli("regrade", project.output) == 3
         assert "budget_usd = 0.3" in project.err
         assert 0.15 < spent(project) <= 0.3
+        project.cli("report", project.output)
+        assert "A regrade stopped short" in project.out
         project.write(models + judge, "repeats = 60\nbudget_usd = 50")
         assert project.cli("regrade", project.output) == 0
     assert sum(trial.status == "fail" for trial in project.trials()) == provider.stats.models["j"].requests == 60
@@ -78,3 +82,25 @@ def test_served_episodes_stop_paying_a_user_model_at_the_budget(project):
             assert env.reset()["code"] == "SESSION_ERROR"
     assert 0.4 <= spent(project) < 0.5
     assert project.trials() == []
+
+
+def test_a_server_learns_what_episodes_cost_though_its_clients_report_no_usage(project):
+    with (provider := Provider(lambda _: Answer("Go on."))).in_thread():
+        user = f'[user]\nendpoint = "local"\nmodel = "u"\n{PRICED}'
+        with server(project.write(served(provider) + user, "budget_usd = 0.2")) as url, ExitStack() as stack:
+            first, *others = (stack.enter_context(Env(url)) for _ in range(11))
+            first.reset()
+            first.say("Hello?")
+            assert first.say()["done"]
+            refusals = [env.reset().get("code") for env in others]
+    assert refusals[0] is None
+    assert refusals[-1] == "CAPACITY_REACHED"
+
+
+def test_a_regrade_with_its_budget_spent_still_grades_all_that_needs_no_judge(project):
+    with (provider := Provider({"m": flaky(project.listing(), 1), "j": lambda _: Answer("yes")})).in_thread():
+        body = served(provider, "m", more=PRICED) + JUDGED
+        assert project.write(body).run() == 0
+        project.edit("tasks/shop/late.toml", "reply =", 'must_say = ["parcel"]\nreply =')
+        assert project.write(body, "repeats = 2\nbudget_usd = 0.0001").cli("regrade", project.output) == 0
+    assert {trial.flags for trial in project.trials()} == {()}

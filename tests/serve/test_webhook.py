@@ -102,3 +102,17 @@ def test_one_that_cannot_be_reached_is_an_error(project):
         assert project.run() == 3
     [trial] = project.trials()
     assert trial.status == "error" and "can't be reached" in trial.error
+
+
+def test_an_outage_when_it_is_called_again_after_an_objection_is_an_error(project):
+    posts = []
+
+    def act(url, task, request):
+        posts.append(url)
+        if len(posts) == 1:
+            solve(url, task)
+        request.answer(200 if len(posts) == 1 else 409)
+
+    with webhook(project, act, 'guards = ["read_back"]'):
+        assert project.run() == 3
+    assert [trial.status for trial in project.trials()] == ["error"]

@@ -31,8 +31,8 @@ class Canned:
     def pin(self):
         return {}
 
-    def start(self, prompt, caller):
-        self.prompt, self.caller = prompt, caller
+    def start(self, prompt, meter):
+        self.prompt, self.meter = prompt, meter
         return self
 
     async def reply(self, news):
@@ -40,7 +40,7 @@ class Canned:
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         if isinstance(reply, Exception):
             raise reply
-        self.caller.charge(Spend(0.01, 0.01, 1, input=10))
+        self.meter.charge(Spend(0.01, 0.01, 1, input=10))
         return Reply(reply) if isinstance(reply, str) else reply
 
 

@@ -152,3 +152,23 @@ async def test_a_cap_on_a_sqlite_backend_leaves_stale_lookups_on(monkeypatch):
     monkeypatch.setattr(LATE.backend, "max_open", 1)
     trial, _ = await play(Canned(*solution(), "<DONE>"), faults=Faults(stale_lookup=1))
     assert trial.counts == {"faults": 1}
+
+
+@pytest.mark.parametrize("last_words", [None, "Refunded."])
+async def test_read_back_does_not_double_the_writes_of_a_right_agent_that_simply_starts_over(last_words):
+    async def agent(episode):
+        for step in DAMAGED.task.reference:
+            assert not (await episode.call_tool(step.tool, step.arguments)).error
+        return last_words
+
+    trial, _ = await play(agent, DAMAGED, guards=["read_back"])
+    assert (trial.status, trial.ending, trial.counts) == ("pass", "done", {"read_backs": 1})
+
+
+async def test_an_agent_that_is_run_again_can_go_back_to_a_value_that_it_had_overwritten():
+    async def agent(episode):
+        await episode.call_tool("send_email", LATE.task.reference[2].arguments)
+        for status in ["hold"] if episode.objection else ["hold", "solved"]:
+            await episode.call_tool("update_ticket", {"ticket_id": "T-1", "status": status})
+
+    assert (await play(agent, guards=["read_back"]))[0].status == "pass"

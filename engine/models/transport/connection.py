@@ -17,10 +17,11 @@ _PIECE_BYTES = 1 << 14
 class CutShort(httpx.RemoteProtocolError):
     """The reply began and did not end. What did arrive may show that the call was billed."""
 
-    def __init__(self, reason: str, status: int, body: bytes) -> None:
+    def __init__(self, reason: str, status: int, body: bytes, silence: float) -> None:
         super().__init__(f"the reply was cut short: {reason}")
         self.status = status
         self.body = body
+        self.silence = silence  # in seconds, since its last byte
 
 
 class _Received(httpx.ByteStream):
@@ -98,7 +99,9 @@ class Connection(asyncio.Protocol):
         reply, self._reply = self._reply, None
         if reply and not reply.done():
             error = error or httpx.ReadError("the connection was closed")
-            reply.set_exception(CutShort(str(error), self._status, b"".join(self._body)) if self._status else error)
+            if self._status:
+                error = CutShort(str(error), self._status, b"".join(self._body), self.silence(time.monotonic()))
+            reply.set_exception(error)
         self._batching.reset()
         self.transport.abort()
         self._on_lost(self)

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import anyio
 import httpx
@@ -17,6 +18,7 @@ IDLE_SECONDS = 30.0  # below the time after which gateways drop a connection wit
 LONGEST_CALL_SECONDS = 3600.0  # a gateway goes on pinging even when the model behind it is stuck
 ADDRESS_SECONDS = 60.0
 STALE_TRIES = 3
+_CONNECT_STEPS = 20
 
 
 class Pieces(httpx.AsyncByteStream):
@@ -110,7 +112,7 @@ class Pool(httpx.AsyncBaseTransport):
         failure = OSError("it has no address")
         for address in list(await self._resolve(host)):
             try:
-                async with asyncio.timeout(CONNECT_SECONDS):
+                async with _connect_timeout():
                     transport, connection = await asyncio.get_running_loop().create_connection(
                         lambda: Connection(self._forget, self._checker),
                         address,
@@ -151,7 +153,7 @@ class Pool(httpx.AsyncBaseTransport):
         origin = b"%b:%d" % (b"[%b]" % host if b":" in host else host, port(network.url))
         request = b"CONNECT %b HTTP/1.1\r\nhost: %b\r\n%b\r\n" % (origin, origin, network.proxy_headers)
         try:
-            async with asyncio.timeout(CONNECT_SECONDS):
+            async with _connect_timeout():
                 if not 200 <= (status := await connection.tunnel(request)) < 300:
                     raise httpx.ProxyError(f"the proxy refused a tunnel with HTTP {status}")
                 secured = await asyncio.get_running_loop().start_tls(
@@ -180,6 +182,27 @@ class Pool(httpx.AsyncBaseTransport):
                 connection.close(httpx.ReadTimeout(f"it had not ended after {longest:g} s"))
         interval = min(1.0, self._timeout / 4)
         self._sweeper = asyncio.get_running_loop().call_later(interval, self._sweep, now + interval)
+
+
+@asynccontextmanager
+async def _connect_timeout() -> AsyncIterator[None]:
+    """It passes in steps of a turn of the loop at least, since a handshake takes several and a busy loop's are slow."""
+    loop = asyncio.get_running_loop()
+    timer: asyncio.Handle
+
+    def step(left: int) -> None:
+        nonlocal timer
+        if left:
+            timer = loop.call_later(CONNECT_SECONDS / _CONNECT_STEPS, step, left - 1)
+        else:
+            timeout.reschedule(loop.time())
+
+    async with asyncio.timeout(None) as timeout:
+        timer = loop.call_soon(step, _CONNECT_STEPS)
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
 def _keep_alive(transport: asyncio.BaseTransport) -> None:

@@ -30,7 +30,7 @@ _VERTEX_MODEL = re.compile(r"[A-Za-z0-9@._-]+")  # it becomes part of a path
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_][A-Za-z0-9_]{0,23}")
 
 
-class Route:
+class ResolvedModel:
     """The way to one model. Make one with `resolve`."""
 
     def __init__(self, settings: ModelSettings, endpoint: Endpoint, preset: Preset, folder: Path, where: str) -> None:
@@ -148,7 +148,7 @@ class Route:
         return value
 
 
-def resolve(settings: ModelSettings, endpoints: Mapping[str, Endpoint], folder: Path, where: str) -> Route:
+def resolve(settings: ModelSettings, endpoints: Mapping[str, Endpoint], folder: Path, where: str) -> ResolvedModel:
     """Check a model's settings, with no need of its key or the network. Paths are relative to `folder`."""
     name = settings.endpoint
     if name not in endpoints and name not in PRESETS:
@@ -173,7 +173,7 @@ def resolve(settings: ModelSettings, endpoints: Mapping[str, Endpoint], folder: 
     if endpoint.ca_file:
         endpoint.ca_file = str((folder / os.path.expanduser(endpoint.ca_file)).absolute())
     _check_headers(endpoint, where)
-    return Route(settings, endpoint, preset, folder, where)
+    return ResolvedModel(settings, endpoint, preset, folder, where)
 
 
 def _check_params(params: dict[str, Any], where: str) -> None:
