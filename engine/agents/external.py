@@ -12,7 +12,7 @@ from engine.records.transcript import DONE
 from engine.records.trial import NORMAL_ENDINGS
 from engine.records.values import clean
 from engine.trial.conversation import Conversation
-from engine.trial.strays import strays_as_errors
+from engine.trial.strays import STRAYS, as_error
 
 GRACE_SECONDS = 10.0
 """How long an agent may go on after a normal ending, to report its usage and tidy up."""
@@ -52,8 +52,10 @@ class ExternalAgent(Agent):
         first = conversation.messages[-1]
         if first.role == "guard":
             conversation.guards.restart(conversation.messages)
-        with strays_as_errors():
+        try:
             last_words = await self.work(conversation)
+        except STRAYS as stray:
+            raise as_error(stray) from stray
         async with conversation.turn:
             last = conversation.messages[-1]
             if conversation.ending or (last.rollback and last is not first):

@@ -37,7 +37,7 @@ class RemoteChat:
         first = not self._history
         self._append(self._model.dialect.entries(news, self._call_ids))
         reply = await self._whole_turn(first)
-        reply.text = without_reasoning(reply.text)
+        reply.text = reply.text and without_reasoning(reply.text)
         if originals := self._prompt.original_names:
             reply.calls = tuple(
                 with_original_names(call, originals[call.name]) if call.name in originals else call

@@ -44,7 +44,6 @@ class _Limit:
         self.used = 0.0  # by the calls that have ended in anything but a refusal
 
     def take(self, amount: float) -> None:
-        self.sent += amount
         self.stated.take(amount)
         self.discovery.bucket.take(amount)
 
@@ -118,9 +117,11 @@ class Limiter:
         self.in_flight -= 1
         for limit, reserved, amount in zip(self._limits, permit.reserved, used, strict=True):
             limit.used += amount
-            limit.take(amount - reserved)
+            limit.sent += amount - reserved
+            if self._paced:
+                limit.take(amount - reserved)
         refunded = used.tokens < permit.reserved.tokens or used.output_tokens < permit.reserved.output_tokens
-        if self._timer is None or refunded or held_by_ramp:
+        if (self._under_way or self._new) and (self._timer is None or refunded or held_by_ramp):
             self._admit_waiting(soon=True)
 
     def dismiss(self, chosen: Callable[[Waiter], bool]) -> None:
@@ -151,9 +152,10 @@ class Limiter:
         limit.discovery.refused(permit, limit.used, self._new_batch(now), self.paused_for, self._share)
         self._drain(max(now, self._paused_until))
 
+    def wants_headers(self, now: float) -> bool:
+        return now - self._hinted_at >= HINT_SECONDS
+
     def observe(self, headers: httpx.Headers, now: float) -> None:
-        if now - self._hinted_at < HINT_SECONDS:
-            return
         self._hinted_at = now
         fields = dict(headers.items())
         for limit in self._limits:
@@ -186,7 +188,9 @@ class Limiter:
         if now - self._batch.at > BATCH_SECONDS:
             self._batch = self._new_batch(now)
         for limit, amount in zip(self._limits, estimate, strict=True):
-            limit.take(amount)
+            limit.sent += amount
+            if self._paced:
+                limit.take(amount)
         self.in_flight += 1
         return Permit(self._batch, estimate, self._limits[Unit.REQUESTS].sent)
 

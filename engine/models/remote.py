@@ -18,8 +18,7 @@ from engine.models.keys import KeyCommandError
 from engine.models.protocol import Meter
 from engine.models.resolved import ResolvedModel
 from engine.models.retries import ModelRequest, RetryLoop
-from engine.models.transport.connection import CutShort, read_whole
-from engine.models.transport.pool import Pieces
+from engine.models.transport.connection import CutShort, RawResponse
 from engine.records.spend import Spend
 from engine.records.transcript import Prompt
 
@@ -37,7 +36,7 @@ class RemoteModel:
             {"model": resolved.model, **resolved.params}, bool(resolved.endpoint.stream)
         )
         self.secrets = resolved.secrets()
-        self._headers = resolved.headers()
+        self._head = self._head_with("")
         self._pricing = anyio.Lock(fast_acquire=True)
         self._counter = TokenCounter(resolved)
 
@@ -76,6 +75,9 @@ class RemoteModel:
             self.breaker.in_flight -= 1
             client.limiter.leave(permit, used)
 
+    def _head_with(self, key: str) -> bytes:
+        return self.client.pool.head(httpx.Request("POST", self.resolved.url, headers=self.resolved.headers(key)))
+
     async def _load_price(self) -> None:
         async with self._pricing:
             if self.resolved.price_pending:
@@ -87,19 +89,17 @@ class RemoteModel:
             key = await key_command.key() if key_command else None
         except KeyCommandError as error:
             return Failure("fatal", f"api_key_command: {error}", "Run the command yourself to see what it needs")
-        headers = self.resolved.headers(key.text) if key else self._headers
         client.on_request(self.resolved.address, request.body)
-        post = httpx.Request("POST", self.resolved.url, headers=headers, stream=Pieces(*request.body))
         began = time.monotonic()
         try:
-            response = await client.pool.handle_async_request(post)
-            body = read_whole(response)
+            response = await client.pool.send(self._head_with(key.text) if key else self._head, request.body)
+            body = response.content()
         except httpx.RequestError as error:
             outcome = self._after_network_error(error, request, time.monotonic() - began)
             if isinstance(error, CutShort):  # if the reply had all come, the wait for its end was not the model's time
                 began += error.silence
         else:
-            if response.status_code == 401 and key_command and key and not key_renewed:
+            if response.status == 401 and key_command and key and not key_renewed:
                 key_command.refused(key)
                 return await self._exchange(request, key_renewed=True)
             outcome = await self._read(response, body)
@@ -107,9 +107,10 @@ class RemoteModel:
             outcome.reply.seconds = time.monotonic() - began
         return outcome
 
-    async def _read(self, response: httpx.Response, body: bytes) -> Answer | Failure:
-        self.client.limiter.observe(response.headers, time.monotonic())
-        if response.status_code == 200:
+    async def _read(self, response: RawResponse, body: bytes) -> Answer | Failure:
+        if self.client.limiter.wants_headers(now := time.monotonic()):
+            self.client.limiter.observe(response.headers, now)
+        if response.status == 200:
             if body[:64].lstrip().startswith(b"<"):
                 return Failure("unavailable", "HTTP 200: the reply is a web page")
             if len(body) > LONG_REPLY_BYTES:
@@ -117,7 +118,7 @@ class RemoteModel:
             return self.dialect.read(body)
         if is_json(body):
             self.client.has_answered = True
-        failure = failures.from_status(response.status_code, body, response.headers.get("x-should-retry"))
+        failure = failures.from_status(response.status, body, response.headers.get("x-should-retry"))
         if (seconds := hints.retry_after(response.headers)) is not None:
             failure.retry_after = seconds
         return failure

@@ -35,7 +35,7 @@ from engine.trial.records import (
     records_of,
 )
 from engine.trial.replay import ReplayError, replay
-from engine.trial.strays import strays_as_errors
+from engine.trial.strays import STRAYS, as_error
 
 
 class Runner:
@@ -52,11 +52,11 @@ class Runner:
         meter = TrialMeter(agent.name, case.id, repeat, attempt, self.journal)
         conversation = self._conversation(agent, case, prompt, meter)
         try:
-            with strays_as_errors():
-                trial, detail = await _in_sandbox(agent, conversation, name)
+            trial, detail = await _in_sandbox(agent, conversation, name)
         except Interruption:
             raise
-        except Exception as error:
+        except (Exception, *STRAYS) as caught:
+            error = as_error(caught)
             trial, detail = records_of(conversation, name)
             trial.ending, trial.seconds = "error", None
             record_error(trial, detail, error)

@@ -1,11 +1,11 @@
 """What every kind of backend offers: a template per task, and from it a sandbox per trial."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-import anyio
 import orjson
 from msgspec import Struct
 
@@ -51,7 +51,7 @@ class Sandbox(ABC):
         self.effects: list[Effect] = []
         self.ran: set[int] = set()  # the numbers of the calls that reached a tool
         self._answered: dict[tuple[str | int, str, str], ToolResult] = {}
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._turn = asyncio.Lock()  # anyio's costs several times as much, on every call
 
     async def call(self, call: ToolCall, key: str | None = None) -> ToolResult:
         """Run a call. With no key, only the very same call, by number, counts as a repeat."""

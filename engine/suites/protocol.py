@@ -79,6 +79,10 @@ class Case:
     def agent_tools(self) -> Mapping[str, ToolSpec]:
         return {name: tool for name, tool in self.backend.tools.items() if name not in self.suite.user_tools}
 
+    @cached_property
+    def ending_tools(self) -> frozenset[str]:
+        return frozenset(name for name, tool in self.agent_tools.items() if tool.ends)
+
     def prompt(self, instructions: str) -> Prompt:
         """What an agent is given, with any instructions of its own ahead of the backend's."""
         return Prompt((*filter(None, [instructions]), *self.backend.instructions), tuple(self.agent_tools.values()))

@@ -1,8 +1,7 @@
 """An agent's working time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from time import monotonic
+from typing import Self
 
 
 class Clock:
@@ -20,12 +19,14 @@ class Clock:
     def add(self, seconds: float) -> None:
         self._counted += seconds
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
+    def paused(self) -> Self:
+        """For `with`. It is written out because every model call pauses the clock, and `contextmanager` is slow."""
+        return self
+
+    def __enter__(self) -> None:
         self._counted = self.seconds
         self._pauses += 1
-        try:
-            yield
-        finally:
-            self._pauses -= 1
-            self._since = monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self._pauses -= 1
+        self._since = monotonic()

@@ -1,8 +1,8 @@
 """The rules of a trial's conversation: who speaks next, and when it ends."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import anyio
 
@@ -15,7 +15,7 @@ from engine.trial.clock import Clock
 from engine.trial.environment import Environment
 from engine.trial.guards import Guards
 from engine.trial.meter import TrialMeter
-from engine.trial.strays import strays_as_errors
+from engine.trial.strays import STRAYS, as_error
 
 
 @dataclass(eq=False, kw_only=True)
@@ -58,7 +58,7 @@ class Conversation:
         self, text: str, calls: Sequence[ToolCall] = (), key: str | None = None, sent_at: int = 0
     ) -> list[Message]:
         """Take one message from the agent, and give what comes back: a result for each call, or else a reply."""
-        text = without_reasoning(text)
+        text = text and without_reasoning(text)
         if not calls and spells_a_call(text, self.case.agent_tools):
             self.flags.add("call_as_text")
         message = Message("assistant", text, tuple(map(self._numbered, calls)))
@@ -67,25 +67,24 @@ class Conversation:
         self.messages.append(message)
         self.steps += 1
         self.agent_calls += len(calls)
-        with self._keeping_failure():
+        try:
             news = await self._answer(message, key)
+        except (Exception, *STRAYS) as caught:
+            self._fail(caught)
         if limit := self._limit_reached():
             self.end(limit)
         return news
 
     async def leave(self) -> None:
         """The agent has finished without a last message."""
-        with self._keeping_failure():
-            await self._close("done")
-
-    @contextmanager
-    def _keeping_failure(self) -> Iterator[None]:
         try:
-            with strays_as_errors():
-                yield
-        except Exception as failure:
-            self.failure, self.ending = failure, "error"
-            raise
+            await self._close("done")
+        except (Exception, *STRAYS) as caught:
+            self._fail(caught)
+
+    def _fail(self, caught: BaseException) -> NoReturn:
+        self.failure, self.ending = as_error(caught), "error"
+        raise self.failure
 
     async def _close(self, ending: str) -> list[Message]:
         """End normally, unless a guard objects while the agent still has the steps and the time to answer."""
@@ -97,11 +96,17 @@ class Conversation:
 
     async def _answer(self, message: Message, key: str | None) -> list[Message]:
         tools = self.case.agent_tools
-        if any(call.name in tools and tools[call.name].ends for call in message.calls):
+        if self.case.ending_tools and any(call.name in self.case.ending_tools for call in message.calls):
             self.end("end_tool")
             return []
-        results = [await self._call_for_agent(call, key) for call in message.calls]
-        if ends_with_marker(message.text, DONE):
+        results = []
+        for call in message.calls:
+            if call.name in tools:
+                result = await self.guards.call(call, key, self.messages, self.clock)
+            else:
+                result = unknown_tool(call.name, tools)
+            results.append(self._record(call, result))
+        if message.text and ends_with_marker(message.text, DONE):
             return results + await self._close("done")
         if results:
             return results
@@ -124,11 +129,6 @@ class Conversation:
         self.turns += 1
         self.messages.append(Message("user", text))
         return self.messages[-1:]
-
-    async def _call_for_agent(self, call: ToolCall, key: str | None) -> Message:
-        if call.name not in self.case.agent_tools:
-            return self._record(call, unknown_tool(call.name, self.case.agent_tools))
-        return self._record(call, await self.guards.call(call, key, self.messages, self.clock))
 
     async def _call_for_user(self, call: ToolCall) -> ToolResult:
         """The user's calls meet no faults or guards, and the agent never hears of them."""

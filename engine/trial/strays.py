@@ -2,23 +2,20 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import anyio
 
-
-@contextmanager
-def strays_as_errors() -> Iterator[None]:
-    """Raise an ordinary error in their place. A cancellation that was meant for this task goes on."""
-    try:
-        yield
-    except (SystemExit, asyncio.CancelledError) as stray:
-        if isinstance(stray, asyncio.CancelledError) and _is_cancelled():
-            raise
-        raise RuntimeError(f"{stray!r} was raised inside the trial") from stray
+STRAYS = (SystemExit, asyncio.CancelledError)
 
 
-def _is_cancelled() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling()) or anyio.current_effective_deadline() == -math.inf
+def as_error(caught: BaseException) -> Exception:
+    """An ordinary error in place of a stray. A cancellation that was meant for this task is raised again instead."""
+    if isinstance(caught, Exception):
+        return caught
+    if isinstance(caught, asyncio.CancelledError):
+        task = asyncio.current_task()
+        if (task and task.cancelling()) or anyio.current_effective_deadline() == -math.inf:
+            raise caught
+    error = RuntimeError(f"{caught!r} was raised inside the trial")
+    error.__cause__ = caught
+    return error

@@ -13,7 +13,7 @@ import pytest
 import trustme
 
 from engine.models.transport import batching, connection
-from engine.models.transport.connection import Connection, CutShort, read_whole
+from engine.models.transport.connection import Connection, CutShort
 from engine.models.transport.network import Network
 from engine.models.transport.pool import Pool
 
@@ -56,7 +56,7 @@ class Streams:
                     yield
 
     async def get(self):
-        return read_whole(await self._pool.handle_async_request(httpx.Request("POST", self._url)))
+        return (await self._pool.send(self._pool.head(httpx.Request("POST", self._url)), ())).content()
 
 
 @pytest.fixture(params=["tcp", "tls"])

@@ -304,3 +304,13 @@ async def test_a_loop_that_is_held_up_does_not_time_out_a_handshake(authority, m
             group.start_soon(hog)
             assert (await ask_once(provider.url, ca_file=str(ca_file), retries=0, price=FREE)).stop == "complete"
             group.cancel_scope.cancel()
+
+
+async def test_the_wait_for_the_end_of_a_whole_stream_is_not_the_models_time():
+    chunk = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}], "usage": completion()["usage"]}
+    events = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+    unended = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n%b\r\n" % (len(events), events)
+    async with Canned(unended) as server:
+        reply = await ask_once(server.url, timeout=1, stream=True)
+    assert reply.text == "Hi"
+    assert reply.seconds < 1

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and the many servers that imitate them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import msgspec
@@ -116,6 +117,7 @@ def _answer(completion: _Completion) -> Answer:
     return answer
 
 
+@lru_cache(maxsize=256)
 def _reason(written: str | None) -> str:
     """Gemini adds words of its own, as in "content_filter: SAFETY"."""
     return (written or "").partition(":")[0].lower()

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import cast
 
 import httptools
 import httpx
+from msgspec import Struct
 
 from engine.models.transport.batching import BatchedSocket, PauseChecker
 
@@ -24,29 +25,33 @@ class CutShort(httpx.RemoteProtocolError):
         self.silence = silence  # in seconds, since its last byte
 
 
-class _Received(httpx.ByteStream):
-    def __init__(self, data: bytes, encoded: bool) -> None:
-        super().__init__(data)
-        self.data = data
-        self.encoded = encoded
+class RawResponse(Struct, gc=False):
+    """A response as it came. Making an httpx.Response of each would cost a tenth of a call."""
 
-    def __iter__(self) -> Iterator[bytes]:
-        """In pieces, so that one that unpacks to a thousand times its size can be given up in time."""
-        for start in range(0, len(self.data), _PIECE_BYTES):
-            yield self.data[start : start + _PIECE_BYTES]
+    status: int
+    fields: list[tuple[bytes, bytes]]
+    body: bytes
 
+    @property
+    def headers(self) -> httpx.Headers:
+        return httpx.Headers(self.fields)
 
-def read_whole(response: httpx.Response) -> bytes:
-    """Like `response.read()`, whose decoders cost a fifth of a call even when there is nothing to decode."""
-    stream = response.stream
-    if isinstance(stream, _Received) and not stream.encoded:
-        return stream.data
-    body = bytearray()
-    for piece in response.iter_bytes():
-        body += piece
-        if len(body) > MAX_REPLY_BYTES:
-            raise httpx.DecodingError(f"the reply unpacks to more than {MAX_REPLY_BYTES >> 20} MiB")
-    return bytes(body)
+    def content(self) -> bytes:
+        """The body, unpacked if it is compressed."""
+        for name, _ in self.fields:
+            if name.lower() == b"content-encoding":
+                return self._unpacked()
+        return self.body
+
+    def _unpacked(self) -> bytes:
+        """In pieces, so that a body that unpacks to a thousand times its size can be given up in time."""
+        pieces = (self.body[start : start + _PIECE_BYTES] for start in range(0, len(self.body), _PIECE_BYTES))
+        content = bytearray()
+        for piece in httpx.Response(self.status, headers=self.fields, content=pieces).iter_bytes():
+            content += piece
+            if len(content) > MAX_REPLY_BYTES:
+                raise httpx.DecodingError(f"the reply unpacks to more than {MAX_REPLY_BYTES >> 20} MiB")
+        return bytes(content)
 
 
 class Connection(asyncio.Protocol):
@@ -60,7 +65,7 @@ class Connection(asyncio.Protocol):
         self.sent_at = self._active_at = time.monotonic()
         self._on_lost = on_lost
         self._checker = checker
-        self._reply: asyncio.Future[httpx.Response] | None = None
+        self._reply: asyncio.Future[RawResponse] | None = None
         self._tunnelling = False
         self._status = 0
         self._size = 0
@@ -77,7 +82,7 @@ class Connection(asyncio.Protocol):
         """For how many seconds nothing has come. While reading is paused, something may have."""
         return 0.0 if self._batching.paused else now - max(self._active_at, self._batching.grew_at)
 
-    def exchange(self, request: Iterable[bytes]) -> "asyncio.Future[httpx.Response]":
+    def exchange(self, request: Iterable[bytes]) -> "asyncio.Future[RawResponse]":
         if self.transport.is_closing():
             raise httpx.WriteError("the connection was closed")
         self._reply = reply = asyncio.get_running_loop().create_future()
@@ -91,7 +96,7 @@ class Connection(asyncio.Protocol):
         response = await self.exchange([request])
         self._tunnelling = False
         self._parser = httptools.HttpResponseParser(self)
-        return response.status_code
+        return response.status
 
     def close(self, error: httpx.TransportError | None = None) -> None:
         """Drop the connection, failing the exchange that is under way."""
@@ -153,9 +158,7 @@ class Connection(asyncio.Protocol):
     def _deliver(self) -> None:
         reply, self._reply = self._reply, None
         if reply and not reply.done():
-            encoded = b"content-encoding" in [name.lower() for name, _ in self._headers]
-            stream = _Received(b"".join(self._body), encoded)
-            reply.set_result(httpx.Response(self._status, headers=self._headers, stream=stream))
+            reply.set_result(RawResponse(self._status, self._headers, b"".join(self._body)))
         self._status, self._size, self._headers = 0, 0, []
         self._body.clear()
         self._batching.reset()

@@ -3,14 +3,14 @@
 import asyncio
 import socket
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import anyio
 import httpx
 
 from engine.models.transport.batching import PauseChecker
-from engine.models.transport.connection import Connection
+from engine.models.transport.connection import Connection, RawResponse
 from engine.models.transport.network import Network, port
 
 CONNECT_SECONDS = 10.0
@@ -19,17 +19,6 @@ LONGEST_CALL_SECONDS = 3600.0  # a gateway goes on pinging even when the model b
 ADDRESS_SECONDS = 60.0
 STALE_TRIES = 3
 _CONNECT_STEPS = 20
-
-
-class Pieces(httpx.AsyncByteStream):
-    """A request body that goes to the socket unjoined, so that no call copies the prompt that all of them share."""
-
-    def __init__(self, *pieces: bytes) -> None:
-        self.pieces = pieces
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self.pieces:
-            yield piece
 
 
 class Pool(httpx.AsyncBaseTransport):
@@ -48,19 +37,21 @@ class Pool(httpx.AsyncBaseTransport):
         self._lookup = anyio.Lock(fast_acquire=True)
         self._reuse_works = False
         self._stale = 0
-        self._url: httpx.URL | None = None
-        self._target = b""
 
     @property
     def busy(self) -> bool:
         return len(self._open) > len(self._idle)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        body = request.stream.pieces if isinstance(request.stream, Pieces) else (await request.aread(),)
+        response = await self.send(self.head(request), (await request.aread(),))
+        return httpx.Response(response.status, headers=response.fields, stream=httpx.ByteStream(response.body))
+
+    async def send(self, head: bytes, body: Sequence[bytes]) -> RawResponse:
+        """The body goes to the socket in its pieces, so that no call copies the prompt that all of them share."""
         reused = bool(self._idle)
         connection = self._idle.popitem()[0] if reused else await self._connect()
         try:
-            response = await connection.exchange((self._head(request, sum(map(len, body))), *body))
+            response = await connection.exchange((b"%bcontent-length: %d\r\n\r\n" % (head, sum(map(len, body))), *body))
         except BaseException as error:
             self._stale += reused and isinstance(error, httpx.NetworkError)
             connection.close()
@@ -80,15 +71,14 @@ class Pool(httpx.AsyncBaseTransport):
         for connection in list(self._open):
             connection.close()
 
-    def _head(self, request: httpx.Request, length: int) -> bytes:
-        if request.url is not self._url:
-            self._url = url = request.url
-            if self._network.proxy and url.scheme == "http":
-                self._target = b"%b HTTP/1.1\r\n%b" % (str(url).encode(), self._network.proxy_headers)
-            else:
-                self._target = b"%b HTTP/1.1\r\n" % url.raw_path
-        fields = b"".join([b"%b: %b\r\n" % field for field in request.headers.raw if field[0] != b"Content-Length"])
-        return b"%b %b%bcontent-length: %d\r\n\r\n" % (request.method.encode(), self._target, fields, length)
+    def head(self, request: httpx.Request) -> bytes:
+        """The request line and the headers, but for the length. One serves for any number of bodies."""
+        if self._network.proxy and request.url.scheme == "http":
+            target = b"%b HTTP/1.1\r\n%b" % (str(request.url).encode(), self._network.proxy_headers)
+        else:
+            target = b"%b HTTP/1.1\r\n" % request.url.raw_path
+        fields = [b"%b: %b\r\n" % field for field in request.headers.raw if field[0] != b"Content-Length"]
+        return b"%b %b%b" % (request.method.encode(), target, b"".join(fields))
 
     async def _connect(self) -> Connection:
         hop = self._network.proxy or self._network.url
