@@ -16,6 +16,7 @@ from benchmarks.provider import Provider, judge, reference, user
 from engine.models.presets import PRESETS
 from engine.models.resolved import resolve
 from engine.models.settings import Endpoint, ModelSettings
+from engine.suites.prompts import JUDGE_FORM
 from tests.thinkingbox.reference import checkout, framework
 
 ROOT = Path(__file__).parents[2]
@@ -53,7 +54,8 @@ def run_example(folder, text, budgets=(100,)):
             unstreamed.add(request.model)
         if request.model != SETTINGS["user"]["model"]:
             return agent(request)
-        return judge(request) if "yes or no" in request.system.lower() else user(request)
+        is_judge = JUDGE_FORM in request.system or "yes or no" in request.system.lower()  # ours, or ThinkingBox's
+        return judge(request) if is_judge else user(request)
 
     with Provider(answer, key=KEY, tls=tls).in_thread() as provider:
         text = on_loopback(text, provider.url)
