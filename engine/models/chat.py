@@ -34,9 +34,20 @@ class RemoteChat:
         self._call_ids: Sequence[str] = ()
 
     async def reply(self, news: Sequence[Message]) -> Reply:
-        first = not self._history
-        self._append(self._model.dialect.entries(news, self._call_ids))
-        reply = await self._whole_turn(first)
+        model, first = self._model, not self._history
+        self._append(model.dialect.entries(news, self._call_ids))
+        paused: list[Reply] = []
+        while len(paused) < MOST_PAUSES:
+            answer = await model.send((model.opening, self._prompt.prefix, self._history, CLOSING), self._meter, first)
+            self._append(answer.echo)
+            self._call_ids = answer.call_ids
+            assert answer.reply
+            if not answer.paused or answer.call_ids:
+                return self._tidied(_joined(paused, answer.reply) if paused else answer.reply)
+            paused.append(answer.reply)
+        return self._tidied(_joined(paused, Reply("", stop="length")))
+
+    def _tidied(self, reply: Reply) -> Reply:
         reply.text = reply.text and without_reasoning(reply.text)
         if originals := self._prompt.original_names:
             reply.calls = tuple(
@@ -44,21 +55,6 @@ class RemoteChat:
                 for call in reply.calls
             )
         return reply
-
-    async def _whole_turn(self, first: bool) -> Reply:
-        model = self._model
-        earlier: list[Reply] = []
-        while True:
-            body = (model.opening, self._prompt.prefix, self._history, CLOSING)
-            answer = await model.send(body, self._meter, first)
-            self._append(answer.echo)
-            self._call_ids = answer.call_ids
-            assert answer.reply
-            if not answer.paused or answer.call_ids:
-                return _joined(earlier, answer.reply) if earlier else answer.reply
-            earlier.append(answer.reply)
-            if len(earlier) == MOST_PAUSES:
-                return _joined(earlier, Reply("", stop="length"))
 
     def _append(self, entries: Sequence[object]) -> None:
         if entries:

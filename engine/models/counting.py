@@ -1,7 +1,8 @@
 """What a call counts for against a provider's quotas."""
 
 from enum import IntEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.models.resolved import ResolvedModel
 from engine.records.spend import Spend
@@ -19,10 +20,23 @@ class Unit(IntEnum):
     OUTPUT_TOKENS = 2
 
 
-class Amounts(NamedTuple):
+class Amounts(Struct, frozen=True, gc=False):
     requests: float
     tokens: float
     output_tokens: float
+
+    def __getitem__(self, unit: Unit) -> float:
+        return (self.requests, self.tokens, self.output_tokens)[unit]
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(
+            self.requests + other.requests, self.tokens + other.tokens, self.output_tokens + other.output_tokens
+        )
+
+    def __sub__(self, other: "Amounts") -> "Amounts":
+        return Amounts(
+            self.requests - other.requests, self.tokens - other.tokens, self.output_tokens - other.output_tokens
+        )
 
 
 class TokenCounter:
@@ -43,7 +57,8 @@ class TokenCounter:
     def estimate(self, size: int, first: bool) -> Amounts:
         """For a request of `size` bytes. `first` marks the first call of a conversation."""
         recent = self._first_calls if first else self._later_calls
-        return Amounts(1, max(self._cap, size * recent.prompt / recent.size), recent.output / recent.calls)
+        prompt = size * recent.prompt / recent.size
+        return Amounts(1, prompt if prompt >= self._cap else self._cap, recent.output / recent.calls)
 
     def count(self, spend: Spend, size: int, first: bool, cap_refunded: bool) -> Amounts:
         prompt = spend.input + spend.cache_write
@@ -52,10 +67,9 @@ class TokenCounter:
         output = spend.output + spend.reasoning
         recent = self._first_calls if first else self._later_calls
         recent.add(size, prompt, output)
-        tokens = max(prompt, self._cap)
-        if cap_refunded:
-            tokens = min(tokens, prompt + output)
-        return Amounts(1, tokens, output)
+        if prompt >= self._cap:
+            return Amounts(1, prompt, output)
+        return Amounts(1, min(self._cap, prompt + output) if cap_refunded else self._cap, output)
 
 
 class _RecentCalls:

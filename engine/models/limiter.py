@@ -37,13 +37,13 @@ class _Limit:
     """The limit on one unit: as the campaign or the provider's headers state it, and as refusals show it."""
 
     def __init__(self, unit: Unit, per_minute: float | None, headers: tuple[tuple[str, str], ...]) -> None:
+        self.unit = unit
         self.headers = headers
         self.stated = TokenBucket(per_minute)
         self.discovery = RateDiscovery(unit, time.monotonic())
-        self.sent = 0.0  # calls in flight count for what they reserved
-        self.used = 0.0  # by the calls that have ended in anything but a refusal
 
-    def take(self, amount: float) -> None:
+    def take(self, amounts: Amounts) -> None:
+        amount = amounts[self.unit]
         self.stated.take(amount)
         self.discovery.bucket.take(amount)
 
@@ -58,6 +58,8 @@ class Limiter:
             _Limit(Unit.OUTPUT_TOKENS, endpoint.output_tpm, _OUTPUT_HEADERS),
         )
         self._buckets = [bucket for limit in self._limits for bucket in (limit.stated, limit.discovery.bucket)]
+        self._sent = _NOTHING  # calls in flight count for what they reserved
+        self._used = _NOTHING  # by the calls that have ended in anything but a refusal
         self._paced = bool(endpoint.rpm or endpoint.tpm or endpoint.output_tpm)
         self._ramp = math.inf if endpoint.rpm else float(FIRST_IN_FLIGHT)
         self._ramp_doubles_at = 0.0
@@ -115,12 +117,10 @@ class Limiter:
         """End a call, and settle what it reserved against what it really used."""
         held_by_ramp = self.in_flight >= self._ramp
         self.in_flight -= 1
-        for limit, reserved, amount in zip(self._limits, permit.reserved, used, strict=True):
-            limit.used += amount
-            limit.sent += amount - reserved
-            if self._paced:
-                limit.take(amount - reserved)
-        refunded = used.tokens < permit.reserved.tokens or used.output_tokens < permit.reserved.output_tokens
+        self._used += used
+        extra = used - permit.reserved
+        self._take(extra)
+        refunded = extra.tokens < 0 or extra.output_tokens < 0
         if (self._under_way or self._new) and (self._timer is None or refunded or held_by_ramp):
             self._admit_waiting(soon=True)
 
@@ -144,12 +144,11 @@ class Limiter:
         """Learn from a call that has left, and that the provider found over its limit on `unit`."""
         now = time.monotonic()
         self._paced = True
-        for limit, reserved in zip(self._limits, permit.reserved, strict=True):
-            limit.used -= reserved
+        self._used -= permit.reserved
         if unit == Unit.TOKENS:
             self._cap_counted_until = now + CAP_COUNTED_SECONDS
-        limit = self._limits[unit]
-        limit.discovery.refused(permit, limit.used, self._new_batch(now), self.paused_for, self._share)
+        discovery = self._limits[unit].discovery
+        discovery.refused(permit, self._used[unit], Batch(now, self._sent), self.paused_for, self._share)
         self._drain(max(now, self._paused_until))
 
     def wants_headers(self, now: float) -> bool:
@@ -167,7 +166,7 @@ class Limiter:
         self.dismiss(lambda _: True)
 
     def _delay(self, now: float) -> float:
-        delay = max(self._paused_until - now, 0.0)
+        delay = self._paused_until - now if now < self._paused_until else 0.0
         if self._paced:
             delay = max(delay, *[bucket.delay(now, self._share) for bucket in self._buckets])
         if not delay and self.in_flight >= self._ramp:
@@ -186,16 +185,16 @@ class Limiter:
 
     def _admit(self, estimate: Amounts, now: float) -> Permit:
         if now - self._batch.at > BATCH_SECONDS:
-            self._batch = self._new_batch(now)
-        for limit, amount in zip(self._limits, estimate, strict=True):
-            limit.sent += amount
-            if self._paced:
-                limit.take(amount)
+            self._batch = Batch(now, self._sent)
+        self._take(estimate)
         self.in_flight += 1
-        return Permit(self._batch, estimate, self._limits[Unit.REQUESTS].sent)
+        return Permit(self._batch, estimate, self._sent.requests)
 
-    def _new_batch(self, now: float) -> Batch:
-        return Batch(now, Amounts(*(limit.sent for limit in self._limits)))
+    def _take(self, amounts: Amounts) -> None:
+        self._sent += amounts
+        if self._paced:
+            for limit in self._limits:
+                limit.take(amounts)
 
     def _drain(self, until: float) -> None:
         for bucket in self._buckets:

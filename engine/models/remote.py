@@ -36,6 +36,7 @@ class RemoteModel:
             {"model": resolved.model, **resolved.params}, bool(resolved.endpoint.stream)
         )
         self.secrets = resolved.secrets()
+        self._vertex = self.dialect if isinstance(self.dialect, VertexMessages) else None
         self._head = self._head_with("")
         self._pricing = anyio.Lock(fast_acquire=True)
         self._counter = TokenCounter(resolved)
@@ -46,8 +47,8 @@ class RemoteModel:
     async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
         if self.resolved.price_pending:
             await self._load_price()
-        if isinstance(self.dialect, VertexMessages):
-            body = self.dialect.move_cache_mark(body)
+        if self._vertex:
+            body = self._vertex.move_cache_mark(body)
         return await RetryLoop(self, ModelRequest(meter, body, first)).run()
 
     def estimate(self, request: ModelRequest) -> Amounts:
@@ -147,9 +148,9 @@ class RemoteModel:
         except ValueError:
             spend = Spend(None, None, calls=1)
         # Some servers fill in zeros for what they don't count, and no prompt is free of tokens.
-        if spend.tokens:
+        if tokens := spend.tokens:
             self.resolved.cost(spend, answer.tier, answer.usage)
-        if answer.cut or not spend.tokens:
+        if answer.cut or not tokens:
             spend.unmetered = 1
         request.meter.charge(spend, answer.usage, answer.served, answer.cut or request.is_control)
         return spend

@@ -34,6 +34,7 @@ _CALL_TAGS = {
     "<\uff5cDSML\uff5ctool_calls>": "</\uff5cDSML\uff5ctool_calls>",
 }
 
+_REASONING_TAG = re.compile("|".join(map(re.escape, [*_REASONING_TAGS, "</think>"])))
 # After its tag, a call goes on with JSON, another tag, or a name and then one of those. Prose does not.
 _CALL_START = r"(?=\s*(?:[{\[<]|[\w.:-]+(?:[(>]|\s*[{\[<])))"
 _TAGGED_CALL = re.compile(
@@ -58,14 +59,14 @@ def without_reasoning(text: str) -> str:
 
     A tag that is never closed counts only at the start, since further on it may be no more than a mention.
     """
-    if "<" not in text and "[" not in text and "◁" not in text:
+    if ("<" not in text and "[" not in text and "◁" not in text) or not _REASONING_TAG.search(text):
         return text.strip()  # the usual case, and far quicker than the rest
     before, closed, after = text.partition("</think>")
     if closed and "<think>" not in before:
         text = after  # the chat template wrote the opening tag
     for opening, closing in _REASONING_TAGS.items():
-        *blocks, rest = text.split(closing)
-        if blocks and opening in text:
+        if closing in text and opening in text:
+            *blocks, rest = text.split(closing)
             kept = [block.partition(opening)[0] if opening in block else block + closing for block in blocks]
             text = _joined([*kept, rest])
     text = _joined(text.split("</think>")).strip()

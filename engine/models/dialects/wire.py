@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -60,5 +61,6 @@ def echoed_call(name: str, arguments: str) -> Json:
     return {"name": echoed_name(name), "arguments": "{}" if as_object(arguments) is None else arguments}
 
 
+@lru_cache(maxsize=1024)
 def echoed_name(name: str) -> str:
     return _NOT_IN_NAMES.sub("_", name)[:64] or "_"
