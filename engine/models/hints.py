@@ -16,6 +16,7 @@ TOKENS = (
     ("anthropic-ratelimit-input-tokens-limit", "anthropic-ratelimit-input-tokens-remaining"),
     ("anthropic-ratelimit-tokens-limit", "anthropic-ratelimit-tokens-remaining"),
 )
+OUTPUT_TOKENS = (("anthropic-ratelimit-output-tokens-limit", "anthropic-ratelimit-output-tokens-remaining"),)
 NEARLY_SPENT = 0.25
 
 

@@ -23,7 +23,6 @@ DOUBLING_SECONDS = 0.25  # long enough for a refusal to come back
 CAP_COUNTED_SECONDS = 60.0  # after a refusal for tokens, which may mean that unused output caps are not refunded
 
 _NOTHING = Amounts(0, 0, 0)
-_OUTPUT_HEADERS = (("anthropic-ratelimit-output-tokens-limit", "anthropic-ratelimit-output-tokens-remaining"),)
 
 
 class Waiter(Struct, gc=False):
@@ -55,7 +54,7 @@ class Limiter:
         self._limits = (
             _Limit(Unit.REQUESTS, endpoint.rpm, hints.REQUESTS),
             _Limit(Unit.TOKENS, endpoint.tpm, hints.TOKENS),
-            _Limit(Unit.OUTPUT_TOKENS, endpoint.output_tpm, _OUTPUT_HEADERS),
+            _Limit(Unit.OUTPUT_TOKENS, endpoint.output_tpm, hints.OUTPUT_TOKENS),
         )
         self._buckets = [bucket for limit in self._limits for bucket in (limit.stated, limit.discovery.bucket)]
         self._sent = _NOTHING  # calls in flight count for what they reserved
