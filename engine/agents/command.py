@@ -26,6 +26,7 @@ from engine.suites.protocol import Case
 from engine.usercode import file_digest
 
 URL_VARIABLE = "STATECHECK_MCP_URL"
+DATABASE_VARIABLE = "STATECHECK_DATABASE_URL"
 _KEPT_BYTES = 8 * MESSAGE_CHARS  # far more than is stored, so that a secret cut in two here is cut off there
 _EXIT_SECONDS = 5.0
 _KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
@@ -65,8 +66,12 @@ class CommandAgent(LaunchedAgent):
 
     async def launch(self, remote: RemoteEpisode, url: str) -> str | None:
         out, err = bytearray(), bytearray()
-        report = await self._run(as_json({"mcp_url": url, **remote.briefing}).encode() + b"\n", url, out, err)
-        said, logged = (redact(kept.decode(errors="replace"), [url, *self._secrets]).strip() for kept in (out, err))
+        addresses = {URL_VARIABLE: url}
+        if database_url := remote.episode.database_url:
+            addresses[DATABASE_VARIABLE] = database_url
+        report = await self._run(as_json({"mcp_url": url, **remote.briefing}).encode() + b"\n", addresses, out, err)
+        secrets = [*addresses.values(), *self._secrets]
+        said, logged = (redact(kept.decode(errors="replace"), secrets).strip() for kept in (out, err))
         match report.split():
             case ["exited", "0"]:
                 return said[-MESSAGE_CHARS:] or None
@@ -78,9 +83,9 @@ class CommandAgent(LaunchedAgent):
                 raise kind(f"{self._words[0]} can't be started: {os.strerror(int(code))}.")
         raise ProviderError("The process that watches over the command was killed.")
 
-    async def _run(self, briefing: bytes, url: str, out: bytearray, err: bytearray) -> str:
+    async def _run(self, briefing: bytes, addresses: dict[str, str], out: bytearray, err: bytearray) -> str:
         """The keeper's report, which is empty if the keeper died."""
-        lifeline, process = await self._start(url)
+        lifeline, process = await self._start(addresses)
         with lifeline:
             try:
                 async with anyio.create_task_group() as group:
@@ -94,7 +99,7 @@ class CommandAgent(LaunchedAgent):
                 with anyio.CancelScope(shield=True):
                     await _end(process, lifeline)
 
-    async def _start(self, url: str) -> tuple[socket.socket, Process]:
+    async def _start(self, addresses: dict[str, str]) -> tuple[socket.socket, Process]:
         try:
             with contextlib.ExitStack() as on_failure, anyio.CancelScope(shield=True):
                 ours, theirs = socket.socketpair()
@@ -103,7 +108,7 @@ class CommandAgent(LaunchedAgent):
                     process = await anyio.open_process(
                         [*_KEEPER, str(theirs.fileno()), *self._words],
                         cwd=self.context.folder,
-                        env=self._environment | {URL_VARIABLE: url},
+                        env=self._environment | addresses,
                         pass_fds=[theirs.fileno()],
                         start_new_session=True,  # Ctrl-C lets the trials under way finish
                     )

@@ -47,18 +47,17 @@ class WebhookAgent(LaunchedAgent):
     async def launch(self, remote: RemoteEpisode, url: str) -> str | None:
         response = await self._post(remote, url)
         status = response.status_code
+        secrets = [url, *filter(None, [remote.episode.database_url]), *self._secrets]
         if status == 202:
             await anyio.sleep_forever()  # it works on, until it ends the conversation or its time is up
         if response.is_success:
-            return redact(_message(response.content), [url, *self._secrets])[-MESSAGE_CHARS:] or None
+            return redact(_message(response.content), secrets)[-MESSAGE_CHARS:] or None
         if status in _OUTAGES:
             raise ProviderError(f"The webhook answered {status}.")
         if status < 500 and not remote.used:
             kind = ModelStopped if status in (401, 403, 404, 405) or status < 400 else ProviderError
             raise kind(f"The webhook answered {status}. Check its URL and its token.")
-        raise AgentCrash(
-            f"The webhook answered {status}.\n{redact(response.text, [url, *self._secrets])[-CRASH_CHARS:]}"
-        )
+        raise AgentCrash(f"The webhook answered {status}.\n{redact(response.text, secrets)[-CRASH_CHARS:]}")
 
     async def _post(self, remote: RemoteEpisode, url: str) -> httpx.Response:
         try:

@@ -82,7 +82,8 @@ class RemoteEpisode:
         """All that an agent is told. The task's id is not in it, because a name can give the answer away."""
         episode = self.episode
         briefing = {"instructions": episode.instructions, "request": episode.request, "seed": episode.seed}
-        return briefing | {"objection": episode.objection} if episode.objection else briefing
+        optional = {"objection": episode.objection, "database_url": episode.database_url}
+        return briefing | {name: value for name, value in optional.items() if value}
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """None if the trial ended first. If the work raises, that is the trial's error."""

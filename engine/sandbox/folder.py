@@ -34,6 +34,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     foreign_keys: bool = True
     seed: SeedOptions = field(default_factory=SeedOptions)
     max_open: Annotated[int, Meta(ge=1)] | None = None
+    share_database: bool = False  # agents are given its address
 
     def __post_init__(self) -> None:
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)

@@ -19,6 +19,8 @@ from engine.records.values import clean
 MAX_ARGUMENT_CHARS = 1_000_000
 MAX_ARGUMENT_DEPTH = 64
 MAX_RESULT_CHARS = 200_000
+NO_CALL = 0
+"""The call number of an effect that no call made: an agent's own tool did, or a background job."""
 
 
 class ToolResult(Struct, frozen=True, gc=False):
@@ -45,6 +47,9 @@ class State(Protocol):
 
 class Sandbox(ABC):
     """One trial's world. Calls take turns, and one that is repeated under the same key applies once."""
+
+    address: str | None = None
+    """The URL of its database, if agents may write there with tools of their own."""
 
     def __init__(self, tools: Mapping[str, ToolSpec]) -> None:
         self.tools = tools
@@ -77,6 +82,9 @@ class Sandbox(ABC):
     @abstractmethod
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         """Run a known tool, and add what it changed to `effects`. Any exception but ToolError is a trial error."""
+
+    async def read_state(self) -> None:  # noqa: B027
+        """Add to `effects` whatever has changed since the last call. This comes before anything judges the state."""
 
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         """The invariants that the present state breaks."""

@@ -23,7 +23,7 @@ from engine.records.values import digest, storable
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
 from engine.sandbox.image import MAX_SQL_BYTES
 from engine.sandbox.modules import code_digest, import_file, user_code_error
-from engine.sandbox.protocol import Backend, Sandbox, ToolResult
+from engine.sandbox.protocol import NO_CALL, Backend, Sandbox, ToolResult
 from engine.sandbox.snapshot import Snapshot, diff
 from engine.sandbox.tool import Tool, result_of, tools_of
 
@@ -156,6 +156,10 @@ class SystemSandbox(Sandbox):
             raise
         await self._collect(number)
         return result_of(value)
+
+    async def read_state(self) -> None:
+        async with self._turn:
+            await self._collect(NO_CALL)
 
     async def _collect(self, number: int) -> None:
         before, self._state = self._state, await self._snapshot()

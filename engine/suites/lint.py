@@ -7,6 +7,7 @@ from engine.checks.lint import repeated, unknown_columns, unknown_ignores, unkno
 from engine.errors import InputError
 from engine.grading.expectation import Invariant
 from engine.sandbox import invariants
+from engine.sandbox.external.backend import ExternalBackend
 from engine.sandbox.protocol import Backend
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.protocol import Case
@@ -77,6 +78,10 @@ def _problems(case: Case) -> Iterator[str]:
 
 def _check_invariants(backend: Backend, rules: Sequence[Invariant], where: str) -> None:
     if not rules:
+        return
+    if isinstance(backend, ExternalBackend):
+        for rule in rules:
+            backend.source.check_invariant(rule, where)
         return
     if not isinstance(backend, SqliteBackend):
         raise InputError(f"{where}: invariants are SQLite queries, and this backend is not SQLite. Remove them.")

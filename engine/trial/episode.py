@@ -34,6 +34,11 @@ class Episode:
         """For an agent that draws at random. It depends on the campaign's seed, the agent, the task and the repeat."""
 
     @property
+    def database_url(self) -> str | None:
+        """The trial's database, for an agent's own tools. None unless backend.toml sets `share_database`."""
+        return self._conversation.environment.sandbox.address
+
+    @property
     def over(self) -> bool:
         return self._conversation.ending is not None
 

@@ -71,6 +71,8 @@ class Guards:
 
     async def objection(self) -> Message | None:
         """What the agent must hear before it is allowed to be done."""
+        if "read_back" in self._names:
+            await self._environment.sandbox.read_state()
         return await self._check_state() or self._read_changes_back()
 
     async def _check_state(self) -> Message | None:
