@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from engine.agents.kinds import load_agent
 from engine.agents.protocol import Agent, AgentContext
@@ -117,6 +119,14 @@ class Campaign:
                 raise InputError(f"{self.path}: [{role}] has both {otherwise} and a model. Keep one.")
 
 
+class Part(Struct, frozen=True):
+    """Some of a selection's trials: these models on these tasks, for their first repeats."""
+
+    models: list[str]
+    tasks: list[str]
+    repeats: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     """The trials of a run: these agents on these cases, `repeats` times, within the campaign's limits and budget."""
@@ -128,6 +138,17 @@ class Selection:
     repeats: int = 1
     stop_at_first_failure: bool = False
     in_process: bool = True  # a worker elsewhere loads the campaign file, which would not give it these cases
+    part_of: "Selection | None" = None  # which the run stays pinned to
+
+    @property
+    def part(self) -> Part | None:
+        return Part(list(self.agents), list(self.cases), self.repeats) if self.part_of else None
+
+    def only(self, part: Part) -> "Selection":
+        """The part's trials. A name that this selection lacks is passed over."""
+        agents = {name: self.agents[name] for name in part.models if name in self.agents}
+        cases = {name: self.cases[name] for name in part.tasks if name in self.cases}
+        return replace(self, agents=agents, cases=cases, repeats=part.repeats, part_of=self)
 
     @cached_property
     def task_pins(self) -> dict[str, TaskPin]:

@@ -23,6 +23,14 @@ class TokenBucket:
         self._level = 0.0
         self._filled_at = 0.0
 
+    @property
+    def in_debt(self) -> bool:
+        return self._level < 0
+
+    @property
+    def at_configured_rate(self) -> bool:
+        return self.rate == self._configured
+
     def learn(self, rate: float, grows_from: float, hold_seconds: float = 10.0) -> None:
         """Keep to `rate` per second. It will have grown by a quarter `hold_seconds` after `grows_from`."""
         self._learned, self._grows_from, self._hold_seconds = rate, grows_from, hold_seconds

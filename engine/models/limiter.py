@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Literal
 
 import httpx
 from msgspec import Struct
@@ -22,6 +23,10 @@ FIRST_IN_FLIGHT = 16  # with no limit stated, as a provider may count the reques
 DOUBLING_SECONDS = 0.25  # long enough for a refusal to come back
 CAP_COUNTED_SECONDS = 60.0  # after a refusal for tokens, which may mean that unused output caps are not refunded
 
+Obstacle = Literal["connections", "rpm", "tpm", "output_tpm", "provider"]
+"""What calls are waiting for: one of the endpoint's settings, or a lower limit that the provider has shown."""
+
+_SETTINGS: tuple[Obstacle, ...] = ("rpm", "tpm", "output_tpm")  # by unit
 _NOTHING = Amounts(0, 0, 0)
 
 
@@ -81,6 +86,20 @@ class Limiter:
     def cap_refunded(self) -> bool:
         """Whether the provider seems to give back the unused part of a call's output cap. None of them says."""
         return time.monotonic() > self._cap_counted_until
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        """What keeps the calls in the queue there, unless it is only the gradual start."""
+        if not (self._under_way or self._new):
+            return None
+        if self.in_flight >= self._slots:
+            return "connections"
+        if time.monotonic() < self._paused_until or any(limit.discovery.bucket.in_debt for limit in self._limits):
+            return "provider"
+        for limit in self._limits:
+            if limit.stated.in_debt:
+                return _SETTINGS[limit.unit] if limit.stated.at_configured_rate else "provider"
+        return None
 
     def set_share(self, share: float) -> None:
         """Use this fraction of every limit. Any share above none has at least one connection."""

@@ -27,7 +27,9 @@ class Meter(Protocol):
     def under_way(self) -> bool:
         """Whether the trial has already made a call. Such trials go first in an endpoint's queue."""
 
-    def charge(self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False) -> None:
+    def charge(
+        self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False, seconds: float = 0.0
+    ) -> None:
         """Book one billed call. One that was `abandoned` midway is journalled, but is no part of the trial's cost."""
 
 

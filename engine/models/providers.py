@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from engine.models.client import EndpointClient
+from engine.models.limiter import Obstacle
 from engine.models.protocol import Model
 from engine.models.remote import RemoteModel
 from engine.models.resolved import ResolvedModel
@@ -19,6 +20,7 @@ class Load(Struct, gc=False):
     retries: int  # since the start
     paused_for: float  # seconds left of a Retry-After that this process met
     even: bool = False  # its connections are counted, and only even shares of those are sure to add up
+    obstacle: Obstacle | None = None
 
 
 class Providers:
@@ -67,5 +69,12 @@ class Providers:
 
 
 def _load(client: EndpointClient) -> Load:
-    limiter, demand = client.limiter, client.demand
-    return Load(demand, demand - limiter.in_flight, client.retries, limiter.paused_for, bool(limiter.connections))
+    limiter = client.limiter
+    return Load(
+        demand=client.demand,
+        queued=client.demand - limiter.in_flight,
+        retries=client.retries,
+        paused_for=limiter.paused_for,
+        even=bool(limiter.connections),
+        obstacle=limiter.obstacle,
+    )

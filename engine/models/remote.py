@@ -152,5 +152,6 @@ class RemoteModel:
             self.resolved.cost(spend, answer.tier, answer.usage)
         if answer.cut or not tokens:
             spend.unmetered = 1
-        request.meter.charge(spend, answer.usage, answer.served, answer.cut or request.is_control)
+        seconds = answer.reply.seconds if answer.reply else 0.0
+        request.meter.charge(spend, answer.usage, answer.served, answer.cut or request.is_control, seconds)
         return spend

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -100,11 +100,15 @@ class Run:
 
     def including_inactive(self) -> "Run":
         """The same run, with the models, tasks and repeats that its campaign has since set aside."""
-        whole, manifest = copy(self), self.manifest
-        models = {name: replace(pin, active=True) for name, pin in manifest.models.items()}
-        tasks = {name: replace(pin, active=True) for name, pin in manifest.tasks.items()}
-        whole.manifest = replace(manifest, models=models, tasks=tasks, repeats=MAX_REPEATS)
-        return whole
+        return self.only(self.manifest.models, self.manifest.tasks, MAX_REPEATS)
+
+    def only(self, models: Iterable[str], tasks: Iterable[str], repeats: int) -> "Run":
+        """The same run, as if it planned only the first repeats of these models on these tasks."""
+        part, manifest = copy(self), self.manifest
+        model_pins = {name: replace(manifest.models[name], active=True) for name in models if name in manifest.models}
+        task_pins = {name: replace(manifest.tasks[name], active=True) for name in tasks if name in manifest.tasks}
+        part.manifest = replace(manifest, models=model_pins, tasks=task_pins, repeats=repeats)
+        return part
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.path / kind).glob("*.jsonl"))

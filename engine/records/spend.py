@@ -19,6 +19,7 @@ class Spend(Struct, omit_defaults=True, gc=False):
     output: int = 0  # not counting reasoning
     reasoning: int = 0
     unmetered: int = 0  # calls that reported no usage, or only part of it: all else is then a lower bound
+    ms: int = 0  # at the provider, without queues. Only in a trial's sums, and not the agent's, which has its `seconds`
 
     @classmethod
     def nothing(cls) -> "Spend":
@@ -38,6 +39,7 @@ class Spend(Struct, omit_defaults=True, gc=False):
         self.output += other.output
         self.reasoning += other.reasoning
         self.unmetered += other.unmetered
+        self.ms += other.ms
 
 
 class Charge(Struct, omit_defaults=True, gc=False):

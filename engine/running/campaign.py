@@ -34,13 +34,14 @@ async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = 
     """`in_terminal` shows progress and takes over Ctrl-C and SIGTERM. Raises InputError before anything is spent."""
     say = terminal.say if in_terminal else terminal.stay_quiet
     cases, place = selection.cases, path.absolute()  # an agent or a tool may change directory
-    manifest = await anyio.to_thread.run_sync(manifest_for, selection, path)
+    manifest = await anyio.to_thread.run_sync(manifest_for, selection.part_of or selection, path)
     check_access(selection)
     if not (resuming := is_run(path)):
         await check_references(selection, cases.values())
     async with open_run(path, manifest, selection) as (run, lock):
         budget = Budget(selection.campaign.settings.budget_usd)
-        backlogs = await anyio.to_thread.run_sync(backlogs_for, selection, run, budget, say)
+        selected = run.only(selection.agents, cases, selection.repeats)
+        backlogs = await anyio.to_thread.run_sync(backlogs_for, selection, selected, budget, say)
         left, kept = sum(each.waiting for each in backlogs), sum(each.graded for each in backlogs)
         if not left:
             say(f"Nothing left to run: all {kept:,} trials in {path} are finished. Use --fresh for a new run.")

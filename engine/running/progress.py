@@ -30,7 +30,7 @@ async def show_progress(
             await anyio.sleep(_LIVE_SECONDS if live else _PLAIN_SECONDS)
             elapsed = time.monotonic() - start
             rows = [_row(each, pins[each.model], spent[each.model], elapsed) for each in backlogs]
-            loads = coordinator.loads
+            loads = [load for _, load in coordinator.loads]
             queued, retries = sum(load.queued for load in loads), sum(load.retries for load in loads)
             draw(rows, f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried")
 

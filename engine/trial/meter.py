@@ -30,12 +30,16 @@ class RoleMeter:
     def under_way(self) -> bool:
         return self._role != "agent" or bool(self._trial.spent)
 
-    def charge(self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False) -> None:
+    def charge(
+        self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False, seconds: float = 0.0
+    ) -> None:
         trial, role = self._trial, self._role
         if role not in trial.spent:
             trial.spent[role] = Spend.nothing()
         if not abandoned:
             trial.spent[role].add(spend)
+            if role != "agent":
+                trial.spent[role].ms += round(seconds * 1000)
         if served and role == "agent" and served not in trial.served:
             trial.served += (served,)
         trial.journal(Charge(trial.model, trial.task, trial.repeat, trial.attempt, role, spend, raw))

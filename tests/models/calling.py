@@ -30,7 +30,7 @@ class Meter:
         self.under_way = under_way
         self.spends, self.raw, self.served, self.abandoned = [], [], [], []
 
-    def charge(self, spend, raw=None, served="", abandoned=False):
+    def charge(self, spend, raw=None, served="", abandoned=False, seconds=0.0):
         self.under_way = True
         self.spends.append(spend)
         self.raw.append(raw)

@@ -211,7 +211,8 @@ async def test_cancelled_calls_give_their_places_back():
             for _ in range(3):
                 group.start_soon(ask, model)
             await until(lambda: provider.stats.total.in_flight)
-            assert providers.loads()["e"] == Load(demand=3, queued=2, retries=0, paused_for=0, even=True)
+            load = providers.loads()["e"]
+            assert load == Load(demand=3, queued=2, retries=0, paused_for=0, even=True, obstacle="connections")
             group.cancel_scope.cancel()
         await until(lambda: not provider.stats.total.in_flight)
         assert [reply.text for reply in await outcomes(ask(model))] == ["Hi"]

@@ -14,7 +14,7 @@ import msgspec
 from anyio.abc import ObjectReceiveStream
 from msgspec.msgpack import decode, encode
 
-from engine.config.campaign import Campaign, Selection
+from engine.config.campaign import Campaign, Part, Selection
 from engine.config.manifest import fingerprint
 from engine.errors import InputError
 from engine.records.log import Log
@@ -58,7 +58,8 @@ def on_ray(selection: Selection, run: Path) -> Iterator[tuple[WorkerHost, int]]:
             try:
                 with Log(run, config.log) as log:
                     async with anyio.create_task_group() as group:
-                        group.start_soon(_await, actor.work.remote(bundle, pinned, encode(config), keys, VERSION))
+                        work = actor.work.remote(bundle, pinned, encode((config, selection.part)), keys, VERSION)
+                        group.start_soon(_await, work)
                         group.start_soon(_collect, actor, log, receive)
                         async for message in inbox:
                             group.start_soon(_await, actor.deliver.remote(encode(message)))
@@ -119,12 +120,14 @@ class _Actor:
 
     async def work(self, packed: bytes, pinned: str, config: bytes, keys: dict[str, str], version: str) -> None:
         os.environ.update(keys)
-        bundle, place = decode(packed, type=Bundle), decode(config, type=WorkerConfig)
+        bundle = decode(packed, type=Bundle)
+        place, part = decode(config, type=tuple[WorkerConfig, Part | None])
         with tempfile.TemporaryDirectory(prefix="statecheck-") as root:
             try:
                 if version != VERSION:
                     raise InputError(f"A node has statecheck {VERSION}. Install {version} on every node.")
-                selection = WorkerSetup(str(bundle.unpack(Path(root))), bundle.settings, pinned, "", place).load()
+                campaign = str(bundle.unpack(Path(root)))
+                selection = WorkerSetup(campaign, bundle.settings, pinned, "", place, part).load()
             except InputError as error:
                 self._send(FromWorker(halt=str(error)))
                 return

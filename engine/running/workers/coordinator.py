@@ -33,6 +33,7 @@ class _WorkerState:
         self.holding: set[Slot] = set()
         self.usd: dict[str, float] = defaultdict(float)
         self.loads: dict[str, Load] = {}
+        self.cpu = 0.0
 
 
 class Coordinator:
@@ -45,8 +46,14 @@ class Coordinator:
         self._over = anyio.Event()
 
     @property
-    def loads(self) -> list[Load]:
-        return [load for worker in self._workers for load in worker.loads.values()]
+    def loads(self) -> list[tuple[str, Load]]:
+        """Each worker's load on each endpoint."""
+        return [each for worker in self._workers for each in worker.loads.items()]
+
+    @property
+    def cpu(self) -> float:
+        """The share of a core that a worker uses, on average."""
+        return sum(worker.cpu for worker in self._workers) / self._count
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -75,7 +82,7 @@ class Coordinator:
     def _receive(self, worker: _WorkerState, message: FromWorker) -> None:
         worker.ready = True
         if message.loads is not None:
-            worker.loads = message.loads
+            worker.loads, worker.cpu = message.loads, message.cpu
         for model, usd in message.usd.items():
             worker.usd[model] += usd
             self.queue.budget.spend(model, usd)

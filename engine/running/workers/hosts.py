@@ -61,7 +61,7 @@ async def do_jobs(work: Work, backlog: Backlog, run: Path, budget: Budget, cases
 
 
 def _in_child_processes(selection: Selection, run: Path, lock: int) -> WorkerHost:
-    campaign, pinned = selection.campaign, fingerprint(selection)
+    campaign, pinned, part = selection.campaign, fingerprint(selection), selection.part
 
     async def host(
         config: WorkerConfig, inbox: ObjectReceiveStream[ToWorker], receive: Callable[[FromWorker], None]
@@ -79,7 +79,7 @@ def _in_child_processes(selection: Selection, run: Path, lock: int) -> WorkerHos
             )
         try:
             async with await Pipe.over(ours) as pipe, anyio.create_task_group() as group:
-                await pipe.send(WorkerSetup(str(campaign.path), campaign.settings, pinned, str(run), config))
+                await pipe.send(WorkerSetup(str(campaign.path), campaign.settings, pinned, str(run), config, part))
                 group.start_soon(_forward, inbox, pipe, group.cancel_scope)
                 async for message in pipe.messages(FromWorker):
                     receive(message)

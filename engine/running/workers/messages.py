@@ -21,6 +21,7 @@ class FromWorker(Struct):
     results: list[JobResult] = []
     usd: dict[str, float] = {}  # by model, since the last message
     loads: dict[str, Load] | None = None
+    cpu: float = 0.0  # with `loads`: the share of a core that its process used since the last ones
     halt: str = ""  # why the whole run must stop
 
 

@@ -11,7 +11,7 @@ import msgspec
 from anyio.abc import UNIXSocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from engine.config.campaign import Campaign, Selection
+from engine.config.campaign import Campaign, Part, Selection
 from engine.config.manifest import fingerprint
 from engine.config.settings import Settings
 from engine.errors import InputError
@@ -30,10 +30,13 @@ class WorkerSetup(msgspec.Struct):
     fingerprint: str
     run: str
     config: WorkerConfig
+    part: Part | None = None  # of the campaign's trials, if not all
 
     def load(self) -> Selection:
         mute_warnings()
         selection = Campaign(Path(self.campaign), self.settings).select()
+        if self.part:
+            selection = selection.only(self.part)
         if fingerprint(selection) != self.fingerprint:
             raise InputError(
                 "A worker found other tasks or agents than the run began with. Either their files have changed, "

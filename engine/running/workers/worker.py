@@ -146,8 +146,10 @@ class Worker:
         while True:
             self._outgoing.loads = self._runner.providers.loads()
             self._message_due.set()
-            due = time.monotonic() + TICK_SECONDS
+            began, cpu_before = time.monotonic(), time.process_time()
             await anyio.sleep(TICK_SECONDS)
+            seconds = time.monotonic() - began
+            self._outgoing.cpu = (time.process_time() - cpu_before) / seconds
             if lag_file:
                 with Path(lag_file).open("a") as file:
-                    print(f"{max(0.0, time.monotonic() - due) * 1e3:.3f}", file=file)
+                    print(f"{max(0.0, seconds - TICK_SECONDS) * 1e3:.3f}", file=file)
