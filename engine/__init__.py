@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from engine.errors import InputError, ProviderError, ToolError
     from engine.grading.expectation import Delete, Insert, Invariant, Match, Payload, Update
     from engine.metrics.figures import Report
+    from engine.opening import open
     from engine.records.transcript import Row
     from engine.sandbox.database import Database
     from engine.sandbox.tool import tool
@@ -36,6 +37,7 @@ __all__ = [
     "ToolError",
     "Update",
     "assert_dependable",
+    "open",
     "run",
     "run_async",
     "tool",
@@ -48,6 +50,7 @@ _HOMES = {
     "errors": ("InputError", "ProviderError", "ToolError"),
     "grading.expectation": ("Delete", "Insert", "Invariant", "Match", "Payload", "Update"),
     "metrics.figures": ("Report",),
+    "opening": ("open",),
     "records.transcript": ("Row",),
     "sandbox.database": ("Database",),
     "sandbox.tool": ("tool",),

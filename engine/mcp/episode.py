@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -115,7 +115,16 @@ class RemoteEpisode:
             return ToolResult.failure(f"The arguments can't be used: {error}")
         if name == SAY.name:
             return await self.run(lambda: self._say(text)) or _GONE
-        return await self.run(lambda: self.episode.call_tool(name, text)) or _GONE
+        return await self.call_tool(name, text)
+
+    async def call_tool(
+        self, name: str, arguments: Mapping[str, Any] | str | None, key: str | None = None
+    ) -> ToolResult:
+        """One of the backend's own tools."""
+        return await self.run(lambda: self.episode.call_tool(name, arguments, key=key)) or _GONE
+
+    async def say(self, text: str) -> str | None:
+        return await self.run(lambda: self.episode.say(text))
 
     async def _say(self, text: str) -> ToolResult:
         return ToolResult(as_json({"reply": await self.episode.say(text), "over": self.episode.over}))

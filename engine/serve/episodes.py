@@ -16,10 +16,8 @@ from engine.config import estimate
 from engine.config.campaign import Selection
 from engine.errors import Interruption, Withdrawn, suggest
 from engine.mcp.episode import RemoteEpisode, open_remote
-from engine.records.log import Log
-from engine.records.run import Run
 from engine.records.spend import Charge
-from engine.records.trial import Trial
+from engine.records.trial import Detail, Trial
 from engine.running.budget import Budget
 from engine.running.jobs import Job, JobResult, result_of
 from engine.running.queue import TrialQueue
@@ -51,6 +49,7 @@ class Session(ExternalAgent):
         super().__init__(AgentSettings(name=CLIENT), AgentContext(CLIENT))
         self.id, self.task = secrets.token_urlsafe(24), task
         self.trial: Trial | None = None
+        self.detail: Detail | None = None
         self.error = _STOPPING
         self.ready, self.settled, self.scope = anyio.Event(), anyio.Event(), anyio.CancelScope()
         self._idle_seconds = idle_seconds
@@ -60,9 +59,18 @@ class Session(ExternalAgent):
     def behavior(self) -> dict[str, Any]:
         return {}
 
-    async def finish(self) -> None:
+    async def finish(self) -> float | None:
+        """End the episode, and give its reward: 1 for a pass, 0 for a failure and None for an error."""
         self._left.set()
         await self.settled.wait()
+        return float(self.trial.status == "pass") if self.trial else None
+
+    async def drop(self) -> None:
+        """End the episode with no verdict and no record."""
+        if not self.settled.is_set():
+            self.error = "The episode was dropped before it was finished."
+            self.scope.cancel()
+            await self.settled.wait()
 
     async def abandon(self, how: str) -> None:
         self._abandoned = how
@@ -86,12 +94,10 @@ class EpisodeServer:
 
     group: TaskGroup
 
-    def __init__(self, selection: Selection, run: Run, log: Log) -> None:
+    def __init__(self, selection: Selection, recorder: Recorder) -> None:
         settings = selection.campaign.settings
-        self.cases, self._config, self._log = selection.cases, selection.config, log
+        self.cases, self._config, self._recorder = selection.cases, selection.config, recorder
         self.queue = TrialQueue([], settings.concurrency, Budget(settings.budget_usd), self.cases)
-        self.queue.budget.read_journal(run)
-        self._recorder = Recorder(run, log)
         self._sessions: set[Session] = set()
 
     @asynccontextmanager
@@ -114,7 +120,11 @@ class EpisodeServer:
     async def open(self, case: Case, idle_seconds: float = math.inf) -> Session:
         session = Session(case.id, idle_seconds)
         self.group.start_soon(self._run, session, self._admit(session, case))
-        await session.ready.wait()
+        try:
+            await session.ready.wait()
+        except anyio.get_cancelled_exc_class():
+            session.scope.cancel()  # or else it would keep its place, with no client to end it
+            raise
         if session.settled.is_set():
             raise Refusal("EXECUTION_ERROR", f"The episode could not be opened. {session.error}")
         return session
@@ -152,7 +162,10 @@ class EpisodeServer:
                 self._sessions.remove(session)  # it has nothing more to spend
                 await self._recorder.record(trial, detail)
                 result = result_of(trial)
-                session.trial, session.error = None if trial.status == "error" else trial, trial.error
+                if trial.status == "error":
+                    session.error = trial.error
+                else:
+                    session.trial, session.detail = trial, detail
         except Exception as error:  # such as a full disk, which must not take the other episodes with it
             session.error = str(error) if isinstance(error, Interruption) else f"It could not be recorded: {error!r}"
         finally:
@@ -166,7 +179,7 @@ class EpisodeServer:
     def _charge(self, charge: Charge) -> None:
         budget = self.queue.budget
         budget.spend(charge.model, charge.spend.usd or 0.0)
-        self._log.charge(charge)
+        self._recorder.charge(charge)
         if budget.overspent and charge.role != "agent":  # what a client reports, it has spent already
             for session in self._sessions:
                 session.error = budget.refusal

@@ -109,14 +109,13 @@ def observation(session: Session, kind: Any, **fields: Any) -> wire.Observation:
 
 async def outcome(session: Session, seen: wire.Observation) -> Frame:
     """End the episode. An error has no reward, and the findings stay in the run, as they tell what was expected."""
-    await session.finish()
+    reward = await session.finish()
     if (trial := session.trial) is None:
         seen.kind, seen.reward_type, seen.system_error, seen.error = "error", "system_error", True, session.error
         return {"observation": seen, "reward": None, "done": True}
-    passed = trial.status == "pass"
-    seen.kind, seen.reward_type, seen.finish_reason = "terminal", "pass" if passed else "fail", trial.ending
+    seen.kind, seen.reward_type, seen.finish_reason = "terminal", "pass" if reward else "fail", trial.ending
     metadata = {"repeat": trial.repeat, "flags": trial.flags}
-    return {"observation": seen, "reward": float(passed), "done": True, "metadata": metadata}
+    return {"observation": seen, "reward": reward, "done": True, "metadata": metadata}
 
 
 async def _act(

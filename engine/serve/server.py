@@ -23,6 +23,7 @@ from engine.running.store import open_run
 from engine.serve.control import ControlTools
 from engine.serve.episodes import CLIENT, EpisodeServer, Session
 from engine.serve.openenv import OpenEnv
+from engine.serve.recorder import RunRecorder
 from engine.serve.wire import schemas
 
 
@@ -40,7 +41,8 @@ async def serving(
     manifest = replace(manifest, served=True, notes=[*manifest.notes, SERVED_NOTE])
     async with open_run(output, manifest, selection) as (run, _):
         with Log(output) as log:
-            server = EpisodeServer(selection, run, log)
+            server = EpisodeServer(selection, RunRecorder(run, log))
+            server.queue.budget.read_journal(run)
             async with (
                 open_router() as router,
                 server.started(),

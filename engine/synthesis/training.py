@@ -42,8 +42,8 @@ class TrainingCounts:
 def refuse_evaluation_only(run: Run) -> None:
     if barred := [name for name, pin in run.manifest.tasks.items() if pin.active and pin.evaluation_only]:
         raise InputError(
-            f"{run.path} holds tasks of ThinkingBox-Bench, such as {barred[0]}. That benchmark is for evaluation only: "
-            "training on it, or on tasks made from it, would void its scores. Use a run of other suites."
+            f"{run.path} holds tasks that are for evaluation only, such as {barred[0]}. Training on them, or on tasks "
+            "made from them, would void their benchmark's scores. Use a run of other tasks, such as a train split."
         )
 
 
