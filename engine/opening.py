@@ -70,7 +70,7 @@ class BlockingEpisode:
     def call_tool(
         self, name: str, arguments: Mapping[str, Any] | str | None = None, *, key: str | None = None
     ) -> ToolResult:
-        return self._portal.call(self._session.remote.call_tool, name, arguments, key)
+        return self._portal.call(partial(self._session.remote.call_tool, name, arguments, key))
 
     def say(self, text: str) -> str | None:
         return self._portal.call(self._session.remote.say, text)
