@@ -88,7 +88,8 @@ def task_differences(old: Manifest, new: Manifest) -> Iterator[str]:
 
 def _set_up(manifest: Manifest, model: str) -> dict[str, Any]:
     pin = manifest.models[model]
-    run = {"repeats": manifest.repeats, "stop_at_first_failure": manifest.stop_at_first_failure, **manifest.settings}
+    skipping = {"stop_at_first_failure": manifest.stop_at_first_failure, "adaptive": manifest.adaptive}
+    run = {"repeats": manifest.repeats, **skipping, **manifest.settings}
     origin = {"source": manifest.source, "engine": manifest.engine, "backends": manifest.backends}
     return {**pin.settings, "guards": pin.guards, "price": pin.price, "run": run | origin}
 

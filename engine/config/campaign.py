@@ -89,6 +89,7 @@ class Campaign:
             cases=self.cases if cases is None else {case.id: case for case in cases},
             repeats=repeats or self.settings.repeats,
             stop_at_first_failure=self.settings.stop_at_first_failure,
+            adaptive=self.settings.adaptive,
             in_process=cases is not None,
         )
         if not all(agent.simulated for agent in selection.agents.values()):
@@ -137,6 +138,7 @@ class Selection:
     cases: Mapping[str, Case]
     repeats: int = 1
     stop_at_first_failure: bool = False
+    adaptive: bool = False
     in_process: bool = True  # a worker elsewhere loads the campaign file, which would not give it these cases
     part_of: "Selection | None" = None  # which the run stays pinned to
 

@@ -26,6 +26,7 @@ def manifest_for(selection: Selection, run: Path, source: Path | None = None) ->
         campaign=Path(os.path.relpath((source or selection.campaign.path).resolve(), run.resolve())).as_posix(),
         repeats=selection.repeats,
         stop_at_first_failure=selection.stop_at_first_failure,
+        adaptive=selection.adaptive,
         settings=_shared_settings(selection),
         prices={role: model.price_pin() for role, model in selection.config.models.items()},
         backends={case.backend.name: case.backend.digest for case in cases},

@@ -55,6 +55,7 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     ray: str | None = None  # the address of a cluster to run the workers on
     budget_usd: Positive | None = None
     stop_at_first_failure: bool = False
+    adaptive: bool = False
     suites: Annotated[list[SuiteSettings], Meta(min_length=1)]
     endpoints: dict[str, Endpoint] = {}
     models: list[AgentSettings] = []
@@ -63,6 +64,10 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     approver: ApproverSettings | None = None
     limits: LimitSettings = field(default_factory=LimitSettings)
     faults: Faults = field(default_factory=Faults)
+
+    def __post_init__(self) -> None:
+        if self.adaptive and self.stop_at_first_failure:
+            raise ValueError("adaptive and stop_at_first_failure are two ways to skip repeats. Keep one.")
 
 
 def read_settings(path: Path) -> Settings:

@@ -5,6 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 MAX_REPEATS = 10_000
+FIRST_REPEATS = 4
+"""Every task gets these before any gets more. Under `adaptive`, it gets more only while all have passed."""
 MIXED_GRADERS_NOTE = "Some verdicts are from an earlier release's checks. `statecheck regrade` brings them up to date."
 SERVED_NOTE = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
 
@@ -38,6 +40,8 @@ class Manifest(Struct, kw_only=True):
     campaign: str = ""  # the campaign file, relative to the run
     repeats: int
     stop_at_first_failure: bool = False
+    adaptive: bool = False
+    skipped_repeats: bool = False  # before it was resumed, one of those two was set
     served: bool = False  # clients chose its tasks
     settings: dict[str, Any] = {}  # shared by all trials: seed, user, judge, limits and faults
     prices: dict[str, Any] = {}  # of the models in other roles, by role

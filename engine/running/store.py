@@ -86,6 +86,7 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
     return replace(
         new,
         repeats=old.repeats if new.served else new.repeats,
+        skipped_repeats=old.skipped_repeats or old.adaptive or old.stop_at_first_failure,
         settings=new.settings | kept,
         created=old.created,
         backends=old.backends | new.backends,
