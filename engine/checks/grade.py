@@ -6,7 +6,7 @@ from engine.checks.protocol import Check, Evidence
 from engine.grading.anatomy import is_silent, signature
 from engine.records.transcript import Message, ToolSpec, without_user_calls
 from engine.records.trial import DEFECTS, Finding, Verdict
-from engine.sandbox.protocol import Backend, Sandbox
+from engine.sandbox.protocol import NO_CALL, Backend, Sandbox
 
 GRADER = 2
 """Stored with each verdict. It rises when a correction to the built-in checks can alter one.
@@ -36,4 +36,5 @@ async def grade(checks: Sequence[Check], tools: Mapping[str, ToolSpec], evidence
         return Verdict(findings)
     findings.sort(key=lambda finding: finding.kind not in DEFECTS)  # the state's come first
     messages, ending = without_user_calls(evidence.messages), evidence.ending
-    return Verdict(findings, is_silent(messages, ending, tools), signature(findings, messages, ending, tools))
+    silent = is_silent(messages, ending, tools, wrote_without_calls=any(e.call == NO_CALL for e in evidence.effects))
+    return Verdict(findings, silent, signature(findings, messages, ending, tools))

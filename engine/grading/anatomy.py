@@ -10,11 +10,13 @@ from engine.records.trial import NORMAL_ENDINGS, Finding, Signature
 _EMPTY = re.compile(r'(\[\]|\{\}|null|""|)|\{"\w+": ?(\[\]|null)(, ?"\w+": ?(\[\]|null|0|false))*\}')
 
 
-def is_silent(messages: Sequence[Message], ending: str, tools: Mapping[str, ToolSpec]) -> bool:
+def is_silent(
+    messages: Sequence[Message], ending: str, tools: Mapping[str, ToolSpec], *, wrote_without_calls: bool = False
+) -> bool:
     """The conversation ended normally, a state-changing tool was called, and the last result was no error."""
     answered = list(exchanges(messages))
-    wrote = any(call.name in tools and tools[call.name].writes for call, _ in answered)
-    return ending in NORMAL_ENDINGS and wrote and not answered[-1][1].error
+    wrote = wrote_without_calls or any(call.name in tools and tools[call.name].writes for call, _ in answered)
+    return ending in NORMAL_ENDINGS and wrote and not (answered and answered[-1][1].error)
 
 
 def signature(

@@ -39,14 +39,16 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
 
+    @property
+    def is_external(self) -> bool:
+        """Code outside the engine must be able to reach each trial's database."""
+        return self.share_database
+
 
 def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
-    if not (folder / "tools.py").exists():
-        raise InputError(f"{folder} has no tools.py. Add one, with a function marked @tool for each action.")
+    """For an external backend this gives the data alone, with no tools of its folder."""
     code = code_digest(folder)
-    functions = tools_of(import_file(folder / "tools.py", code))
-    if not functions:
-        raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
+    functions = {} if settings.is_external else _read_tools(folder, code)
     documents = read_documents(folder)
     functions = search_tools(documents) | functions
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
@@ -69,6 +71,15 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys),
         max_open=settings.max_open,
     )
+
+
+def _read_tools(folder: Path, code: str) -> dict[str, Tool]:
+    if not (folder / "tools.py").exists():
+        raise InputError(f"{folder} has no tools.py. Add one, with a function marked @tool for each action.")
+    functions = tools_of(import_file(folder / "tools.py", code))
+    if not functions:
+        raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
+    return functions
 
 
 def instructions(folder: Path, now: datetime) -> tuple[str, ...]:

@@ -39,7 +39,11 @@ def read_database(path: Path) -> bytes:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     if image and not image.startswith(b"SQLite format 3\0"):
         raise InputError(f"{path} is not a SQLite database. For a SQL dump, name the file schema.sql.")
-    # These two bytes mark WAL mode, which would need files beside this one.
+    return without_wal(image)
+
+
+def without_wal(image: bytes) -> bytes:
+    """Two bytes of the header mark WAL mode, which would need files beside this one."""
     return image[:18] + b"\1\1" + image[20:] if image[18:19] == b"\2" else image
 
 
@@ -136,7 +140,7 @@ def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Ma
         key = layouts[table].table.key
         for number, given in enumerate(table_rows):
             try:
-                row = {column: _decode_blob(value) for column, value in given.items()}
+                row = {column: decoded(value) for column, value in given.items()}
                 where = {column: row[column] for column in key if column in row}
                 if key and len(where) == len(key) and db.find(table, **where):
                     db.update(table, tuple(where.values()), **{c: v for c, v in row.items() if c not in where})
@@ -151,8 +155,10 @@ def add_rows(clone: Clone, db: Database, layouts: Mapping[str, Layout], rows: Ma
         raise InputError(f"its rows can't be added: {problem}") from None
 
 
-def _decode_blob(value: Any) -> Any:
-    """A BLOB as records and task files spell it."""
+def decoded(value: Any) -> Any:
+    """SQLite's own value for a BLOB or an infinity, which records and task files spell as objects."""
+    if isinstance(value, dict) and value.keys() == {"$float"}:
+        return float(str(value["$float"]))
     return bytes.fromhex(str(value["$blob"])) if isinstance(value, dict) and value.keys() == {"$blob"} else value
 
 

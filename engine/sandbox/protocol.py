@@ -21,6 +21,8 @@ MAX_ARGUMENT_DEPTH = 64
 MAX_RESULT_CHARS = 200_000
 NO_CALL = 0
 """The call number of an effect that no call made: an agent's own tool did, or a background job."""
+REFERENCE_SQL = "reference_sql"
+"""The tool with which a reference solution writes to a backend that has no others. No agent is offered it."""
 
 
 class ToolResult(Struct, frozen=True, gc=False):
@@ -85,6 +87,14 @@ class Sandbox(ABC):
 
     async def read_state(self) -> None:  # noqa: B027
         """Add to `effects` whatever has changed since the last call. This comes before anything judges the state."""
+
+    async def restore(self, effects: Sequence[Effect]) -> bool:
+        """Take on the state that a stored trial left. False means that making its calls again gives that state."""
+        return False
+
+    async def start_over(self) -> None:
+        """Undo everything, and keep the `address`. Only a sandbox that has one is asked to."""
+        raise NotImplementedError
 
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         """The invariants that the present state breaks."""

@@ -199,6 +199,8 @@ def _check_rows(rows: Sequence[Row], table: TableSchema, where: str) -> None:
 
 def load_system(folder: Path, settings: BackendSettings) -> Backend:
     path, code = folder / "system.py", code_digest(folder)
+    if settings.is_external:
+        raise InputError(f"{folder}: a system.py has no database to hand out. Remove it, or correct backend.toml.")
     module = import_file(path, code)
     functions = tools_of(module)
     if (folder / "tools.py").exists():

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from engine.grading.expectation import Expectation
 from engine.records.transcript import Effect
+from engine.sandbox.protocol import NO_CALL
 from engine.suites.protocol import Case
 
 
@@ -14,7 +15,7 @@ def with_chosen_keys(case: Case, journal: Sequence[Effect]) -> Expectation:
     """The case's expectation, in which no key that its reference calls pass in counts as generated."""
     schema = dict(case.expectation.schema)
     for effect in journal:
-        if effect.op == "insert" and len(effect.key) == 1:
+        if effect.op == "insert" and len(effect.key) == 1 and effect.call != NO_CALL:
             ((column, key),) = effect.key.items()
             arguments = _leaves("", case.task.reference[effect.call - 1].arguments)
             if any(_gives(name, value, column, key) for name, value in arguments):

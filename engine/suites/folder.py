@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.files.documents import convert, read_toml
 from engine.sandbox.folder import BackendSettings, load_sqlite
 from engine.sandbox.modules import code_digest, import_file, user_code_error
-from engine.sandbox.protocol import Backend
+from engine.sandbox.protocol import REFERENCE_SQL, Backend
 from engine.suites.field_types import check_types
 from engine.suites.lint import lint_backend
 from engine.suites.protocol import Case, Suite
@@ -47,7 +47,7 @@ def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",))
     if stray := next(family_files(folder / "tasks"), None):
         raise InputError(f"{stray} belongs to no backend. Move it into tasks/<the backend's name>/.")
     stems = [re.split(r"[*?\[]", pattern)[0] for pattern in include]
-    suite = Suite(files=(folder / "backends", folder / "tasks"))
+    suite = Suite(files=(folder / "backends", folder / "tasks"), user_tools=frozenset({REFERENCE_SQL}))
     for domain in sorted(path for path in (folder / "tasks").glob("[!._]*") if path.is_dir()):
         families = {path: f"{domain.name}/{path.stem}" for path in family_files(domain)}
         wanted = {path: name for path, name in families.items() if any(_overlap(name, stem) for stem in stems)}
@@ -76,6 +76,11 @@ def load_backend(folder: Path) -> Backend:
         from engine.sandbox.system import load_system
 
         backend = load_system(folder, settings)
+    elif settings.is_external:
+        from engine.sandbox.external.folder import load_external
+        from engine.sandbox.external.sqlite_file import SqliteFiles
+
+        backend = load_external(folder, settings, SqliteFiles(load_sqlite(folder, settings)))
     else:
         backend = load_sqlite(folder, settings)
     lint_backend(backend, str(path))

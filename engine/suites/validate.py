@@ -12,6 +12,7 @@ from engine.grading.effects import net
 from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, ignored
 from engine.records.transcript import Effect
+from engine.sandbox.protocol import NO_CALL
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.protocol import Case
 from engine.suites.reference import play, reference_steps, solve
@@ -31,7 +32,8 @@ async def problems(case: Case) -> list[str]:
     if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
         found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
     found += [
-        f'the tool "{name}" changes state, but is marked as a lookup. Mark it @tool(writes=True).'
+        f'the tool "{name}" changes state, but is marked as a lookup. '
+        "Mark it @tool(writes=True), or add it to its server's writes."
         for name in _unmarked_writers(case, solved.effects)
     ]
     found += unproven
@@ -76,7 +78,8 @@ def _unmarked_writers(case: Case, effects: Sequence[Effect]) -> list[str]:
     names = {
         case.task.reference[effect.call - 1].tool
         for effect in effects
-        if not all(ignored(case.expectation.ignore, effect.table, column) for column in effect.was or effect.row)
+        if effect.call != NO_CALL
+        and not all(ignored(case.expectation.ignore, effect.table, column) for column in effect.was or effect.row)
     }
     return sorted(name for name in names if not case.backend.tools[name].writes)
 

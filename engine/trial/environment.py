@@ -43,6 +43,9 @@ class Environment:
         return self._sandbox
 
     async def reset(self) -> None:
+        if self._sandbox and self._sandbox.address:  # which the agent has been given
+            await self._sandbox.start_over()
+            return
         await self.close()
         self._sandbox = await self._template.open(self._seed)
 

@@ -10,10 +10,10 @@ import anyio
 import anyio.to_thread
 
 from engine.grading.expectation import Invariant
-from engine.records.transcript import ToolSpec
+from engine.records.transcript import Effect, ToolSpec
 from engine.records.trial import Finding
 from engine.sandbox.external.protocol import DatabaseSource, Rows, TrialDatabase
-from engine.sandbox.protocol import NO_CALL, Sandbox, State, ToolResult
+from engine.sandbox.protocol import NO_CALL, Backend, Sandbox, State, ToolResult
 from engine.sandbox.tool import Tool, result_of
 
 
@@ -42,6 +42,11 @@ class ExternalBackend:
         return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
 
 
+def shares_database(backend: Backend) -> bool:
+    """Its agents may write with tools of their own, whose calls the engine never sees."""
+    return isinstance(backend, ExternalBackend) and backend.share_database
+
+
 @dataclass(frozen=True)
 class ExternalTemplate:
     backend: ExternalBackend
@@ -50,14 +55,15 @@ class ExternalTemplate:
     async def open(self, seed: int) -> "ExternalSandbox":
         with anyio.CancelScope(shield=True):  # or else a database could be made and never removed
             database = await self.backend.source.open(self.rows, seed)
-        return ExternalSandbox(self.backend, database)
+        return ExternalSandbox(self, seed, database)
 
 
 class ExternalSandbox(Sandbox):
-    def __init__(self, backend: ExternalBackend, database: TrialDatabase) -> None:
-        super().__init__(backend.tools)
-        self._backend, self._database = backend, database
-        self.address = database.url if backend.share_database else None
+    def __init__(self, template: ExternalTemplate, seed: int, database: TrialDatabase) -> None:
+        super().__init__(template.backend.tools)
+        self._backend, self._rows, self._seed, self._database = template.backend, template.rows, seed, database
+        self.address = database.url if self._backend.share_database else None
+        self._restored = False
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         if self.address:
@@ -85,7 +91,19 @@ class ExternalSandbox(Sandbox):
 
     async def read_state(self) -> None:
         async with self._turn:
-            await self._collect(NO_CALL)
+            if not self._restored:
+                await self._collect(NO_CALL)
+
+    async def restore(self, effects: Sequence[Effect]) -> bool:
+        await self._database.restore(effects)
+        self.effects, self._restored = list(effects), True
+        return True
+
+    async def start_over(self) -> None:
+        async with self._turn:
+            await self._database.reset(self._rows, self._seed)
+            self.effects = []
+            self._answered.clear()
 
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         async with self._turn:
