@@ -1,6 +1,13 @@
 """Small results files in other harnesses' formats."""
 
 import json
+from pathlib import Path
+
+import pytest
+
+from engine.records.run import Run
+
+SHARED = Path(__file__).parents[2].parent / "shared"
 
 DIFF = """Traceback (most recent call last):
 AssertionError: The hashes differ
@@ -61,6 +68,37 @@ def tau(task=0, repeat=0, reward=1.0, outputs=None, **changes):
     } | changes
 
 
+def simulation(task="0", repeat=0, **changes):
+    def calling(role, name):
+        call = {"id": "c", "name": name, "arguments": {"bags": 3.0}}
+        return {"role": role, "tool_calls": [call], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
+
+    return {
+        "id": f"{task}-{repeat}",
+        "task_id": task,
+        "trial": repeat,
+        "termination_reason": "user_stop",
+        "agent_cost": 0.25,
+        "user_cost": 0.125,
+        "reward_info": {"reward": 1.0},
+        "messages": [
+            {"role": "assistant", "content": "Hi!"},
+            {"role": "user", "content": "Add my bags."},
+            calling("assistant", "add_bags"),
+            {"role": "tool", "id": "c", "content": "Error: no", "error": True},
+            {"role": "assistant", "content": "Try your phone."},
+            calling("user", "restart") | {"content": "Nobody hears this."},
+            {"role": "tool", "id": "c", "content": "Restarted"},
+            {"role": "user", "content": "###STOP###"},
+        ],
+    } | changes
+
+
+def tau2(*simulations, **changes):
+    info = {"agent_info": {"llm": "their-model"}, "environment_info": {"domain_name": "airline"}}
+    return json.dumps({"info": info, "tasks": [{"id": "0"}], "simulations": simulations} | changes, indent=2)
+
+
 def lines(*rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
@@ -79,3 +117,15 @@ def imported(project, content, *flags):
 def figures(project):
     project.cli("report", project.output, "--json")
     return json.loads(project.out)["models"][0]
+
+
+def published(project, name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"the recorded results {name} are not here")
+    assert project.cli("import", SHARED / name, "--output", project.output) == 0
+    return figures(project)
+
+
+def records(project):
+    run = Run(project.output)
+    return [(trial, run.detail(trial)) for trial in run.trials()]

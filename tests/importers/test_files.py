@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from engine.records.importers import rows
 from engine.records.run import Run
-from tests.importers.sources import imported, lines, listed, tau, tb, text
+from tests.importers.sources import imported, lines, listed, simulation, tau, tau2, tb, text
 
 TWO_LINES, A_LIST = lines(tb(), tb(repeat=1)), listed(tau(), tau(repeat=1))
 
@@ -37,8 +38,16 @@ BAD = {
     "huge repeat": (lines(tb(repeat=10**9)), "must be at most 9999"),
     "no reward": (listed(tau(reward=float("nan"))), "reward: Expected `float`"),
     "mixed formats": (lines(tb(), tau()), 'line 2 (a thinkingbox trial) needs the key "uid"'),
-    "duplicate": (lines(tb(), tb()), "is also on line 1"),
-    "unknown": ('{"hello": 1}\n', "line 1 is not a trial in a known format"),
+    "duplicate": (lines(tb(), tb()), "agent.json, line 1. Keep one"),
+    "unknown": ('{"hello": 1}\n', "line 1 is in an unknown format"),
+    "unknown, indented": (json.dumps({"runs": [1]}, indent=2), "line 1 is in an unknown format"),
+    "unknown, wrapped": ('{"runs": [1,\n 2]}', "line 1 is in an unknown format"),
+    "not json": ("task,passed\n1,true\n", "is in an unknown format"),
+    "compressed": (gzip.compress(TWO_LINES.encode()), "unpack it first"),
+    "torn object": (tau2(simulation())[:-40], "is torn or damaged"),
+    "two objects": (tau2(simulation()) * 2, "starts a second run's results"),
+    "no simulations": (tau2(), "hold no trials"),
+    "bad simulation": (tau2(simulation(), simulation(agent_cost=-1)), "simulations[1]: agent_cost must be at least 0"),
     "empty": ("", "holds no trials"),
     "empty list": ("[ ]", "holds no trials"),
     "deep": ("[" * 100_000, "nested too deeply"),
@@ -51,7 +60,7 @@ def test_bad_input_is_named_and_leaves_nothing(project, name):
     content, complaint = BAD[name]
     assert imported(project, content) == 2
     assert complaint in project.err
-    assert not list(project.output.parent.iterdir())
+    assert not list(project.output.parent.glob("*"))
 
 
 @pytest.mark.parametrize("content", [TWO_LINES, A_LIST], ids=["lines", "list"])

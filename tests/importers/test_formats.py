@@ -1,23 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from engine.records.run import Run
-from tests.importers.sources import calls, figures, imported, lines, listed, response, tau, tb, text
-
-SHARED = Path(__file__).parents[2].parent / "shared"
-
-
-def published(project, name):
-    if not (SHARED / name).exists():
-        pytest.skip(f"the recorded results {name} are not here")
-    assert project.cli("import", SHARED / name, "--output", project.output) == 0
-    return figures(project)
-
-
-def records(project):
-    run = Run(project.output)
-    return [(trial, run.detail(trial)) for trial in run.trials()]
+from tests.importers.sources import calls, figures, imported, lines, listed, published, records, response, tau, tb, text
 
 
 def test_tau_benchs_published_scores_are_reproduced(project):

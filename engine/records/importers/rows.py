@@ -1,4 +1,4 @@
-"""The rows of a results file, one in memory at a time: its lines, or the items of its one list."""
+"""The rows of a results file, one in memory at a time: its lines, its indented objects or its list's items."""
 
 import json
 import re
@@ -9,10 +9,14 @@ from typing import Any, TextIO
 
 from engine.errors import InputError
 from engine.files.text import encoding_of
+from engine.records.values import storable
 
+ADVICE = "Name the results of `tb infer`, tau-bench or tau2-bench."
 MAX_ROW_CHARS = 64_000_000
+MAX_OBJECT_CHARS = 1_000_000_000  # for an indented object, which may hold a whole run
 _CHUNK = 1 << 20
 _SPACE = re.compile(r"\s*")
+_INDENTED_OBJECT = re.compile(r"\{(.*[{\[,])?[ \r]*\n")  # by its first line, which leaves it open
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 # The standard library's decoder, because Python harnesses write NaN and lone surrogates, which the others refuse.
 _decoder = json.JSONDecoder()
@@ -23,18 +27,33 @@ Rows = Iterator[tuple[int, Any]]
 
 def read_rows(path: Path) -> Rows:
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Name the results file of `tb infer` or of tau-bench.")
+        raise InputError(f"{path} is not a file. {ADVICE}")
     try:
         with path.open("rb") as raw:
             encoding = encoding_of(raw.read(4), stated="utf_8")  # JSON is UTF-8, unless a byte-order mark says not
         with path.open(encoding=encoding, errors="surrogateescape", newline="\n") as file:
-            is_list = file.read(_CHUNK).lstrip("\ufeff").lstrip().startswith("[")
+            start = file.read(_CHUNK).lstrip("\ufeff").lstrip()
             file.seek(0)
-            yield from _items(_ReadBuffer(file, path)) if is_list else _lines(file, path)
+            if start.startswith("["):
+                yield from _items(_ReadBuffer(file, path, MAX_ROW_CHARS))
+            elif _INDENTED_OBJECT.match(start):
+                yield from _objects(_ReadBuffer(file, path, MAX_OBJECT_CHARS))
+            elif start.startswith("{") or not start:
+                yield from _lines(file, path)
+            else:
+                _require_utf8(start, path, 1)
+                raise InputError(f"{path} is in an unknown format, and is not JSON. {ADVICE}")
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path} is damaged: its UTF-16 text is broken or cut short. Copy it again.") from None
+
+
+def storable_row(row: Any, place: str) -> Any:
+    try:
+        return storable(row)
+    except RecursionError:
+        raise InputError(f"{place} is nested too deeply. Flatten or delete that trial.") from None
 
 
 def _lines(file: TextIO, path: Path) -> Rows:
@@ -42,7 +61,7 @@ def _lines(file: TextIO, path: Path) -> Rows:
         if not (line := file.readline(MAX_ROW_CHARS + 1)):
             return
         if len(line) > MAX_ROW_CHARS:
-            raise _too_long(path, number)
+            raise _too_long(path, number, MAX_ROW_CHARS)
         if text := line.lstrip("\ufeff").strip():  # files that were joined keep their marks
             _require_utf8(text, path, number)
             try:
@@ -55,8 +74,8 @@ def _lines(file: TextIO, path: Path) -> Rows:
 class _ReadBuffer:
     """The part of a file that has been read, but not yet used."""
 
-    def __init__(self, file: TextIO, path: Path) -> None:
-        self.path, self.line = path, 1
+    def __init__(self, file: TextIO, path: Path, limit: int) -> None:
+        self.path, self.line, self._limit = path, 1, limit
         self._file, self._text, self._at = file, "", 0
 
     def take(self, symbol: str) -> bool:
@@ -96,9 +115,9 @@ class _ReadBuffer:
         self._at = to
 
     def _extend(self) -> bool:
-        if (held := len(self._text) - self._at) >= MAX_ROW_CHARS:
-            raise _too_long(self.path, self.line)
-        if more := self._file.read(min(max(held, _CHUNK), MAX_ROW_CHARS - held)):
+        if (held := len(self._text) - self._at) >= self._limit:
+            raise _too_long(self.path, self.line, self._limit)
+        if more := self._file.read(min(max(held, _CHUNK), self._limit - held)):
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
 
@@ -112,6 +131,12 @@ def _items(buffer: _ReadBuffer) -> Rows:
             yield buffer.row()
     if not buffer.take("]") or buffer.peek():
         raise InputError(f"{buffer.path}, line {buffer.line} is torn or damaged: the list doesn't end as JSON's do.")
+
+
+def _objects(buffer: _ReadBuffer) -> Rows:
+    buffer.take("\ufeff")
+    while buffer.peek():
+        yield buffer.row()
 
 
 def _require_utf8(text: str, path: Path, first_line: int) -> None:
@@ -129,5 +154,5 @@ def _damaged(path: Path, line: int, error: Exception) -> InputError:
     )
 
 
-def _too_long(path: Path, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: a trial is over the limit of {MAX_ROW_CHARS:,} characters. Delete it.")
+def _too_long(path: Path, line: int, limit: int) -> InputError:
+    return InputError(f"{path}, line {line} starts a value over the limit of {limit:,} characters. Split or delete it.")

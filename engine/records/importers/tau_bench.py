@@ -5,14 +5,20 @@ from typing import Any
 from msgspec import Struct, field, json
 
 from engine.files.documents import convert
-from engine.records.importers.harness import Harness, ImportedTrial, Repeat, TranscriptBuilder, unmetered
+from engine.records.importers.harness import (
+    REWARD_TOLERANCE,
+    Harness,
+    ImportedTrial,
+    Repeat,
+    TranscriptBuilder,
+    unmetered,
+)
 from engine.records.manifest import TaskPin
 from engine.records.transcript import Message
 from engine.records.trial import Finding
 from engine.records.values import digest
 
 _NAME = "tau-bench"
-_TOLERANCE = 1e-6  # its own, for a reward that counts as 1
 
 
 class _Function(Struct):
@@ -78,7 +84,7 @@ def _read(document: Any, where: str) -> ImportedTrial:
     )
     if row.info.error is not None:
         trial.status, trial.error, trial.traceback = "error", row.info.error, row.info.traceback
-    elif abs(row.reward - 1) > _TOLERANCE:
+    elif abs(row.reward - 1) > REWARD_TOLERANCE:
         trial.status, trial.findings = "fail", _findings(row.info)
         if task and task.actions:
             trial.traceback = "\n".join(["Expected actions:", *(json.encode(each).decode() for each in task.actions)])

@@ -7,7 +7,15 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field, json
 
 from engine.files.documents import convert
-from engine.records.importers.harness import Harness, ImportedTrial, Repeat, TranscriptBuilder, unmetered
+from engine.records.importers.harness import (
+    Harness,
+    ImportedTrial,
+    Repeat,
+    Seconds,
+    Tokens,
+    TranscriptBuilder,
+    unmetered,
+)
 from engine.records.manifest import TaskPin
 from engine.records.spend import Spend
 from engine.records.transcript import Message
@@ -31,9 +39,6 @@ _KINDS: dict[str, FindingKind] = {
     "missing in result (present in golden)": "missing",
     "present in result (missing in golden)": "extra",
 }
-
-_Tokens = Annotated[int, Meta(ge=0, le=10**12)]
-_Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class _MessageMetadata(Struct):
@@ -63,13 +68,13 @@ class _Response(Struct, tag_field="T", tag="ToolResponse"):
 
 
 class _TokenDetails(Struct):
-    cached_tokens: _Tokens = 0
-    reasoning_tokens: _Tokens = 0
+    cached_tokens: Tokens = 0
+    reasoning_tokens: Tokens = 0
 
 
 class _Usage(Struct):
-    input_tokens: _Tokens = 0
-    output_tokens: _Tokens = 0
+    input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
     input_tokens_details: _TokenDetails = field(default_factory=_TokenDetails)
     output_tokens_details: _TokenDetails = field(default_factory=_TokenDetails)
 
@@ -88,8 +93,8 @@ class _Error(Struct):
 class _Metadata(Struct):
     scenario: str = _NAME
     repetition: Repeat | None = None
-    time_agent: _Seconds = 0.0
-    time_tool: _Seconds = 0.0
+    time_agent: Seconds = 0.0
+    time_tool: Seconds = 0.0
     error: _Error = field(default_factory=_Error)
 
 
