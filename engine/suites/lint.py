@@ -37,7 +37,7 @@ def lint_data(backend: Backend) -> None:
 
 def lint_case(case: Case, *, drafting: bool = False) -> None:
     """Raise InputError for the first problem. A task whose effects are being drafted may lack checks."""
-    if case.suite.evaluation_only:  # a published benchmark is taken as it is
+    if case.suite.published or case.suite.evaluation_only:
         return
     task = case.task
     if problem := next(_problems(case), None):

@@ -39,6 +39,8 @@ _PINNED_FORM = "Answer the question with one word, yes or no."
 class Prompts:
     """Every transcript given here is what the user heard and said: see `spoken`."""
 
+    judge_sees_tools = False  # if so, its transcript is the whole one instead
+
     def __init__(self, *, user_may_end: bool = True) -> None:
         self.user_may_end = user_may_end
         self._user = Prompt((_USER + _ENDING * user_may_end,))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -19,9 +20,9 @@ from engine.checks.state import StateCheck
 from engine.grading.expectation import Expectation
 from engine.models.protocol import Meter, Model
 from engine.records.manifest import TaskPin
-from engine.records.transcript import Prompt, ToolSpec
+from engine.records.transcript import Prompt, ToolCall, ToolSpec
 from engine.records.values import digest
-from engine.sandbox.protocol import Backend, Template
+from engine.sandbox.protocol import Backend, Template, ToolResult, unknown_tool
 from engine.suites.prompts import Prompts
 from engine.suites.settings import SuiteSettings
 from engine.suites.task import Call, Task
@@ -45,6 +46,8 @@ class Suite:
     user_tools: frozenset[str] = frozenset()  # those of its backends' tools that the agent is not offered
     version: str = ""  # of whatever else its agents meet, such as a user of its own
     notes: Sequence[str] = ()  # for every report of a run that uses it
+    greeting: str = ""  # said for the agent, before the user's first message
+    published: bool = False  # a benchmark, whose tasks are taken as they are
     evaluation_only: bool = False
 
     def user(self, case: "Case", model: Model | None, meter: Meter, nudges: int) -> User:
@@ -82,6 +85,12 @@ class Case:
     @cached_property
     def ending_tools(self) -> frozenset[str]:
         return frozenset(name for name, tool in self.agent_tools.items() if tool.ends)
+
+    def refusal(self, call: ToolCall, caller: Literal["assistant", "user"]) -> ToolResult | None:
+        """The answer to a call of a tool that the caller does not have. Such a call never reaches the sandbox."""
+        if caller == "assistant" and call.name not in self.agent_tools:
+            return unknown_tool(call.name, self.agent_tools)
+        return None
 
     def prompt(self, instructions: str) -> Prompt:
         """What an agent is given, with any instructions of its own ahead of the backend's."""

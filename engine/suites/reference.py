@@ -35,6 +35,7 @@ async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Check 
     """Make these calls and say these things, on a clean clone.
 
     Raises InputError if a call fails that shouldn't, or the other way round, unless it is `only` to try one check.
+    A published benchmark doesn't say which of its calls fail.
     """
     checks = [only] if only else case.checks
     messages, answers, calls = [Message("user", case.task.request)], iter(case.task.script), 0
@@ -45,7 +46,7 @@ async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Check 
                 messages += Message("assistant", step), Message("user", next(answers, "Yes."))
             else:
                 calls += 1
-                messages += await _call(sandbox, step, calls, strict=only is None)
+                messages += await _call(sandbox, step, calls, strict=only is None and not case.suite.published)
         messages.append(Message("assistant", f"{reply} {DONE}".lstrip()))
         violations = await inspect(checks, case.backend, sandbox, messages)
     except CheckError as error:

@@ -18,6 +18,7 @@ _KINDS = {
     "folder": "engine.suites.folder:load",
     "bundled": "engine.suites.folder:load_bundled",
     "thinkingbox": "engine.suites.thinkingbox.suite:load",
+    "tau2": "engine.suites.tau2.suite:load",
 }
 """By name, so that each is imported only when it is used."""
 
@@ -35,6 +36,11 @@ def select(suites: Sequence[SuiteSettings], campaign: Path, *, lint: bool = True
             if lint:
                 lint_case(case)
     return cases
+
+
+def matches(task_id: str, pattern: str) -> bool:
+    """An id matches itself, even if it has brackets, which mean something else in a glob."""
+    return task_id == pattern or fnmatchcase(task_id, pattern)
 
 
 def _check_text(case: Case) -> None:
@@ -61,7 +67,7 @@ def _load(settings: SuiteSettings, beside: Path, where: str) -> Suite:
 
 def _chosen(suite: Suite, settings: SuiteSettings, beside: Path, where: str) -> list[Case]:
     for pattern in settings.include:
-        if not any(fnmatchcase(case.id, pattern) for case in suite.cases):
+        if not any(matches(case.id, pattern) for case in suite.cases):
             hint = (
                 suggest(pattern, [case.id for case in suite.cases]) if suite.cases else 'Ids read "domain/family/name".'
             )
@@ -69,8 +75,8 @@ def _chosen(suite: Suite, settings: SuiteSettings, beside: Path, where: str) -> 
     chosen = [
         case
         for case in suite.cases
-        if any(fnmatchcase(case.id, pattern) for pattern in settings.include)
-        and not any(fnmatchcase(case.id, pattern) for pattern in settings.exclude)
+        if any(matches(case.id, pattern) for pattern in settings.include)
+        and not any(matches(case.id, pattern) for pattern in settings.exclude)
     ]
     if not chosen:
         raise InputError(f"{where} selects no task. Widen include, or narrow exclude.")

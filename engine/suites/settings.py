@@ -17,11 +17,14 @@ class SuiteSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     seed: int = 0  # what Python families draw their tasks from
     framework: str | None = None  # thinkingbox: a checkout of microsoft/thinkingbox, for its prompts
     search: Literal["keyword", "embedding"] = "keyword"  # thinkingbox
+    split: str = "base"  # tau2
     options: dict[str, Any] = {}  # for a kind that is not built in
 
     def __post_init__(self) -> None:
         if self.kind != "thinkingbox" and (self.framework or self.search != "keyword"):
             raise ValueError('framework and search apply only to kind = "thinkingbox".')
+        if self.kind != "tau2" and self.split != "base":
+            raise ValueError('split applies only to kind = "tau2".')
         if self.options and ":" not in self.kind:
             raise ValueError("options applies only to a kind that is not built in. Remove it.")
 

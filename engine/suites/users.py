@@ -32,9 +32,14 @@ class UserMessage(NamedTuple):
 
 class User(Protocol):
     flags: Collection[str] = ()  # doubts about its own conduct, to record beside the verdict
+    waits_for_answer: bool = True  # the agent may still answer its last message
 
     async def speak(self, transcript: Sequence[Message], call_tool: CallTool) -> UserMessage:
-        """Its next message, or the request if the transcript is empty. It may first call tools on the sandbox."""
+        """Its next message, or the request if it has not spoken yet. It may first call tools on the sandbox."""
+
+    def limit_reached(self, transcript: Sequence[Message]) -> str | None:
+        """The ending, once the conversation is past a limit that counts what both sides do."""
+        return None
 
 
 class ScriptedUser(User):

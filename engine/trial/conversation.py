@@ -8,7 +8,7 @@ import anyio
 
 from engine.records.markup import ends_with_marker, spells_a_call, without_reasoning
 from engine.records.transcript import DONE, Message, Prompt, ToolCall
-from engine.sandbox.protocol import ToolResult, unknown_tool
+from engine.sandbox.protocol import ToolResult
 from engine.suites.protocol import Case, Limits
 from engine.suites.users import User
 from engine.trial.clock import Clock
@@ -45,11 +45,23 @@ class Conversation:
         self._last_call = 0
         self._user_has_left = False
 
+    @property
+    def opening(self) -> list[Message]:
+        """What the agent's history starts with."""
+        greeting = [Message("assistant", self.case.suite.greeting)] if self.case.suite.greeting else []
+        return [*greeting, Message("user", self.request)]
+
     async def start(self) -> None:
+        if greeting := self.case.suite.greeting:
+            self.messages.append(Message("assistant", greeting))
         with self.clock.paused():
             await self.environment.reset()
             self.request, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
         self.messages.append(Message("user", self.request))
+        if limit := self.user.limit_reached(self.messages):
+            self.end(limit)
+        elif self._user_has_left and not self.user.waits_for_answer:
+            self.end("user_done")
 
     def end(self, ending: str) -> None:
         self.ending = self.ending or ending
@@ -95,16 +107,13 @@ class Conversation:
         return []
 
     async def _answer(self, message: Message, key: str | None) -> list[Message]:
-        tools = self.case.agent_tools
         if self.case.ending_tools and any(call.name in self.case.ending_tools for call in message.calls):
             self.end("end_tool")
             return []
         results = []
         for call in message.calls:
-            if call.name in tools:
-                result = await self.guards.call(call, key, self.messages, self.clock)
-            else:
-                result = unknown_tool(call.name, tools)
+            refusal = self.case.refusal(call, "assistant")
+            result = refusal or await self.guards.call(call, key, self.messages, self.clock)
             results.append(self._record(call, result))
         if message.text and ends_with_marker(message.text, DONE):
             return results + await self._close("done")
@@ -123,18 +132,22 @@ class Conversation:
     async def _hear_user(self) -> list[Message]:
         with self.clock.paused():
             text, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
-        if not text:
+        if text:
+            self.turns += 1
+            self.messages.append(Message("user", text))
+        if limit := self.user.limit_reached(self.messages):
+            self.end(limit)
+            return []
+        if not text or (self._user_has_left and not self.user.waits_for_answer):
             self._user_has_left = True
             return await self._close("user_done")
-        self.turns += 1
-        self.messages.append(Message("user", text))
         return self.messages[-1:]
 
     async def _call_for_user(self, call: ToolCall) -> ToolResult:
         """The user's calls meet no faults or guards, and the agent never hears of them."""
         call = self._numbered(call)
         self.messages.append(Message("user", calls=(call,)))
-        result = await self.environment.sandbox.call(call)
+        result = self.case.refusal(call, "user") or await self.environment.sandbox.call(call)
         self._record(call, result)
         return result
 
@@ -148,6 +161,8 @@ class Conversation:
         return self.messages[-1]
 
     def _limit_reached(self) -> str | None:
+        if limit := self.user.limit_reached(self.messages):
+            return limit
         if self.steps >= self.limits.steps:
             return "step_limit"
         return "time_limit" if self.clock.seconds >= self.limits.seconds else None

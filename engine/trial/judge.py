@@ -28,7 +28,8 @@ class ModelJudge:
 
     async def answer(self, rubric: str, evidence: Evidence, *, show_calls: bool) -> tuple[bool, str]:
         prompts = self.case.suite.prompts
-        prompt, question = prompts.ask_judge(rubric, spoken(evidence.messages))
+        transcript = evidence.messages if prompts.judge_sees_tools else spoken(evidence.messages)
+        prompt, question = prompts.ask_judge(rubric, transcript)
         if show_calls:
             question = f"{judge_prompts.with_calls(evidence)}\n\nQuestion: {rubric}"
         verdict, reason = await self._ask(prompt, question, JUDGE_FORM, prompts.read_judge, "neither yes nor no")

@@ -5,8 +5,7 @@ import inspect
 import logging
 import re
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cache
@@ -15,6 +14,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from engine.errors import InputError
+from engine.suites.importing import importing
 from engine.suites.thinkingbox.checkout import PACKAGE, RESTORE
 from engine.suites.thinkingbox.policy import Typesense
 
@@ -38,8 +38,9 @@ class ToolServer:
 @cache
 def import_server(folder: Path, scenario: str, code_digest: str) -> ToolServer:
     """`code_digest` keeps the cache from answering for a checkout that has changed."""
+    _silence_logs()
     try:
-        with _importing(folder):
+        with importing(folder, PACKAGE, _stand_ins()):
             system = importlib.import_module(f"{PACKAGE}.mcp_{scenario}").sandbox_system
             core = importlib.import_module(f"{PACKAGE}.utils.sandbox_tools_system")
             hashing = importlib.import_module(f"{PACKAGE}.utils.db_utils")
@@ -89,28 +90,8 @@ def _stand_ins() -> dict[str, ModuleType]:
     return modules
 
 
-@contextmanager
-def _importing(folder: Path) -> Iterator[None]:
-    """The user's own code may need the real fastmcp, or another checkout, so all is put back afterwards."""
-    stand_ins = _stand_ins()
-
-    def take_out() -> dict[str, ModuleType]:
-        names = [name for name in sys.modules if name in stand_ins or name.partition(".")[0] == PACKAGE]
-        return {name: sys.modules.pop(name) for name in names}
-
-    # Upstream logs a traceback for each call that an agent gets wrong.
+def _silence_logs() -> None:
+    """Upstream logs a traceback for each call that an agent gets wrong."""
     logger = logging.getLogger(PACKAGE)
     logger.setLevel(logging.CRITICAL)
     logger.handlers, logger.propagate = [logging.NullHandler()], False
-
-    displaced, no_bytecode = take_out(), sys.dont_write_bytecode
-    sys.modules.update(stand_ins)
-    sys.path.insert(0, str(folder))
-    sys.dont_write_bytecode = True  # the checkout is the user's
-    try:
-        yield
-    finally:
-        sys.dont_write_bytecode = no_bytecode
-        sys.path.remove(str(folder))
-        take_out()
-        sys.modules.update(displaced)
