@@ -7,7 +7,7 @@ from engine.checks.lint import repeated, unknown_columns, unknown_ignores, unkno
 from engine.errors import InputError
 from engine.grading.expectation import Invariant
 from engine.sandbox import invariants
-from engine.sandbox.external.backend import ExternalBackend
+from engine.sandbox.external.backend import ExternalBackend, shares_database
 from engine.sandbox.protocol import Backend
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.protocol import Case
@@ -70,10 +70,25 @@ def _problems(case: Case) -> Iterator[str]:
                 yield from unknown_tool_name(f"counterexamples[{n}]", step.tool, backend)
     if task.counterexamples and not task.checks:
         yield "counterexamples are for Python checks, and it has none. Remove them."
+    if shares_database(backend):
+        yield from _checks_of_calls(case)
     for check in case.checks:
         yield from check.lint(backend)
     names = [rule.name for rule in (*backend.invariants, *task.invariants)] + [each.name for each in task.payloads]
     yield from repeated("invariants and payloads", names)
+
+
+def _checks_of_calls(case: Case) -> Iterator[str]:
+    """An agent that wrote with its own tools would pass some of these whatever it did, and fail the others."""
+    keys = ("must_call", "must_not_call", "order", "confirm", "payloads", "rubrics_with_calls")
+    used = [key for key in keys if getattr(case.task, key)]
+    if (case.task.detours or case.backend.detours) == "fail":
+        used.append('detours = "fail"')
+    if used:
+        yield (
+            f"{used[0]} needs to see every call, but with share_database an agent's own tools go unseen. "
+            "Remove one or the other."
+        )
 
 
 def _check_invariants(backend: Backend, rules: Sequence[Invariant], where: str) -> None:
