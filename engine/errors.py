@@ -5,7 +5,8 @@ ToolError       a tool refuses a call: the agent reads it, and the trial goes on
 ProviderError   one model call failed for good: the trial is an error, and is rerun on resume
 Interruption    the trial is dropped unrecorded, and a resume runs it
   ModelStopped    bad key, unknown model, spent credit or dead endpoint: that model can't go on
-  Withdrawn       the run is winding down, and this trial had not yet made a call
+  Withdrawn       the run is winding down before this trial's first call, or its budget is spent
+Stuck           raised into code that will not return
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,7 +35,11 @@ class ModelStopped(Interruption):
 
 
 class Withdrawn(Interruption):
-    """A trial's first call was still queued when the run began to wind down."""
+    """A trial's call was not sent, because the run is winding down or its budget is spent."""
+
+
+class Stuck(BaseException):
+    """It is no Exception, so that a loop that retries on errors lets it through."""
 
 
 def find_error(error: BaseException, *kinds: type[BaseException]) -> BaseException | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE", re.I)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_KEY = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|(?<=Bearer ))[\w.~+/-]{20,}")
 _LONG = 8
 
 
@@ -15,6 +16,11 @@ def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
         edge = "" if len(secret) >= _LONG else r"\b"
         text = re.sub(edge + re.escape(secret) + edge, mask, text)
     return text
+
+
+def without_secrets(text: str, known: Iterable[str] = ()) -> str:
+    """For what other people's code raised, which may quote any key that it could reach."""
+    return _KEY.sub("[secret]", redact(text, likely_secrets((), known)))
 
 
 def likely_secrets(variables: Iterable[str], others: Iterable[str] = ()) -> list[str]:

@@ -13,8 +13,8 @@ from benchmarks.figures import Bench, Figure, check
 from benchmarks.processes import Job
 from benchmarks.provider import Provider, flaky
 from benchmarks.serving import cast
-from engine.records.run import Run, Slot
-from engine.records.trial import Trial
+from engine.records.run import Run
+from engine.records.trial import Slot, Trial
 
 _MODELS, _TASKS, _IN_FLIGHT = TWELVE[:2], 10, 8
 _MAY_DIFFER = {"uncounted_cost_usd", "reruns", "seconds", "seconds_p50", "seconds_p95"}

@@ -11,6 +11,7 @@ from engine.records.markup import without_reasoning
 from engine.records.transcript import DONE
 from engine.records.trial import NORMAL_ENDINGS
 from engine.records.values import clean
+from engine.redact import without_secrets
 from engine.trial.conversation import Conversation
 from engine.trial.strays import STRAYS, as_error
 
@@ -33,6 +34,7 @@ class ExternalAgent(Agent):
 
     async def act(self, conversation: Conversation) -> None:
         """A crash or a hang is the agent's own outcome, and is graded. ProviderError marks an outage, which is not."""
+        conversation.agent_runs_code = True
         async with anyio.create_task_group() as group:
             group.start_soon(_watch, conversation, group.cancel_scope)
             try:
@@ -40,11 +42,13 @@ class ExternalAgent(Agent):
                     await self._work_and_close(conversation)
             except Exception as error:
                 conversation.failure = conversation.failure or find_error(error, Interruption, ProviderError)
-                conversation.crash = clean(str(error) if isinstance(error, AgentCrash) else traceback.format_exc())
+                crash = str(error) if isinstance(error, AgentCrash) else traceback.format_exc()
+                conversation.crash = without_secrets(clean(crash), self.secrets())
                 if conversation.ending in NORMAL_ENDINGS:
                     conversation.flags.add("late_crash")
                 conversation.end("agent_crash")
             group.cancel_scope.cancel()
+        conversation.agent_runs_code = False
         if conversation.failure:
             raise conversation.failure
 
@@ -69,7 +73,8 @@ class ExternalAgent(Agent):
 async def _watch(conversation: Conversation, scope: anyio.CancelScope) -> None:
     while conversation.ending is None:
         await anyio.sleep(_WATCH_SECONDS)
-        if conversation.clock.seconds >= conversation.limits.seconds:
-            conversation.end("time_limit")
+        # A step under way checks the limits as it ends. If it never does, that is the tool's fault.
+        if not conversation.turn.locked() and (limit := conversation.limit_reached()):
+            conversation.end(limit)
     await anyio.sleep(GRACE_SECONDS if conversation.ending in NORMAL_ENDINGS else _WATCH_SECONDS)
     scope.cancel()

@@ -7,6 +7,7 @@ from typing import Any
 from engine.agents.external import ExternalAgent
 from engine.agents.protocol import AgentContext
 from engine.agents.settings import AgentSettings
+from engine.agents.stoppable import stoppable
 from engine.errors import InputError
 from engine.trial.conversation import Conversation
 from engine.trial.episode import AgentFunction, Episode
@@ -28,7 +29,10 @@ class FunctionAgent(ExternalAgent):
         self._code = self.version or {"code": function_digest(function, context.where)}
 
     async def work(self, conversation: Conversation) -> str | None:
-        return await self._function(Episode(conversation, self.price))
+        return await stoppable(self._call(Episode(conversation, self.price)))
+
+    async def _call(self, episode: Episode) -> str | None:
+        return await self._function(episode)
 
     def behavior(self) -> dict[str, Any]:
         return {"agent": getattr(self._function, "__name__", type(self._function).__name__), **self._code}

@@ -13,7 +13,6 @@ from engine.mcp.access import bind, require_extra, url_of
 from engine.mcp.episode import RemoteEpisode, check_tool_names, open_remote
 from engine.models.providers import Providers
 from engine.models.transport.network import web_url
-from engine.redact import likely_secrets
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
@@ -80,7 +79,3 @@ class LaunchedAgent(McpAgent):
                     if not remote.episode.over:  # an outage after the last word spoils nothing
                         raise
         return None
-
-    def secrets(self, *others: str) -> list[str]:
-        keys = [endpoint.api_key_env or "" for endpoint in self.context.endpoints.values()]
-        return likely_secrets([*self.context.token_variables, *keys], others)

@@ -15,6 +15,7 @@ from engine.models.settings import Endpoint
 from engine.records.manifest import ModelPin
 from engine.records.spend import Spend
 from engine.records.values import digest, storable
+from engine.redact import likely_secrets
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
@@ -42,6 +43,7 @@ class Agent(ABC):
 
     model: ResolvedModel | None = None  # the provider's model that the engine calls for it
     simulated = False
+    resumable = False  # given the same replies, it makes the same requests
     seconds_per_call: float | None = None  # where that is known beforehand
     metered = True  # the engine sees all that it spends, so a trial with no charge was free
 
@@ -73,6 +75,10 @@ class Agent(ABC):
 
     def price_pin(self) -> dict[str, Any] | None:
         return {"source": "campaign", **storable(self.price)} if self.price else None
+
+    def secrets(self, *others: str) -> list[str]:
+        keys = [endpoint.api_key_env or "" for endpoint in self.context.endpoints.values()]
+        return likely_secrets([*self.context.token_variables, *keys], others)
 
     def pin(self) -> ModelPin:
         settings = self.behavior()

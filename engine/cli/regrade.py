@@ -32,6 +32,11 @@ async def _regrade(campaign: Campaign, stored: Run) -> int:
     problems = [outcome.halted] if outcome.halted else []
     if outcome.errors:
         problems.append(f"{len(outcome.errors):,} trials could not be graded. The first: {outcome.errors[0]}")
+    for reason, count in outcome.kept.items():
+        problems.append(
+            f"{count:,} trials keep their old verdict, because {reason}. "
+            "To apply the new checks to such trials, start a new run with --fresh."
+        )
     if stored.damage:
         problems.append(f"{len(stored.damage):,} damaged records were left out, the first at {min(stored.damage)}.")
     for problem in problems:

@@ -44,6 +44,7 @@ class LimitSettings(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     turns: Annotated[int, Meta(ge=0)] | None = None
     steps: Count | None = None
     seconds: Positive | None = None
+    usd: Positive | None = None
 
 
 class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):

@@ -1,13 +1,15 @@
 """One conversation with a model behind an endpoint."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, cast
+from zlib import crc32
 
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
-from engine.models.protocol import Meter, Reply
+from engine.models.protocol import Meter, Reply, Stop
 from engine.records.markup import without_reasoning
+from engine.records.replies import Turn
 from engine.records.transcript import Message, Prompt
 
 MOST_PAUSES = 10
@@ -34,8 +36,26 @@ class RemoteChat:
         self._call_ids: Sequence[str] = ()
 
     async def reply(self, news: Sequence[Message]) -> Reply:
-        model, first = self._model, not self._history
-        self._append(model.dialect.entries(news, self._call_ids))
+        first, store = not self._history, self._meter.replies
+        self._append(self._model.dialect.entries(news, self._call_ids))
+        if store is None:
+            return await self._ask(first)
+        request, length = self._checksums(news, first), len(self._history)
+        if turn := store.replay(request, news):
+            self._history += turn.history.encode()
+            self._call_ids = turn.call_ids
+            return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds)
+        reply = await self._ask(first)
+        added = self._history[length:].decode()
+        store.save(Turn(request, added, reply.text, reply.calls, tuple(self._call_ids), reply.stop, reply.seconds))
+        return reply
+
+    def _checksums(self, news: Sequence[Message], first: bool) -> list[int]:
+        checksums = [crc32(message.text.encode(errors="replace"), message.error) for message in news]
+        return [crc32(self._model.opening, crc32(self._prompt.prefix)), *checksums] if first else checksums
+
+    async def _ask(self, first: bool) -> Reply:
+        model = self._model
         paused: list[Reply] = []
         while len(paused) < MOST_PAUSES:
             answer = await model.send((model.opening, self._prompt.prefix, self._history, CLOSING), self._meter, first)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from engine.models.breaker import CircuitBreaker
 from engine.models.keys import KeyCommand
 from engine.models.limiter import Limiter
+from engine.models.protocol import Meter
 from engine.models.resolved import ResolvedModel
 from engine.models.transport.pool import Pool
 
@@ -27,13 +28,13 @@ class EndpointClient:
         self.demand = 0  # calls waiting or in flight
         self.retries = 0
         self.has_answered = False  # whether anything there has ever spoken the API
-        self.winding_down = False
+        self.withdraws: Callable[[Meter], bool] | None = None  # whose calls are no longer sent
 
-    def wind_down(self) -> None:
-        self.winding_down = True
-        self.limiter.dismiss(lambda waiter: not waiter.meter.under_way)
+    def withdraw(self, whose: Callable[[Meter], bool]) -> None:
+        self.withdraws = whose
+        self.limiter.dismiss(lambda waiter: whose(waiter.meter))
         for breaker in self.breakers.values():
-            breaker.wake(lambda meter: not meter.under_way)
+            breaker.wake(whose)
 
     def stop(self, model: str, reason: str) -> None:
         breaker = self.breakers[model]

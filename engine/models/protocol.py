@@ -5,6 +5,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from engine.records.replies import Turn
 from engine.records.spend import Spend
 from engine.records.transcript import Message, Prompt, ToolCall
 
@@ -20,8 +21,20 @@ class Reply(Struct, gc=False):
     seconds: float = 0.0  # the attempt that succeeded, without queues, back-off or failed attempts
 
 
+class ReplyStore(Protocol):
+    """Where a trial keeps its replies, so that it need not pay for them again."""
+
+    def replay(self, request: list[int], news: Sequence[Message]) -> Turn | None:
+        """The saved answer to this request, if there is one."""
+
+    def save(self, turn: Turn) -> None: ...
+
+
 class Meter(Protocol):
     """The trial on whose behalf a model is asked, in one role."""
+
+    @property
+    def replies(self) -> ReplyStore | None: ...
 
     @property
     def under_way(self) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from engine.models.client import EndpointClient
 from engine.models.limiter import Obstacle
-from engine.models.protocol import Model
+from engine.models.protocol import Meter, Model
 from engine.models.remote import RemoteModel
 from engine.models.resolved import ResolvedModel
 
@@ -33,7 +33,7 @@ class Providers:
         self.on_request: Callable[[str, bytes], None] | None = None  # is given each attempt's URL and exact body
         self._share = share
         self._clients: dict[str, EndpointClient] = {}
-        self._winding_down = False
+        self._winding_down = self._halted = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -45,14 +45,23 @@ class Providers:
     def model(self, resolved: ResolvedModel) -> Model:
         if resolved.endpoint_name not in self._clients:
             client = self._clients[resolved.endpoint_name] = EndpointClient(resolved, self._share, self._announce)
-            client.winding_down = self._winding_down
+            if self._winding_down:
+                client.withdraw(self._withdraws)
         return RemoteModel(resolved, self._clients[resolved.endpoint_name])
 
     def wind_down(self) -> None:
         """From now on, a call whose trial is not yet under way raises Withdrawn instead of being sent."""
         self._winding_down = True
         for client in self._clients.values():
-            client.wind_down()
+            client.withdraw(self._withdraws)
+
+    def halt(self) -> None:
+        """From now on, every call does. Those in flight go on."""
+        self._halted = True
+        self.wind_down()
+
+    def _withdraws(self, meter: Meter) -> bool:
+        return self._halted or not meter.under_way
 
     def loads(self) -> dict[str, Load]:
         return {name: _load(client) for name, client in self._clients.items()}

@@ -21,6 +21,7 @@ from engine.models.retries import ModelRequest, RetryLoop
 from engine.models.transport.connection import CutShort, RawResponse
 from engine.records.spend import Spend
 from engine.records.transcript import Prompt
+from engine.stalls import STALLS
 
 LONG_REPLY_BYTES = 1 << 20  # thousands of events, whose reading would hold up the loop
 BILLED_AFTER_SECONDS = 5.0  # a connection that is lost sooner was more likely stale than worked on
@@ -91,12 +92,13 @@ class RemoteModel:
         except KeyCommandError as error:
             return Failure("fatal", f"api_key_command: {error}", "Run the command yourself to see what it needs")
         client.on_request(self.resolved.address, request.body)
-        began = time.monotonic()
+        clock = STALLS.get().remote_time
+        began = clock()
         try:
             response = await client.pool.send(self._head_with(key.text) if key else self._head, request.body)
             body = response.content()
         except httpx.RequestError as error:
-            outcome = self._after_network_error(error, request, time.monotonic() - began)
+            outcome = self._after_network_error(error, request, clock() - began)
             if isinstance(error, CutShort):  # if the reply had all come, the wait for its end was not the model's time
                 began += error.silence
         else:
@@ -105,7 +107,7 @@ class RemoteModel:
                 return await self._exchange(request, key_renewed=True)
             outcome = await self._read(response, body)
         if isinstance(outcome, Answer) and outcome.reply:
-            outcome.reply.seconds = time.monotonic() - began
+            outcome.reply.seconds = max(0.0, clock() - began)
         return outcome
 
     async def _read(self, response: RawResponse, body: bytes) -> Answer | Failure:

@@ -99,7 +99,7 @@ class RetryLoop:
     def _raise_if_ended(self) -> None:
         if self._model.breaker.stopped:
             raise ModelStopped(self._model.breaker.stopped)
-        if self._model.client.winding_down and not self._request.meter.under_way:
+        if (withdraws := self._model.client.withdraws) and withdraws(self._request.meter):
             raise Withdrawn
 
     async def _wait(self) -> Permit:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 _BLOCK = 1 << 17
 
 
-def blocks(path: Path) -> Iterator[bytes]:
+def blocks(path: Path, *, missing_ok: bool = False) -> Iterator[bytes]:
     """Runs of whole lines. An unfinished last line is still being written, or was torn, and is left out."""
     try:
         with path.open("rb") as file:
@@ -24,7 +24,8 @@ def blocks(path: Path) -> Iterator[bytes]:
                     return
                 yield block
     except OSError as error:
-        raise unreadable(path, error) from None
+        if not (missing_ok and isinstance(error, FileNotFoundError)):
+            raise unreadable(path, error) from None
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -55,11 +56,13 @@ def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[
         return records
 
 
-def batches(path: Path, decoder: msgspec.json.Decoder[T], damage: set[str]) -> Iterator[list[T]]:
+def batches(
+    path: Path, decoder: msgspec.json.Decoder[T], damage: set[str], *, missing_ok: bool = False
+) -> Iterator[list[T]]:
     """A file's records, a block at a time. The place of each damaged line is added to `damage`."""
     # Counting lines costs a fifth as much as decoding them, so a second reader does it, and only up to damage.
-    behind, counted, first_line = blocks(path), 0, 1
-    for position, block in enumerate(blocks(path)):
+    behind, counted, first_line = blocks(path, missing_ok=missing_ok), 0, 1
+    for position, block in enumerate(blocks(path, missing_ok=missing_ok)):
         bad: list[int] = []
         records = decode(block, decoder, bad.append)
         if bad:

@@ -2,25 +2,29 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import secrets
 import threading
 import time
 import zlib
+from collections import deque
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from engine.files.writing import replace_file, sync_folder
+from engine.records.replies import FOLDER, SavedReply
 from engine.records.spend import Charge, Role, Spend, Total
 from engine.records.transcript import Message, Prompt, Result
-from engine.records.trial import Detail, Trial
+from engine.records.trial import Detail, Slot, Trial
 from engine.records.values import digest
 
 SYNC_SECONDS = 0.5
 _SHARED_FROM_CHARS = 160
 _REMEMBERED_RESULTS = 20_000
+_REPLY_FILE_BYTES = 8 << 20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -68,6 +72,7 @@ class Log:
         # A trial's line implies that its other records exist, so it is the last to be written and synced.
         self._files = [_File(run / kind / f"{self.name}.jsonl") for kind in ("spend", "results", "details", "trials")]
         self._spend, self._results, self._details, self._trials = self._files
+        self._replies = _ReplyFiles(run / FOLDER, self.name)
         self._totals: dict[tuple[str, Role], Total] = {}
         self._stored_results: set[str] = set()
         self._closing = threading.Event()
@@ -78,6 +83,9 @@ class Log:
         self._spend.append(_encode(charge) + b"\n")
         add_to_totals(self._totals, charge.model, charge.role, charge.spend, charge.spend.usd or 0.0)
 
+    def reply(self, reply: SavedReply) -> None:
+        self._replies.append(reply)
+
     def trial(self, trial: Trial, detail: Detail) -> None:
         messages = [
             self._shared(message) if message.role == "tool" and len(message.text) >= _SHARED_FROM_CHARS else message
@@ -87,6 +95,8 @@ class Log:
         trial.detail, trial.log = (self._details.size, len(line), zlib.crc32(line)), self.name
         self._details.append(line)
         self._trials.append(_encode(trial) + b"\n")
+        if trial.conversed:
+            self._replies.release((trial.model, trial.task, trial.repeat))
 
     def _shared(self, message: Message) -> Message:
         name = result_id(message.text)
@@ -101,13 +111,17 @@ class Log:
         closing = False
         while not closing:
             closing = self._closing.wait(SYNC_SECONDS)
-            for file in self._files:
+            spent = self._replies.take_spent()  # before the sync, so that the trials that replace them are on disk
+            for file in (*self._replies.files, *self._files):
                 file.sync()
+            for file in spent:
+                file.delete()
 
     def close(self) -> None:
+        self._replies.end_file()
         self._closing.set()
         self._syncer.join()
-        for file in self._files:
+        for file in (*self._replies.files, *self._files):
             file.close()
         if self._totals and os.path.exists(self._spend.path):
             with contextlib.suppress(OSError):  # only a shortcut: the journal has it all
@@ -119,6 +133,43 @@ class Log:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _ReplyFiles:
+    """A series of files, each of which can be deleted once all the trials in it have finished."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._paths = (folder / f"{name}-{number}.jsonl" for number in itertools.count(1))
+        self._unfinished: dict[_File, set[Slot]] = {}
+        self._newest: _File | None = None
+        self._spent: deque[_File] = deque()
+
+    @property
+    def files(self) -> list["_File"]:
+        return list(self._unfinished)
+
+    def append(self, reply: SavedReply) -> None:
+        if self._newest is None:
+            self._newest = _File(next(self._paths))
+            self._unfinished[self._newest] = set()
+        self._newest.append(_encode(reply) + b"\n")
+        self._unfinished[self._newest].add(reply.slot)
+        if self._newest.size >= _REPLY_FILE_BYTES:
+            self.end_file()
+
+    def end_file(self) -> None:
+        self._newest = None
+        self.release(None)
+
+    def release(self, finished: Slot | None) -> None:
+        for file, slots in list(self._unfinished.items()):
+            slots.discard(finished)
+            if not slots and file is not self._newest:
+                del self._unfinished[file]
+                self._spent.append(file)
+
+    def take_spent(self) -> list["_File"]:
+        return [self._spent.popleft() for _ in range(len(self._spent))]
 
 
 class _File:
@@ -163,3 +214,8 @@ class _File:
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
+
+    def delete(self) -> None:
+        self.close()
+        with contextlib.suppress(OSError):  # the next resume tidies up
+            self.path.unlink()

@@ -20,9 +20,6 @@ from engine.records.spend import Charge, Role, Total
 from engine.records.transcript import Prompt, Result
 from engine.records.trial import FORMAT, Detail, Trial
 
-Slot = tuple[str, str, int]
-"""A trial's key: model, task and repeat."""
-
 _TRIAL = msgspec.json.Decoder(Trial)
 _DETAIL = msgspec.json.Decoder(Detail)
 _RESULT = msgspec.json.Decoder(Result)

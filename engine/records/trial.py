@@ -10,6 +10,9 @@ from engine.records.transcript import Effect, Message, Row, row_place
 FORMAT = 2
 """The version of every stored shape in this package. Format 2 only adds to 1, which is read as it is."""
 
+Slot = tuple[str, str, int]
+"""A trial's key: model, task and repeat."""
+
 Status = Literal["pass", "fail", "error"]
 Signature = Literal["tool_usage", "no_action", "incomplete_resolution", "wrong_update"]
 FindingKind = Literal[
@@ -23,6 +26,7 @@ CUT_SHORT = {
     "turn_limit": "limit",
     "step_limit": "limit",
     "time_limit": "limit",
+    "cost_limit": "limit",
     "context_overflow": "overflow",
     "length": "cap",
     "empty_reply": "empty",

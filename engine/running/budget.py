@@ -1,38 +1,39 @@
 """The one rule for `budget_usd`: a job starts only if there is room for it, and for all that are in flight."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from math import sqrt
+from dataclasses import dataclass, field
 
 from engine.records.run import Run
+from engine.records.trial import Slot
 from engine.running.jobs import Job, JobResult
 
 _MARGIN = 1.25
+_DOUBT = 30.0  # how many times dearer than the first job the next ones may be
 
 
 @dataclass
 class _Forecast:
-    """Each job's estimate, scaled by how the estimates have turned out, and never below the dearest job so far."""
+    """What one model's jobs cost, for each unit of their size. Means are used, so one dear job holds up no other."""
 
     finished: int = 0
+    tasks: set[str] = field(default_factory=set)  # of the finished jobs
     paid: float = 0.0
-    estimated: float = 0.0
-    dearest: float = 0.0
-    in_flight: int = 0
-    estimated_in_flight: float = 0.0
+    size: float = 0.0
+    held: dict[Slot, float] = field(default_factory=dict)  # the size that is set aside for each job in flight
+    held_in_all: float = 0.0
+    size_in_flight: float = 0.0
+    paid_in_flight: float = 0.0
 
     @property
-    def scale(self) -> float:
-        return self.paid / self.estimated if self.estimated else 1.0
+    def rate(self) -> float:
+        """Cheap jobs finish first, so what those in flight have already cost counts too, as half of their whole."""
+        of_finished = self.paid / self.size if self.size else 1.0
+        return max(of_finished, 2 * self.paid_in_flight / self.size_in_flight) if self.held else of_finished
 
-    @property
-    def caution(self) -> float:
-        """How many times its likely cost is set aside for a job: several, while few are known."""
-        return _MARGIN + 4 / sqrt(self.finished or 1)
-
-    @property
-    def reserved(self) -> float:
-        return self.caution * max(self.in_flight * self.dearest, self.estimated_in_flight * self.scale)
+    def size_to_hold(self, job: Job) -> float:
+        """Many times its own while little is known. Repeats of one task say little about another."""
+        evidence = self.finished if job.task in self.tasks else len(self.tasks)
+        return _size(job) * (_MARGIN + _DOUBT / max(evidence, 1))
 
 
 class Budget:
@@ -53,10 +54,12 @@ class Budget:
     def spend(self, model: str, usd: float) -> None:
         self.spent += usd
         self.by_model[model] += usd
+        if self.limit and (forecast := self._forecasts[model, False]).held:
+            forecast.paid_in_flight += usd
 
     @property
     def overspent(self) -> bool:
-        """The forecasts were too low, and the jobs in flight must stop."""
+        """The forecasts were too low, and no further call may be made."""
         return self.limit is not None and self.spent >= self.limit and self.spent > self._spent_before
 
     @property
@@ -68,37 +71,47 @@ class Budget:
         if self.limit is None or _is_free(job):
             return True
         forecasts, forecast = self._forecasts.values(), self._forecast(job)
-        likely = max(forecast.dearest, job.estimate * forecast.scale)
-        if any(each.in_flight for each in forecasts):
-            need = sum(each.reserved for each in forecasts) + likely * forecast.caution
+        if any(each.held for each in forecasts):
+            need = sum(each.held_in_all * each.rate for each in forecasts) + forecast.size_to_hold(job) * forecast.rate
+        elif forecast.finished:
+            need = _size(job) * _MARGIN * forecast.rate
         else:
-            need = likely * _MARGIN if self.spent else 0.0  # an estimate alone never keeps a run from starting
+            need = 0.0  # an estimate alone never keeps a run from going on
         return self.spent < self.limit and self.spent + need <= self.limit
 
     def reserve(self, job: Job) -> None:
         if self.limit and not _is_free(job):
             forecast = self._forecast(job)
-            forecast.in_flight += 1
-            forecast.estimated_in_flight += job.estimate
+            forecast.held[job.slot] = held = forecast.size_to_hold(job)
+            forecast.held_in_all += held
+            forecast.size_in_flight += _size(job)
 
     def release(self, job: Job, result: JobResult) -> None:
         if self.limit and not _is_free(job):
             forecast = self._forecast(job)
-            forecast.in_flight -= 1
-            forecast.estimated_in_flight = forecast.estimated_in_flight - job.estimate if forecast.in_flight else 0.0
+            forecast.held_in_all -= forecast.held.pop(job.slot)
+            forecast.size_in_flight -= _size(job)
+            forecast.paid_in_flight -= result.usd
+            if not forecast.held:
+                forecast.held_in_all = forecast.size_in_flight = forecast.paid_in_flight = 0.0
             self.learn(job, result)
 
     def learn(self, job: Job, result: JobResult) -> None:
-        """A job that an error cut short shows only the least that one can cost."""
-        forecast, usd = self._forecast(job), result.usd
-        forecast.dearest = max(forecast.dearest, usd)
-        if result.status in ("pass", "fail") and (usd or not job.stored):
+        """A job that an error cut short shows nothing."""
+        if self.limit and result.status in ("pass", "fail") and (result.usd or not job.stored):
+            forecast = self._forecast(job)
             forecast.finished += 1
-            forecast.paid += usd
-            forecast.estimated += job.estimate
+            forecast.tasks.add(job.task)
+            forecast.paid += result.usd
+            forecast.size += _size(job)
 
     def _forecast(self, job: Job) -> _Forecast:
         return self._forecasts[job.model, job.stored is not None]
+
+
+def _size(job: Job) -> float:
+    """Its estimate. Jobs that have none count as equal, and as next to free until one has finished."""
+    return job.estimate or 1e-9
 
 
 def _is_free(job: Job) -> bool:

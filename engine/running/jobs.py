@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from engine.records.run import Slot
+from engine.records.replies import SavedReply
 from engine.records.symptoms import symptom_of
-from engine.records.trial import Detail, Trial
+from engine.records.trial import Detail, Slot, Trial
 
 
 class Job(Struct, array_like=True, gc=False):
@@ -16,6 +16,7 @@ class Job(Struct, array_like=True, gc=False):
     attempt: int = 1
     estimate: float = 0.0  # of its cost in USD, under a budget
     stored: tuple[Trial, Detail] | None = None  # a conversation that only needs grading
+    replies: list[SavedReply] | None = None  # that it goes on from
 
     @property
     def slot(self) -> Slot:

@@ -1,9 +1,10 @@
 """The event loop."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar, TypeVarTuple
 
-import anyio
+import uvloop
 
 from engine.errors import ungrouped
 
@@ -11,8 +12,24 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 LOOP_OPTIONS = {"use_uvloop": True}
+_LEFTOVER_SECONDS = 2.0
 
 
 def run_loop(function: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
-    with ungrouped():
-        return anyio.run(function, *arguments, backend_options=LOOP_OPTIONS)
+    """Like `asyncio.run`, but tasks and threads that other people's code has left behind can't keep it waiting."""
+
+    async def main() -> T:
+        return await function(*arguments)
+
+    runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+    loop = runner.get_loop()
+    try:
+        with ungrouped():
+            return runner.run(main())
+    finally:
+        leftovers = asyncio.all_tasks(loop)
+        for task in leftovers:
+            task.cancel()
+        leftovers.add(loop.create_task(loop.shutdown_asyncgens()))
+        loop.run_until_complete(asyncio.wait(leftovers, timeout=_LEFTOVER_SECONDS))
+        loop.close()

@@ -15,13 +15,16 @@ def check_access(selection: Selection) -> None:
         agent.check(selection.cases.values())
     for model in roles.values():
         model.require_key()
-    if campaign.settings.budget_usd is None:
+    budget = campaign.settings.budget_usd
+    if budget is None and campaign.settings.limits.usd is None:
         return
     unpriced = [f'"{name}"' for name, agent in selection.agents.items() if agent.price_pin() is None]
-    unpriced += [f"[{role}]" for role, model in roles.items() if model.price_pin() is None]
+    if budget:
+        unpriced += [f"[{role}]" for role, model in roles.items() if model.price_pin() is None]
+    setting = "budget_usd" if budget else "usd under [limits]"
     if unpriced:
         raise InputError(
-            f"{campaign.path} sets budget_usd, but no price is known for {', '.join(unpriced)}. "
+            f"{campaign.path} sets {setting}, but no price is known for {', '.join(unpriced)}. "
             "Add price = { input = …, output = … }, in USD per million tokens."
         )
 

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from engine.records.run import Slot
+from engine.records.trial import Slot
 from engine.running.backlog import Backlog
 from engine.running.budget import Budget
 from engine.running.jobs import Job, JobResult

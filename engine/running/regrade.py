@@ -1,6 +1,7 @@
 """Grading stored trials again, to apply corrected checks or another judge."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -25,7 +26,8 @@ from engine.running.workers.messages import unwritable
 from engine.running.workers.worker import Sink, Work
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
-from engine.trial.replay import ReplayError, replay
+from engine.trial.records import NOT_REGRADED, next_revision
+from engine.trial.replay import EffectsDiffer, ReplayError, replay
 
 _AT_ONCE = 32
 
@@ -35,6 +37,7 @@ class Regraded:
     examined: int = 0
     changes: list[str] = field(default_factory=list)  # a line for each verdict that changed
     errors: list[str] = field(default_factory=list)  # why, for each trial that is left without a verdict
+    kept: Counter[str] = field(default_factory=Counter)  # the trials that keep an old verdict, by the reason
     halted: str = ""  # why it stopped short
 
 
@@ -114,11 +117,14 @@ class _Regrader:
         assert job.stored
         old, stored = job.stored
         case, checks, detail = self._cases[job.task], self._run.manifest.tasks[job.task].checks, stored
-        if checks in (STALE, STALE_ANSWERS):  # so what other checks, or another judge, had put in the record must go
+        if checks in (STALE, STALE_ANSWERS) or NOT_REGRADED in old.flags:
+            # What other checks, or another judge, had put in the record must go.
             detail = replace(self._without_stale_answers(stored), violations=[])
             if any(check.needs_sandbox for check in case.checks):
                 try:
                     replayed = await replay(case, stored, runner.config.world_seed(job.task, job.repeat))
+                except EffectsDiffer as difference:
+                    return self._keep_verdict(job, sink, str(difference))
                 except ReplayError as error:
                     raise Interruption(f"{old.label}: {error}. Put that right, then regrade again.") from None
                 detail.violations = replayed.violations
@@ -138,6 +144,16 @@ class _Regrader:
             reason = new.error or next(map(str, detail.findings), "")
             self.outcome.changes.append(f"{old.label}   {old.status} -> {new.status}   {reason}".rstrip())
         return result_of(new, old)
+
+    def _keep_verdict(self, job: Job, sink: Sink, reason: str) -> JobResult:
+        assert job.stored
+        old, stored = job.stored
+        if NOT_REGRADED not in old.flags:
+            kept, detail = next_revision(old, stored)
+            kept.flags, kept.grader = (*old.flags, NOT_REGRADED), old.grader
+            sink.trial(kept, detail)
+        self.outcome.kept[reason] += 1
+        return result_of(old, old)
 
     def _without_stale_answers(self, detail: Detail) -> Detail:
         """Those that the new judge gave before an earlier regrade stopped short are kept."""

@@ -34,8 +34,10 @@ from engine.trial.records import (
     record_verdict,
     records_of,
 )
-from engine.trial.replay import ReplayError, replay
+from engine.trial.replay import EffectsDiffer, ReplayError, replay
+from engine.trial.replies import TrialReplies
 from engine.trial.strays import STRAYS, as_error
+from engine.trial.supervisor import Supervisor
 
 
 class Runner:
@@ -46,20 +48,24 @@ class Runner:
         self._models = {role: providers.model(model) for role, model in config.models.items()}
         self._prompts: dict[object, tuple[Prompt, str]] = {}
 
-    async def run(self, agent: Agent, case: Case, repeat: int, attempt: int = 1) -> Records:
+    async def run(
+        self, agent: Agent, case: Case, repeat: int, attempt: int = 1, replies: TrialReplies | None = None
+    ) -> Records:
         """Whatever goes wrong comes back as an errored trial, except an Interruption, which leaves no record."""
         prompt, name = self._prompt(agent, case)
         meter = TrialMeter(agent.name, case.id, repeat, attempt, self.journal)
+        meter.replies = replies
         conversation = self._conversation(agent, case, prompt, meter)
         try:
-            trial, detail = await _in_sandbox(agent, conversation, name)
+            with Supervisor(conversation):
+                trial, detail = await _in_sandbox(agent, conversation, name)
         except Interruption:
             raise
         except (Exception, *STRAYS) as caught:
             error = as_error(caught)
             trial, detail = records_of(conversation, name)
             trial.ending, trial.seconds = "error", None
-            record_error(trial, detail, error)
+            record_error(trial, detail, error, secrets=agent.secrets())
         if not trial.error:
             await self._grade(case, trial, detail, meter)
         if not (agent.metered or "agent" in meter.spent):
@@ -74,7 +80,7 @@ class Runner:
             if UNINSPECTED in trial.flags:
                 detail = await replay(case, detail, self.config.world_seed(trial.task, trial.repeat))
         except ReplayError as error:
-            record_error(trial, detail, error, gradable=True)
+            record_error(trial, detail, error, gradable=not isinstance(error, EffectsDiffer))
         else:
             meter = TrialMeter(trial.model, trial.task, trial.repeat, trial.attempt, self.journal)
             await self._grade(case, trial, detail, meter)

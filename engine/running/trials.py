@@ -1,7 +1,7 @@
 """One agent's trials: those that are left, and how the rest went."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from heapq import nsmallest
 from random import Random
@@ -11,6 +11,7 @@ from engine.config import estimate
 from engine.config.campaign import Selection
 from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
+from engine.records.trial import Slot
 from engine.running.backlog import Backlog
 from engine.running.budget import Budget
 from engine.running.fairness import is_too_far_ahead
@@ -202,7 +203,9 @@ def _lowest(mask: int) -> int:
     return (mask & -mask).bit_length() - 1
 
 
-def backlogs_for(selection: Selection, run: Run, budget: Budget, say: Say) -> list[TrialBacklog]:
+def backlogs_for(
+    selection: Selection, run: Run, budget: Budget, say: Say, interrupted: Iterable[Slot] = ()
+) -> list[TrialBacklog]:
     """A graded trial is kept, unless its record is damaged. Only missing and errored ones are left."""
     config, cases = selection.config, selection.cases
     budget.read_journal(run)
@@ -220,6 +223,9 @@ def backlogs_for(selection: Selection, run: Run, budget: Budget, say: Say) -> li
     if budget.limit:
         for backlog in backlogs.values():
             backlog.is_too_far_ahead = partial(is_too_far_ahead, backlog, list(backlogs.values()), budget)
+    for model, task, repeat in interrupted:
+        if task in estimates.get(model, ()) and repeat < selection.repeats:
+            backlogs[model].redo(Job(model, task, repeat, 1, estimates[model][task]))
     for trial in run.trials():
         job = Job(trial.model, trial.task, trial.repeat, trial.attempt + 1, estimates[trial.model][trial.task])
         whole = run.is_whole(trial)

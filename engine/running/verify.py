@@ -8,7 +8,7 @@ from engine.records.trial import Detail, Trial
 from engine.running.runner import Runner, open_runner
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
-from engine.trial.replay import ReplayError, replay
+from engine.trial.replay import EffectsDiffer, ReplayError, replay
 
 
 async def verify(campaign: Campaign, run: Run) -> tuple[int, list[str]]:
@@ -28,13 +28,16 @@ async def verify(campaign: Campaign, run: Run) -> tuple[int, list[str]]:
 
 
 async def _departure(runner: Runner, case: Case, trial: Trial, stored: Detail) -> str:
+    cause = ""
     try:
         replayed = await replay(case, stored, runner.config.world_seed(trial.task, trial.repeat))
+    except EffectsDiffer as difference:
+        replayed, cause = difference.replayed, f", and {difference}"
     except ReplayError as error:
         return str(error)
     again, _ = await runner.regrade(case, trial, replayed)
     if (again.status, again.kinds, again.fields) != (trial.status, trial.kinds, trial.fields):
-        return f"stored as {_summary(trial)}, but a replay gives {_summary(again)}."
+        return f"stored as {_summary(trial)}, but a replay gives {_summary(again)}{cause}."
     return ""
 
 

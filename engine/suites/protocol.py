@@ -35,6 +35,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     turns: int = 20  # replies from the user after the request
     steps: int = 100  # messages from the agent, each with any number of calls
     seconds: float = 1800.0  # the agent's working time
+    usd: float | None = None  # the agent's own spend
 
 
 @dataclass(eq=False, kw_only=True)

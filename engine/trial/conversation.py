@@ -42,6 +42,7 @@ class Conversation:
         self.flags: set[str] = set()
         self.turns, self.steps, self.agent_calls = 1, 0, 0
         self.turn = anyio.Lock()  # for an agent whose messages may overlap
+        self.agent_runs_code = False  # of its own, between its steps
         self._last_call = 0
         self._user_has_left = False
 
@@ -83,7 +84,7 @@ class Conversation:
             news = await self._answer(message, key)
         except (Exception, *STRAYS) as caught:
             self._fail(caught)
-        if limit := self._limit_reached():
+        if limit := self.limit_reached():
             self.end(limit)
         return news
 
@@ -100,7 +101,7 @@ class Conversation:
 
     async def _close(self, ending: str) -> list[Message]:
         """End normally, unless a guard objects while the agent still has the steps and the time to answer."""
-        if not self._limit_reached() and (objection := await self.guards.objection()):
+        if not self.limit_reached() and (objection := await self.guards.objection()):
             self.messages.append(objection)
             return [objection]
         self.end(ending)
@@ -160,9 +161,11 @@ class Conversation:
         self.messages.append(Message("tool", result.text, (), call.number, result.error, skipped))
         return self.messages[-1]
 
-    def _limit_reached(self) -> str | None:
+    def limit_reached(self) -> str | None:
         if limit := self.user.limit_reached(self.messages):
             return limit
         if self.steps >= self.limits.steps:
             return "step_limit"
+        if self.limits.usd and (spent := self.meter.spent.get("agent")) and (spent.usd or 0.0) >= self.limits.usd:
+            return "cost_limit"
         return "time_limit" if self.clock.seconds >= self.limits.seconds else None

@@ -42,6 +42,10 @@ class Environment:
         assert self._sandbox, "the episode is not open"
         return self._sandbox
 
+    @property
+    def is_open(self) -> bool:
+        return self._sandbox is not None
+
     async def reset(self) -> None:
         if self._sandbox and self._sandbox.address:  # which the agent has been given
             await self._sandbox.start_over()

@@ -1,20 +1,26 @@
-"""What one attempt at a trial spends, by role."""
+"""What one attempt at a trial spends, by role, and the replies that it gets for that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
+from engine.records.replies import SavedReply, Turn
 from engine.records.spend import Charge, Role, Spend
+from engine.records.transcript import Message
+from engine.records.trial import FORMAT
+from engine.trial.replies import TrialReplies
 
 Journal = Callable[[Charge], None]
 
 
 class TrialMeter:
-    __slots__ = ("attempt", "journal", "model", "repeat", "served", "spent", "task")
+    __slots__ = ("attempt", "journal", "model", "repeat", "replies", "served", "spent", "task")
 
     def __init__(self, model: str, task: str, repeat: int, attempt: int, journal: Journal) -> None:
         self.model, self.task, self.repeat, self.attempt, self.journal = model, task, repeat, attempt, journal
         self.spent: dict[Role, Spend] = {}
         self.served: tuple[str, ...] = ()
+        self.replies: TrialReplies | None = None  # where they are saved
 
     def role(self, role: Role) -> "RoleMeter":
         return RoleMeter(self, role)
@@ -29,6 +35,27 @@ class RoleMeter:
     @property
     def under_way(self) -> bool:
         return self._role != "agent" or bool(self._trial.spent)
+
+    @property
+    def replies(self) -> "RoleMeter | None":
+        return self if self._trial.replies else None
+
+    def replay(self, request: list[int], news: Sequence[Message]) -> Turn | None:
+        """A saved reply's cost is the trial's, and is in the journal already."""
+        trial = self._trial
+        assert trial.replies
+        if (saved := trial.replies.replay(self._role, request, news)) is None:
+            return None
+        trial.spent[self._role], trial.served = copy(saved.spent), saved.served
+        return saved.turn
+
+    def save(self, turn: Turn) -> None:
+        trial, role, replies = self._trial, self._role, self._trial.replies
+        assert replies
+        spent = copy(trial.spent.get(role) or Spend.nothing())
+        key = trial.model, trial.task, trial.repeat, trial.attempt, replies.began, replies.count
+        replies.save(SavedReply(FORMAT, *key, replies.agent, role, spent, trial.served, turn))
+        replies.count += 1
 
     def charge(
         self, spend: Spend, raw: Any = None, served: str = "", abandoned: bool = False, seconds: float = 0.0

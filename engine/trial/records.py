@@ -1,6 +1,7 @@
 """Writing a trial into its two records."""
 
 import traceback
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from engine.errors import Interruption, ProviderError
 from engine.records.spend import Spend
 from engine.records.trial import FORMAT, Detail, Trial, Verdict
 from engine.records.values import clean
+from engine.redact import without_secrets
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
@@ -18,7 +20,10 @@ Records = tuple[Trial, Detail]
 UNINSPECTED = "uninspected"
 """Flags a trial whose sandbox closed before a Python check could finish. Its calls are replayed to grade it."""
 
-_GRADING_FLAGS = ("unjudged", "detour", UNINSPECTED)
+NOT_REGRADED = "not_regraded"
+"""Flags a trial that keeps the verdict of earlier checks, because its calls give other effects when replayed."""
+
+_GRADING_FLAGS = ("unjudged", "detour", UNINSPECTED, NOT_REGRADED)
 
 
 def records_of(conversation: Conversation, prompt_id: str) -> Records:
@@ -105,7 +110,9 @@ def record_verdict(trial: Trial, detail: Detail, verdict: Verdict) -> None:
     trial.error, trial.gradable = "", False
 
 
-def record_error(trial: Trial, detail: Detail, error: Exception, *, gradable: bool = False) -> None:
+def record_error(
+    trial: Trial, detail: Detail, error: Exception, *, gradable: bool = False, secrets: Sequence[str] = ()
+) -> None:
     """A `gradable` error is in grading alone, so the conversation is kept."""
     trial.gradable = gradable
     trial.status, trial.silent, trial.signature, trial.kinds, trial.fields = "error", False, None, (), ()
@@ -113,8 +120,6 @@ def record_error(trial: Trial, detail: Detail, error: Exception, *, gradable: bo
     if isinstance(error, ProviderError | Interruption):
         message, detail.traceback = str(error), ""
     else:  # a bug, ours or a tool's
-        message, detail.traceback = (
-            f"{type(error).__name__}: {error}",
-            clean("".join(traceback.format_exception(error))),
-        )
-    trial.error = clean(message).partition("\n")[0][:300] or "error"
+        message = f"{type(error).__name__}: {error}"
+        detail.traceback = without_secrets(clean("".join(traceback.format_exception(error))), secrets)
+    trial.error = without_secrets(clean(message), secrets).partition("\n")[0][:300] or "error"

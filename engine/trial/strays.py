@@ -5,7 +5,9 @@ import math
 
 import anyio
 
-STRAYS = (SystemExit, asyncio.CancelledError)
+from engine.errors import Stuck
+
+STRAYS = (SystemExit, asyncio.CancelledError, Stuck)
 
 
 def as_error(caught: BaseException) -> Exception:
@@ -16,6 +18,6 @@ def as_error(caught: BaseException) -> Exception:
         task = asyncio.current_task()
         if (task and task.cancelling()) or anyio.current_effective_deadline() == -math.inf:
             raise caught
-    error = RuntimeError(f"{caught!r} was raised inside the trial")
+    error = RuntimeError(str(caught) if isinstance(caught, Stuck) else f"{caught!r} was raised inside the trial")
     error.__cause__ = caught
     return error

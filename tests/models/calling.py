@@ -26,6 +26,8 @@ every_api = pytest.mark.parametrize("api", APIS)
 
 
 class Meter:
+    replies = None
+
     def __init__(self, under_way=False):
         self.under_way = under_way
         self.spends, self.raw, self.served, self.abandoned = [], [], [], []

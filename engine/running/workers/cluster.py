@@ -18,6 +18,7 @@ from engine.config.campaign import Campaign, Part, Selection
 from engine.config.manifest import fingerprint
 from engine.errors import InputError
 from engine.records.log import Log
+from engine.records.replies import SavedReply
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
 from engine.running.workers.bundle import Bundle, pack
@@ -34,6 +35,7 @@ class _Batch(msgspec.Struct):
 
     message: FromWorker
     charges: list[Charge] = []
+    replies: list[SavedReply] = []
     records: list[tuple[Trial, Detail]] = []
 
 
@@ -103,6 +105,8 @@ async def _collect(actor: Any, log: Log, receive: Callable[[FromWorker], None]) 
             try:
                 for charge in batch.charges:
                     log.charge(charge)
+                for reply in batch.replies:
+                    log.reply(reply)
                 for trial, detail in batch.records:
                     log.trial(trial, detail)
             except OSError as error:
@@ -145,6 +149,9 @@ class _Actor:
 
     def charge(self, charge: Charge) -> None:
         self._next.charges.append(charge)
+
+    def reply(self, reply: SavedReply) -> None:
+        self._next.replies.append(reply)
 
     def trial(self, trial: Trial, detail: Detail) -> None:
         self._next.records.append((trial, detail))

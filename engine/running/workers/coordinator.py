@@ -11,9 +11,9 @@ import msgspec
 from engine.models.providers import Load
 from engine.records import lines
 from engine.records.log import new_log_name
-from engine.records.run import Slot
+from engine.records.replies import SavedReplies, read_replies
 from engine.records.spend import Charge
-from engine.records.trial import Trial
+from engine.records.trial import Slot, Trial
 from engine.running.jobs import Job, JobResult, result_of
 from engine.running.queue import TrialQueue
 from engine.running.workers.messages import FromWorker, ToWorker, WorkerConfig, WorkerHost, WorkerLost
@@ -21,6 +21,7 @@ from engine.running.workers.worker import TICK_SECONDS
 from engine.terminal import Say, stay_quiet
 
 _FRUITLESS_DEATHS = 3
+_ROUNDING_USD = 1e-7
 
 
 class _WorkerState:
@@ -34,6 +35,7 @@ class _WorkerState:
         self.usd: dict[str, float] = defaultdict(float)
         self.loads: dict[str, Load] = {}
         self.cpu = 0.0
+        self.allowance = math.inf
 
 
 class Coordinator:
@@ -44,6 +46,8 @@ class Coordinator:
         self._run, self._host, self._count, self._say = run, host, count, say
         self._workers: list[_WorkerState] = []
         self._over = anyio.Event()
+        self._out_of_money = False
+        self.saved: SavedReplies = {}  # of the trials that have yet to go on
 
     @property
     def loads(self) -> list[tuple[str, Load]]:
@@ -88,6 +92,7 @@ class Coordinator:
             self.queue.budget.spend(model, usd)
         for result in message.results:
             self._finish(worker, result)
+        self._out_of_money |= message.out_of_money
         if message.halt:
             self._halt(message.halt)
         self._dispatch()
@@ -101,21 +106,34 @@ class Coordinator:
         queue, ready = self.queue, [worker for worker in self._workers if worker.ready]
         if self._over.is_set():
             return
-        if ready and not self.interrupted:
+        for worker in ready:
+            self._update_allowance(worker)
+        if ready and not (self.interrupted or self._out_of_money):
             batches: dict[_WorkerState, list[Job]] = defaultdict(list)
             # Workers that are still starting keep their part, so that no one process must hold every connection.
             for job in queue.admit(math.ceil(queue.concurrency * len(ready) / self._count)):
                 worker = min(ready, key=lambda worker: len(worker.holding))
                 worker.holding.add(job.slot)
+                job.replies = self.saved.pop(job.slot, None)
                 batches[worker].append(job)
             for worker, jobs in batches.items():
                 self._send(worker, ToWorker(jobs))
-        if queue.in_flight and not queue.budget.overspent:
+        if queue.in_flight:
             return
         if self.interrupted or not queue.has_work:
             self._over.set()
         elif ready:  # with nothing in flight, only the budget can hold a job back
             self._halt(queue.budget.refusal)
+
+    def _update_allowance(self, worker: _WorkerState) -> None:
+        """A worker keeps to the budget by itself, call by call. It only needs to hear what the others spend."""
+        budget = self.queue.budget
+        if budget.limit is None or (budget.spent >= budget.limit and not budget.overspent):
+            return  # only jobs that cost nothing are left to it
+        allowance = budget.limit - budget.spent + sum(worker.usd.values())
+        if allowance < worker.allowance - _ROUNDING_USD:
+            worker.allowance = allowance
+            self._send(worker, ToWorker(allowance=allowance))
 
     def _share_quotas(self) -> None:
         """Split each endpoint's limits by how much each worker wants of it, and pass on any pause."""
@@ -149,7 +167,7 @@ class Coordinator:
                 if deaths == _FRUITLESS_DEATHS:
                     self._halt(f"{deaths} workers in a row died before finishing a trial. The last one {loss}.")
                 elif not self._over.is_set():
-                    self._say(f"A worker {loss}. Its trials will be run again by another.")
+                    self._say(f"A worker {loss}. Another will go on with its trials.")
                     self._dispatch()
 
     def _recover(self, worker: _WorkerState) -> None:
@@ -159,6 +177,7 @@ class Coordinator:
             for result in map(result_of, batch):
                 if result.slot in worker.holding:
                     self._finish(worker, result)
+        self.saved |= read_replies(self._run, worker.holding)
         for slot in list(worker.holding):
             self._finish(worker, JobResult(slot, "withdrawn"))
         for charges in lines.batches(journal, msgspec.json.Decoder(Charge), set()) if journal.exists() else ():

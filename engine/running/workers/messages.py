@@ -13,6 +13,7 @@ class ToWorker(Struct):
     jobs: list[Job] = []
     shares: dict[str, tuple[float, float]] = {}  # by endpoint: the worker's share of it, and seconds to pause
     wind_down: bool = False
+    allowance: float | None = None  # the most that this worker may spend in its life, given what the others have
 
 
 class FromWorker(Struct):
@@ -22,6 +23,7 @@ class FromWorker(Struct):
     usd: dict[str, float] = {}  # by model, since the last message
     loads: dict[str, Load] | None = None
     cpu: float = 0.0  # with `loads`: the share of a core that its process used since the last ones
+    out_of_money: bool = False  # it has spent its allowance, and sends no more calls
     halt: str = ""  # why the whole run must stop
 
 

@@ -1,6 +1,7 @@
 """Doing the jobs that the coordinator hands out: the one loop that starts them."""
 
 import gc
+import math
 import os
 import time
 from collections import deque
@@ -16,10 +17,13 @@ from anyio.abc import TaskGroup
 from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import Interruption, Withdrawn
+from engine.records.replies import SavedReply
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
 from engine.running.jobs import Job, JobResult, result_of
+from engine.running.resuming import Resumer
 from engine.running.runner import Runner, open_runner
+from engine.running.watchdog import Watchdog
 from engine.running.workers.messages import FromWorker, ToWorker, unwritable
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
@@ -28,10 +32,12 @@ TICK_SECONDS = 0.2
 _STARTS_PER_TURN = 8  # of the event loop, so that a flood of new trials never holds up those under way
 _BATCH_FROM = 32  # jobs in hand, above which results are worth gathering for a moment
 _BATCH_SECONDS = 0.01
+_COLLECT_AFTER = 100  # finished trials, at least
 
 
 class Sink(Protocol):
     def charge(self, charge: Charge) -> None: ...
+    def reply(self, reply: SavedReply) -> None: ...
     def trial(self, trial: Trial, detail: Detail) -> None: ...
 
 
@@ -46,12 +52,14 @@ class Work:
 
 
 def trials_of(selection: Selection) -> Work:
+    resumers = {name: Resumer(agent) for name, agent in selection.agents.items()}
+
     async def do(runner: Runner, job: Job, sink: Sink) -> JobResult:
         case = selection.cases[job.task]
         if job.stored:
             trial, detail = await runner.regrade(case, *job.stored)
         else:
-            trial, detail = await runner.run(selection.agents[job.model], case, job.repeat, job.attempt)
+            trial, detail = await resumers[job.model].run(runner, case, job, sink.reply)
         sink.trial(trial, detail)
         return result_of(trial, job.stored[0] if job.stored else None)
 
@@ -70,21 +78,27 @@ class Worker:
         self._jobs: deque[Job] = deque()
         self._in_hand = 0
         self._outgoing = FromWorker()
+        self._spent, self._allowance, self._out_of_money = 0.0, math.inf, False
+        self._unpaced = {agent.name for agent in work.agents if agent.model is None}  # whose calls we can't hold back
+        self._unpaced_trials: set[anyio.CancelScope] = set()
+        self._collects = any(not agent.metered for agent in work.agents) and gc.get_freeze_count() > 0
+        self._uncollected = 0
         self._jobs_came, self._message_due = anyio.Event(), anyio.Event()
 
     async def run(self, share: float, inbox: AsyncIterable[ToWorker]) -> None:
         """Returns when the inbox ends, dropping whatever is still in flight."""
         work = self._work
-        async with (
-            open_runner(work.config, self._charge, work.agents, work.cases, share) as self._runner,
-            anyio.create_task_group() as group,
-        ):
-            group.start_soon(self._start_jobs, group)
-            group.start_soon(self._send_messages)
-            group.start_soon(self._tick)
-            async for message in inbox:
-                self._receive(message)
-            group.cancel_scope.cancel()
+        with Watchdog():
+            async with (
+                open_runner(work.config, self._charge, work.agents, work.cases, share) as self._runner,
+                anyio.create_task_group() as group,
+            ):
+                group.start_soon(self._start_jobs, group)
+                group.start_soon(self._send_messages)
+                group.start_soon(self._tick)
+                async for message in inbox:
+                    self._receive(message)
+                group.cancel_scope.cancel()
 
     def _receive(self, message: ToWorker) -> None:
         self._jobs += message.jobs
@@ -92,10 +106,26 @@ class Worker:
         self._jobs_came.set()
         for endpoint, (share, pause) in message.shares.items():
             self._runner.providers.adjust(endpoint, share, pause)
+        if message.allowance is not None:
+            self._allowance = message.allowance
+            self._keep_to_the_allowance()
         if message.wind_down:
             self._runner.providers.wind_down()
-            while self._jobs:
-                self._finish(JobResult(self._jobs.popleft().slot, "withdrawn"))
+        if message.wind_down or self._out_of_money:
+            self._withdraw_jobs()
+
+    def _withdraw_jobs(self) -> None:
+        while self._jobs:
+            self._finish(JobResult(self._jobs.popleft().slot, "withdrawn"))
+
+    def _keep_to_the_allowance(self) -> None:
+        """Calls in flight are waited for, since they are paid for, and their replies are saved."""
+        if self._spent >= self._allowance and not self._out_of_money:
+            self._out_of_money = self._outgoing.out_of_money = True
+            self._runner.providers.halt()
+            self._withdraw_jobs()
+            for scope in self._unpaced_trials:
+                scope.cancel()
 
     async def _start_jobs(self, group: TaskGroup) -> None:
         while True:
@@ -108,20 +138,34 @@ class Worker:
                 await anyio.lowlevel.checkpoint()
 
     async def _do(self, job: Job) -> None:
-        try:
-            result = await self._work.do(self._runner, job, self._sink)
-        except OSError as error:
-            self._outgoing.halt = unwritable(error)
-            result = JobResult(job.slot, "withdrawn")
-        except Withdrawn:
-            result = JobResult(job.slot, "withdrawn")
-        except Interruption as stop:
-            result = JobResult(job.slot, "stopped", reason=str(stop))
+        result = JobResult(job.slot, "withdrawn")
+        if job.model in self._unpaced and self._allowance < math.inf:
+            with anyio.CancelScope() as scope:
+                self._unpaced_trials.add(scope)
+                result = await self._result_of(job)
+            self._unpaced_trials.remove(scope)
+        else:
+            result = await self._result_of(job)
         self._finish(result)
 
+    async def _result_of(self, job: Job) -> JobResult:
+        try:
+            return await self._work.do(self._runner, job, self._sink)
+        except OSError as error:
+            self._outgoing.halt = unwritable(error)
+            return JobResult(job.slot, "withdrawn")
+        except Withdrawn:
+            return JobResult(job.slot, "withdrawn")
+        except Interruption as stop:
+            return JobResult(job.slot, "stopped", reason=str(stop))
+
     def _charge(self, charge: Charge) -> None:
-        usd = self._outgoing.usd
-        usd[charge.model] = usd.get(charge.model, 0.0) + (charge.spend.usd or 0.0)
+        by_model, usd = self._outgoing.usd, charge.spend.usd or 0.0
+        by_model[charge.model] = by_model.get(charge.model, 0.0) + usd
+        self._spent += usd
+        if usd and self._allowance < math.inf:
+            self._keep_to_the_allowance()
+            self._message_due.set()  # other workers spend from the same budget
         try:
             self._sink.charge(charge)
         except OSError as error:
@@ -132,6 +176,15 @@ class Worker:
         self._in_hand -= 1
         self._outgoing.results.append(result)
         self._message_due.set()
+        if self._collects:
+            self._collect_garbage()
+
+    def _collect_garbage(self) -> None:
+        """An agent's objects may hold a finished trial in a cycle, and are too few to set off the collector."""
+        self._uncollected += 1
+        if self._uncollected >= max(_COLLECT_AFTER, 2 * self._in_hand):
+            self._uncollected = 0
+            gc.collect()
 
     async def _send_messages(self) -> None:
         while True:

@@ -1,0 +1,97 @@
+"""The paid replies of unfinished trials, from which those trials go on. They are deleted once they have served."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+
+from engine.files.writing import replace_file
+from engine.records import lines
+from engine.records.spend import Role, Spend
+from engine.records.transcript import ToolCall
+from engine.records.trial import Slot, Trial
+
+FOLDER = "replies"
+
+
+class Turn(msgspec.Struct, omit_defaults=True, gc=False):
+    """A model's reply, and all that its chat needs to go on from there."""
+
+    request: list[int]  # a checksum of each thing that was new to the model
+    history: str  # what the reply added to the chat, in the provider's own form, reasoning included
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_ids: tuple[str, ...] = ()
+    stop: str = "complete"
+    seconds: float = 0.0
+
+
+class SavedReply(msgspec.Struct, gc=False):
+    format: int
+    model: str
+    task: str
+    repeat: int
+    attempt: int
+    began: int  # when its conversation did, in nanoseconds. Only the latest conversation of a trial counts
+    index: int  # among the replies of that conversation, in all roles
+    agent: str  # a hash of the agent's pin
+    role: Role
+    spent: Spend  # by that role, up to and with this reply
+    served: tuple[str, ...]
+    turn: Turn
+
+    @property
+    def slot(self) -> Slot:
+        return self.model, self.task, self.repeat
+
+
+SavedReplies = dict[Slot, list[SavedReply]]
+_DECODER = msgspec.json.Decoder(SavedReply)
+
+
+def read_replies(run: Path, only: Collection[Slot] | None = None) -> SavedReplies:
+    """Each trial's latest conversation, up to any reply that is damaged."""
+    found: dict[Slot, dict[int, dict[int, SavedReply]]] = defaultdict(lambda: defaultdict(dict))
+    for path in _files(run):
+        for batch in lines.batches(path, _DECODER, set(), missing_ok=True):  # a live worker may delete its own
+            for reply in batch:
+                if only is None or reply.slot in only:
+                    found[reply.slot][reply.began][reply.index] = reply
+    saved: SavedReplies = {}
+    for slot, conversations in found.items():
+        by_index, replies = conversations[max(conversations)], list[SavedReply]()
+        while len(replies) in by_index:
+            replies.append(by_index[len(replies)])
+        if replies:
+            saved[slot] = replies
+    return saved
+
+
+def tidy_replies(run: Path, trials: Iterable[Trial]) -> SavedReplies:
+    """Keep only the replies that are still of use, given each trial's latest record. No worker may be running."""
+    files, saved = _files(run), read_replies(run)
+    for trial in trials if saved else ():
+        slot = trial.model, trial.task, trial.repeat
+        if slot in saved and not _may_go_on(trial, saved[slot][-1].attempt):
+            del saved[slot]
+    kept = run / FOLDER / "kept.jsonl"
+    if saved:
+        replace_file(kept, msgspec.json.Encoder().encode_lines([r for replies in saved.values() for r in replies]))
+    for path in files:
+        if not (saved and path == kept):
+            path.unlink()
+    if files and not any(kept.parent.iterdir()):
+        kept.parent.rmdir()
+    return saved
+
+
+def _may_go_on(latest: Trial, attempt: int) -> bool:
+    """`attempt` got the last reply. If a later one failed without getting another, the conversation may be to blame."""
+    if latest.attempt == attempt:
+        return not latest.conversed and latest.revision == 0
+    return latest.attempt < attempt
+
+
+def _files(run: Path) -> list[Path]:
+    return sorted((run / FOLDER).glob("*.jsonl"))

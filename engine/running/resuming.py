@@ -1,0 +1,41 @@
+"""Running a trial with its replies saved, and from those that an earlier try left."""
+
+from engine.agents.protocol import Agent
+from engine.records.values import digest
+from engine.running.jobs import Job
+from engine.running.runner import Runner
+from engine.suites.protocol import Case
+from engine.terminal import say
+from engine.trial.records import Records
+from engine.trial.replies import ReplayDiffers, Save, TrialReplies
+
+
+class Resumer:
+    """One agent's trials in one process."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._pin = agent, digest(agent.behavior())
+        self._reasons_given: set[str] = set()
+
+    async def run(self, runner: Runner, case: Case, job: Job, save: Save) -> Records:
+        agent, reason = self._agent, ""
+        if not agent.resumable:
+            return await runner.run(agent, case, job.repeat, job.attempt)
+        if job.replies:
+            replies = TrialReplies(self._pin, job.replies, save)
+            try:
+                trial, detail = await runner.run(agent, case, job.repeat, job.attempt, replies)
+            except ReplayDiffers as difference:
+                reason = str(difference)
+            else:
+                erred_before = job.attempt > job.replies[-1].attempt
+                if trial.conversed or replies.asked or replies.ahead or not erred_before:
+                    return trial, detail
+                reason = "its saved replies lead to the same error as before"
+            if reason not in self._reasons_given:
+                self._reasons_given.add(reason)
+                say(f"{job.task}   {job.model} #{job.repeat} starts again, because {reason}. So may others.")
+        trial, detail = await runner.run(agent, case, job.repeat, job.attempt, TrialReplies(self._pin, (), save))
+        if reason:
+            trial.flags += ("restarted",)
+        return trial, detail

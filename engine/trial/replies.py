@@ -1,0 +1,51 @@
+"""Going on with a conversation that was cut off: it is run again, and its saved replies stand in for the model's."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from engine.errors import Interruption
+from engine.records.replies import SavedReply
+from engine.records.transcript import Message, ToolCall
+
+Save = Callable[[SavedReply], None]
+
+
+class ReplayDiffers(Interruption):
+    """A saved reply answered another request than this run of the conversation makes. The message says what is new."""
+
+
+class TrialReplies:
+    """One attempt's replies: those that are still to be replayed, and where new ones are saved."""
+
+    __slots__ = ("_calls", "agent", "ahead", "asked", "began", "count", "save")
+
+    def __init__(self, agent: str, saved: Sequence[SavedReply], save: Save) -> None:
+        self.agent, self.save, self.ahead = agent, save, deque(saved)
+        self.began = saved[0].began if saved else time.time_ns()
+        self.count = 0  # replayed or saved so far
+        self.asked = False  # whether a model has been
+        self._calls: dict[str, Sequence[ToolCall]] = {}  # of each role's last replayed reply
+
+    def replay(self, role: str, request: list[int], news: Sequence[Message]) -> SavedReply | None:
+        """The next saved reply, or None once the model must be asked."""
+        if self.ahead:
+            saved = self.ahead.popleft()
+            if (saved.agent, saved.role, saved.turn.request) == (self.agent, role, request):
+                self.count += 1
+                self._calls[role] = saved.turn.calls
+                return saved
+            if role != "judge":  # whose questions are no part of the conversation
+                raise ReplayDiffers(self._what_differs(saved, role, request, news))
+            self.ahead.clear()
+        self.asked = True
+        return None
+
+    def _what_differs(self, saved: SavedReply, role: str, request: list[int], news: Sequence[Message]) -> str:
+        if saved.agent != self.agent:
+            return "the model's settings have changed"
+        if saved.role == role and len(saved.turn.request) == len(request) == len(news):
+            pairs = zip(self._calls.get(role, ()), saved.turn.request, request, strict=False)
+            if tool := next((call.name for call, old, new in pairs if old != new), None):
+                return f'the tool "{tool}" gives another result when its call is made again'
+        return f"the {role} would be asked something else than before"

@@ -1,0 +1,148 @@
+"""Naming and ending a trial's code when it is stuck, whether it holds the loop, a thread or an await."""
+
+import asyncio
+import contextlib
+import ctypes
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextvars import Context, ContextVar
+from types import FrameType
+from typing import Any, Self
+
+from engine.errors import Stuck
+from engine.redact import without_secrets
+from engine.terminal import say
+from engine.trial.conversation import Conversation
+
+NAMED_AFTER_SECONDS = 10.0
+MOST_BLOCKING_SECONDS = 60.0  # for which a tool, a check or a reset may hold the loop
+SLACK_SECONDS = 5.0  # by which one may outlast the agent's whole time limit
+_LEAST_BLOCKING_SECONDS = 1.0  # below which code is not interrupted, since it may be the engine's own
+_POLL_SECONDS = 2.0
+_SHOWN_FRAMES = 6
+
+SUPERVISOR: ContextVar["Supervisor | None"] = ContextVar("supervisor", default=None)
+
+
+class Supervisor:
+    """A context manager around one trial. A stuck agent has run out of time, and anything else is an error."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation: Conversation | None = conversation  # only while it runs: a context can outlive a trial
+        self.innermost = self._task = asyncio.current_task()  # the task to ask for a stack
+        self._error: Stuck | None = None
+        self._cancellations = 0
+        self._named = False
+        self._progress, self._waited = 0, 0.0
+
+    def __enter__(self) -> Self:
+        self._token = SUPERVISOR.set(self)
+        self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        SUPERVISOR.reset(self._token)
+        for _cancellation in range(self._cancellations):
+            assert self._task
+            self._task.uncancel()
+        self.conversation = self.innermost = self._task = None
+        if self._error:
+            raise self._error from None
+
+    def holds_the_loop(self, seconds: float, in_a_row: float, frame: FrameType | None) -> None:
+        """Called from a signal handler, on top of this trial's own code, which has blocked for `seconds` more."""
+        if (conversation := self.conversation) is None:
+            return
+        if conversation.clock.running:
+            conversation.clock.add(seconds)
+        if in_a_row < _LEAST_BLOCKING_SECONDS:
+            return
+        what = f"has blocked every trial in its process for {in_a_row:.0f} s"
+        if _is_agents_turn(conversation):
+            if conversation.clock.seconds >= conversation.limits.seconds:
+                conversation.end("time_limit")
+                raise self.name(f"{what}, and is out of time", _outer_frames(frame))
+        elif in_a_row >= min(MOST_BLOCKING_SECONDS, _patience(conversation)):
+            self._error = self.name(f"{what}, and is ended", _outer_frames(frame))
+            raise self._error
+        if in_a_row >= NAMED_AFTER_SECONDS and not self._named:
+            self.name(f"{what}. Slow code belongs in a thread", _outer_frames(frame))
+
+    def name(self, what: str, frames: Iterable[FrameType]) -> Stuck:
+        """Tell the user what is stuck, and where. The frames go from the outermost."""
+        conversation = self.conversation
+        assert conversation
+        stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in list(frames)[-_SHOWN_FRAMES:])
+        message = without_secrets(f"{_culprit(conversation)} {what}:\n{''.join(stack.format()).rstrip()}")
+        meter, self._named = conversation.meter, True
+        with contextlib.suppress(RuntimeError):  # the stuck code may itself be printing
+            say(f"{meter.task}   {meter.model} #{meter.repeat}: {message}")
+        return Stuck(message)
+
+    def _poll(self) -> None:
+        conversation = self.conversation
+        assert conversation and self._task
+        self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+        if self._error:  # anyio's cancellation would wait for a thread, or for a shielded hook
+            self._cancellations += self._task.cancel()
+            return
+        waits_for_others = _is_agents_turn(conversation) or not (
+            conversation.clock.running or _is_opening(conversation)
+        )
+        if waits_for_others or self._progress != len(conversation.messages):
+            self._progress, self._waited = len(conversation.messages), 0.0
+            return
+        self._waited += _POLL_SECONDS
+        if self._waited >= _patience(conversation):
+            self._end_what_waits()
+
+    def _end_what_waits(self) -> None:
+        frames = list(awaited_frames(self.innermost.get_coro())) if self.innermost else []
+        for thread, frame in sys._current_frames().items():
+            if self._runs_in(frame):
+                frames = _outer_frames(frame)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
+        self._error = self.name(f"has not returned after {self._waited:.0f} s, and is ended", frames)
+
+    def _runs_in(self, frame: FrameType) -> bool:
+        """Whether this is the stack of one of anyio's threads, at work for this trial."""
+        contexts = (each.f_locals.get("context") for each in _outer_frames(frame) if each.f_code.co_name == "run")
+        return any(isinstance(context, Context) and context.get(SUPERVISOR) is self for context in contexts)
+
+
+def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
+    """Where a suspended coroutine is, from the outermost frame."""
+    while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
+        yield frame
+        coroutine = getattr(coroutine, "cr_await", None) or frame.f_locals.get("coroutine")
+
+
+def _outer_frames(frame: FrameType | None) -> list[FrameType]:
+    return [each for each, _ in traceback.walk_stack(frame)][::-1]
+
+
+def _is_agents_turn(conversation: Conversation) -> bool:
+    return conversation.agent_runs_code and not conversation.turn.locked()
+
+
+def _is_opening(conversation: Conversation) -> bool:
+    return not conversation.environment.is_open
+
+
+def _patience(conversation: Conversation) -> float:
+    """A system may be slow to start, however little time its agents are given."""
+    patience = conversation.limits.seconds + SLACK_SECONDS
+    return max(patience, MOST_BLOCKING_SECONDS) if _is_opening(conversation) else patience
+
+
+def _culprit(conversation: Conversation) -> str:
+    if _is_agents_turn(conversation):
+        return "The agent"
+    if _is_opening(conversation):
+        return "The backend"
+    answered = {message.call for message in conversation.messages}
+    last = next((message for message in reversed(conversation.messages) if message.role != "tool"), None)
+    waiting = [call for call in (last.calls if last else ()) if call.number not in answered]
+    return f'The tool "{waiting[0].name}"' if waiting else "A check"
