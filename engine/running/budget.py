@@ -73,7 +73,7 @@ class Budget:
         forecasts, forecast = self._forecasts.values(), self._forecast(job)
         if any(each.held for each in forecasts):
             need = sum(each.held_in_all * each.rate for each in forecasts) + forecast.size_to_hold(job) * forecast.rate
-        elif forecast.finished:
+        elif any(each.finished for each in forecasts):
             need = _size(job) * _MARGIN * forecast.rate
         else:
             need = 0.0  # an estimate alone never keeps a run from going on

@@ -123,7 +123,7 @@ def test_only_errored_trials_are_rerun_and_each_slot_counts_once(project):
         broken.clear()
         asked = provider.stats.total.requests
         assert project.run() == 0
-    assert provider.stats.total.requests - asked == 2 * 4
+    assert provider.stats.total.requests - asked == 2 * 3  # each goes on from its first reply
     assert sorted(trial.attempt for trial in project.trials()) == [1, 1, 1, 1, 2, 2]
     assert Run(project.output).spend()["m", "agent"].spend.usd > sum(trial.agent.usd for trial in project.trials())
 

@@ -61,7 +61,7 @@ async def test_time_spent_queued_is_not_working_time():
 
 def test_overlapping_waits_count_once(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("engine.trial.clock.monotonic", lambda: now[0])
+    monkeypatch.setattr("engine.stalls.monotonic", lambda: now[0])
     clock = Clock()
     now[0] = 1
     with clock.paused():

@@ -93,7 +93,7 @@ async def test_approval_holds_irreversible_tools_only(by, allowed):
 
 async def test_waiting_for_an_approver_is_not_the_agents_working_time(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("engine.trial.clock.monotonic", lambda: now[0])
+    monkeypatch.setattr("engine.stalls.monotonic", lambda: now[0])
 
     def after_an_outage(*_):
         now[0] += 1e6
