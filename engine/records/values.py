@@ -3,6 +3,7 @@
 import hashlib
 import math
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -34,7 +35,19 @@ def storable(value: Any) -> Any:
         return {clean(str(key)): storable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
-    return storable(msgspec.to_builtins(value, builtin_types=(bytes, Decimal)))
+    return storable(msgspec.to_builtins(value, builtin_types=(bytes, Decimal), enc_hook=_as_builtin))
+
+
+def _as_builtin(value: Any) -> Any:
+    if isinstance(value, str):
+        return str.__str__(value)  # a subclass's own may give another of its kind
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, PurePath) or type(value).__module__ == "ipaddress":
+        return str(value)
+    raise TypeError(
+        f"A value of the type {type(value).__name__} can't be stored. Convert it to text, a number, a list or a dict"
+    )
 
 
 def digest(*parts: Any) -> str:

@@ -1,6 +1,6 @@
 """A trial's clone, as its tools see it."""
 
-import re
+import sqlite3
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
@@ -8,11 +8,11 @@ from typing import Any
 
 from engine.errors import ToolError, suggest
 from engine.records.transcript import Row
+from engine.sandbox.dbapi import Connection
 from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone
 
 FIRST_ID = 9001
-_MAY_DROP_OR_ALTER = re.compile("drop|alter", re.IGNORECASE)
 
 
 class Database:
@@ -79,13 +79,15 @@ class Database:
 
     def query(self, sql: str, /, *parameters: Any) -> list[Row]:
         """Run a statement, with `?` for each parameter, and return its rows."""
-        if _MAY_DROP_OR_ALTER.search(sql):
-            self._clone.keep_tables()
-        cursor = self._clone.execute(sql, parameters)
+        cursor = self._clone.execute_any(sql, parameters)
         if (first := next(cursor, None)) is None:
             return []
         columns = [name for name, _ in cursor.get_description()]
         return [dict(zip(columns, values, strict=True)) for values in (first, *cursor)]
+
+    def connection(self) -> sqlite3.Connection:
+        """A new DB-API connection to the clone of whichever trial uses it, so it may be kept in a module or a pool."""
+        return Connection()
 
     def _layout(self, table: str) -> Layout:
         if table not in self._layouts:

@@ -14,10 +14,11 @@ from engine.files.text import read_text
 from engine.grading.expectation import Invariant
 from engine.records.transcript import DONE, Row
 from engine.records.values import digest
+from engine.sandbox.app import App, app_in, import_tools
 from engine.sandbox.image import build, read_database
 from engine.sandbox.layout import Layout
 from engine.sandbox.modules import code_digest, import_file
-from engine.sandbox.pages import MemoryVfs
+from engine.sandbox.pages import Clone, MemoryVfs, Pages
 from engine.sandbox.search import KeywordIndex
 from engine.sandbox.sqlite import SqliteBackend
 from engine.sandbox.tool import Tool, derive, tool, tools_of
@@ -34,10 +35,13 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     foreign_keys: bool = True
     seed: SeedOptions = field(default_factory=SeedOptions)
     max_open: Annotated[int, Meta(ge=1)] | None = None
+    app: App | None = None
     share_database: bool = False  # agents are given its address
 
     def __post_init__(self) -> None:
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
+        if self.app and self.is_external:
+            raise ValueError("[app] needs a clone in this process, which nothing outside can reach. Remove one")
 
     @property
     def is_external(self) -> bool:
@@ -48,14 +52,16 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
 def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     """For an external backend this gives the data alone, with no tools of its folder."""
     code = code_digest(folder)
-    functions = {} if settings.is_external else _read_tools(folder, code)
-    documents = read_documents(folder)
-    functions = search_tools(documents) | functions
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
     vfs = MemoryVfs(settings.now)
     pages, layouts, data = build(folder, image, vfs, settings.seed)
+    app = settings.app or app_in(folder)
+    functions = {} if settings.is_external else _read_tools(folder, code, app, vfs, pages)
+    documents = read_documents(folder)
+    functions = search_tools(documents) | functions
     messages = instructions(folder, settings.now)
     image_hash = hashlib.sha256(image).hexdigest()
+    app_pin = [settings.app.file_name, settings.app.refusals] if settings.app else []
     return SqliteBackend(
         name=folder.name,
         instructions=messages,
@@ -68,15 +74,19 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
         detours=settings.detours,
-        digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys),
+        digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys, *app_pin),
+        app=app,
         max_open=settings.max_open,
     )
 
 
-def _read_tools(folder: Path, code: str) -> dict[str, Tool]:
+def _read_tools(folder: Path, code: str, app: App | None, vfs: MemoryVfs, pages: Pages) -> dict[str, Tool]:
     if not (folder / "tools.py").exists():
         raise InputError(f"{folder} has no tools.py. Add one, with a function marked @tool for each action.")
-    functions = tools_of(import_file(folder / "tools.py", code))
+    if app:
+        functions = import_tools(app, folder, code, Clone(vfs, pages.copy()), vfs.now)
+    else:
+        functions = tools_of(import_file(folder / "tools.py", code), database_optional=True)
     if not functions:
         raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
     return functions

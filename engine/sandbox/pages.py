@@ -1,7 +1,9 @@
 """Copy-on-write SQLite files in memory: a clone costs what it changes, not what it stores."""
 
 import itertools
+import re
 import time
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum
@@ -17,6 +19,7 @@ STATEMENT_SECONDS = 5.0
 MAX_VALUE_BYTES = 64 << 20
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 _SET_UP = "pragma locking_mode=exclusive; pragma journal_mode=memory; pragma synchronous=off; pragma temp_store=memory"
+_MAY_DROP_OR_ALTER = re.compile("drop|alter", re.IGNORECASE)
 _DROP_OR_ALTER = (apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VTABLE, apsw.SQLITE_ALTER_TABLE)
 _names = itertools.count()
 
@@ -120,9 +123,14 @@ class Clone:
         self._deadline, self._last = 0.0, (sql, parameters)
         return self.connection.execute(sql, parameters)
 
-    def keep_tables(self) -> None:
-        """Refuse to drop or alter a table, which no effect would show. It slows every later statement's compiling."""
-        self.connection.authorizer = lambda action, *_: apsw.SQLITE_DENY if action in _DROP_OR_ALTER else apsw.SQLITE_OK
+    def execute_any(self, sql: str, parameters: Any, on_prepared: Callable[..., bool] | None = None) -> apsw.Cursor:
+        """Run SQL that a tool wrote. It may not drop or alter a table, which no effect would show."""
+        if _MAY_DROP_OR_ALTER.search(sql):  # only then, since an authorizer slows every later statement's compiling
+            self.connection.authorizer = _keep_tables
+        self._deadline, self._last = 0.0, (sql, parameters)
+        cursor = self.connection.cursor()
+        cursor.exec_trace = on_prepared
+        return cursor.execute(sql, parameters)
 
     def failed_on_a_value(self, error: BaseException) -> bool:
         """Whether the last statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""
@@ -153,6 +161,10 @@ class Clone:
 
     def close(self) -> None:
         self.connection.close(force=True)
+
+
+def _keep_tables(action: int, *_: Any) -> int:
+    return apsw.SQLITE_DENY if action in _DROP_OR_ALTER else apsw.SQLITE_OK
 
 
 def _bindable(cursor: apsw.Cursor, position: int, value: Any) -> Any:

@@ -1,9 +1,11 @@
 """The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes."""
 
+import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from inspect import iscoroutinefunction
 from types import CoroutineType
 from typing import Any
 
@@ -14,12 +16,14 @@ from engine.errors import ToolError
 from engine.grading.expectation import Invariant, Schema
 from engine.records.transcript import Row, ToolSpec
 from engine.records.trial import Finding
+from engine.sandbox.app import App, needs_threads
 from engine.sandbox.database import Database
 from engine.sandbox.image import add_rows
 from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, Locator
 from engine.sandbox.pages import STATEMENT_SECONDS, Clone, MemoryVfs, Pages
 from engine.sandbox.protocol import Sandbox, ToolResult
+from engine.sandbox.running_call import RunningCall
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.tool import Tool, result_of
 
@@ -43,6 +47,7 @@ class SqliteBackend:
     detours: str
     digest: str
     max_open: int | None = None
+    app: App | None = None
     in_memory: bool = True
 
     def __post_init__(self) -> None:
@@ -105,7 +110,7 @@ class SqliteSandbox(Sandbox):
         self._current: dict[Place, list[Keyed]] = {}  # whatever earlier calls wrote
         # Changesets miss rows with a NULL key, and triggers miss what REPLACE deletes. This hook sees both.
         self._clone.connection.preupdate_hook(self._watch)
-        self._in_tool = False
+        self._in_tool = self._committed = False
         self._clone.connection.set_commit_hook(self._allow_commit)
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
@@ -115,26 +120,55 @@ class SqliteSandbox(Sandbox):
         connection.execute("begin")
         self._in_tool = True
         try:
-            if tool.blocking:
-                value = await anyio.to_thread.run_sync(partial(tool.function, self.database, **checked))
-            else:
-                value = tool.function(self.database, **checked)
-            result = result_of(await value if isinstance(value, CoroutineType) else value)
+            with self._running_call():
+                if tool.blocking or (self._backend.app and needs_threads() and not iscoroutinefunction(tool.function)):
+                    outcome = await anyio.to_thread.run_sync(self._invoke, tool, checked)
+                else:
+                    outcome = self._invoke(tool, checked)
+                result = outcome if isinstance(outcome, ToolResult) else result_of(await outcome)
             self._in_tool = False
             connection.execute("commit")
         except BaseException as error:
             self._in_tool = False
-            self._touched.clear()
             if connection.in_transaction:
                 connection.execute("rollback")
-            if isinstance(error, _REFUSALS) or self._clone.failed_on_a_value(error):
-                raise ToolError(f"The database refused this: {error}") from None
-            if isinstance(error, apsw.InterruptError):
-                raise ToolError(f"The query was stopped after {STATEMENT_SECONDS:g} seconds.") from None
+            if reason := self._refusal(error):
+                raise ToolError(reason) from None
             raise
-        if self._touched:
-            self._collect(number)
+        else:
+            self._committed = True
+        finally:
+            if self._committed and self._touched:
+                self._collect(number)
+            self._touched, self._committed = {}, False
         return result
+
+    def _running_call(self) -> RunningCall:
+        if (app := self._backend.app) is None:
+            return RunningCall(self._clone)
+        return RunningCall(self._clone, self.database.now, app.file_name, self._commit if app.database else None)
+
+    def _invoke(self, tool: Tool, checked: dict[str, Any]) -> "ToolResult | CoroutineType[Any, Any, Any]":
+        """The result is encoded here, in the tool's own thread, since reading an ORM object may run a query."""
+        value = tool.function(self.database, **checked) if tool.takes_database else tool.function(**checked)
+        return value if isinstance(value, CoroutineType) else result_of(value)
+
+    def _commit(self) -> None:
+        """What an app commits stands, as it would in production, even if the call goes on to fail."""
+        self._in_tool = False
+        self._clone.connection.execute("commit; begin")
+        self._in_tool = self._committed = True
+
+    def _refusal(self, error: BaseException) -> str | None:
+        """What the agent is told, if the error is no bug."""
+        if self._backend.app and self._backend.app.refuses_with(error):
+            return str(error) or type(error).__name__
+        cause = _database_error(error)
+        if isinstance(cause, _REFUSALS) or self._clone.failed_on_a_value(cause):
+            return f"The database refused this: {cause}"
+        if isinstance(cause, apsw.InterruptError):
+            return f"The query was stopped after {STATEMENT_SECONDS:g} seconds."
+        return None
 
     def _allow_commit(self) -> bool:
         if self._in_tool:  # what it committed would outlast a refusal, and be no effect
@@ -182,3 +216,11 @@ class SqliteSandbox(Sandbox):
 
     async def close(self) -> None:
         self._clone.close()
+
+
+def _database_error(error: BaseException) -> BaseException:
+    """SQLite's own error, from under the DB-API's and an ORM's. A tool's own refusal keeps its words."""
+    wrapper: BaseException | None = None if isinstance(error, ToolError) else error
+    while wrapper and not isinstance(wrapper, sqlite3.Error):
+        wrapper = wrapper.__cause__
+    return (wrapper and wrapper.__cause__) or error

@@ -3,32 +3,33 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterator, KeysView, ValuesView
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial, update_wrapper
+from inspect import Parameter
 from types import ModuleType
-from typing import Any, TypeVar, get_type_hints, overload
-
-import msgspec
-import orjson
+from typing import Any, TypeVar, cast, get_args, get_type_hints, overload
 
 from engine.errors import InputError, ToolError
 from engine.records.transcript import ToolSpec
-from engine.records.values import storable
+from engine.sandbox.arguments import Arguments, arguments_of
+from engine.sandbox.database import Database
 from engine.sandbox.protocol import ToolResult
+from engine.sandbox.results import as_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__statecheck_tool__"
 
 
 @overload
-def tool(function: F, /) -> F: ...
+def tool(function: F, /, *, writes: bool = False, irreversible: bool = False, blocking: bool = False) -> F: ...
 @overload
 def tool(*, writes: bool = False, irreversible: bool = False, blocking: bool = False) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None, /, *, writes: bool = False, irreversible: bool = False, blocking: bool = False
 ) -> F | Callable[[F], F]:
-    """Offer a function to the agent. Its first parameter is the trial's database, and the agent gives the rest.
+    """Offer a function to the agent. A first parameter `db` is the trial's database, and the agent gives the rest.
 
     Args:
         writes: It changes state.
@@ -37,6 +38,8 @@ def tool(
     """
 
     def mark(function: F) -> F:
+        if inspect.ismethod(function):  # which can't take an attribute
+            function = cast(F, update_wrapper(partial(function), function))
         setattr(function, _MARK, (writes or irreversible, irreversible, blocking))
         return function
 
@@ -47,24 +50,22 @@ def tool(
 class Tool:
     spec: ToolSpec
     function: Callable[..., Any]
-    arguments: type[msgspec.Struct]
+    arguments: Arguments
     blocking: bool
+    takes_database: bool
     takes_fractions: bool  # it takes a float or a Decimal somewhere, which the text "NaN" would convert to
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the function's own types."""
-        try:
-            checked = msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=False))
-        except msgspec.ValidationError as error:
-            raise ToolError(f"Invalid arguments: {error}") from None
-        if self.takes_fractions and not _finite(msgspec.to_builtins(checked, builtin_types=(Decimal,))):
+        checked = self.arguments.check(arguments)
+        if self.takes_fractions and not _finite(self.arguments.as_builtins(checked, Decimal)):
             raise ToolError("Invalid arguments: every number must be finite.")
         return checked
 
     def as_read(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """What the function is given, as JSON values: "true" is true, and defaults are filled in."""
         try:
-            read: dict[str, Any] = msgspec.to_builtins(self.check(arguments), enc_hook=str)
+            read: dict[str, Any] = self.arguments.as_builtins(self.check(arguments))
         except ToolError:
             return arguments
         return read
@@ -77,19 +78,15 @@ def _finite(value: Any) -> bool:
 
 
 def result_of(value: Any) -> ToolResult:
-    try:
-        return ToolResult(orjson.dumps(value).decode())
-    except orjson.JSONEncodeError:
-        listed = list(value) if isinstance(value, Iterator | KeysView | ValuesView) else value
-        return ToolResult(orjson.dumps(storable(listed)).decode())
+    return ToolResult(as_json(value))
 
 
-def tools_of(module: ModuleType) -> dict[str, Tool]:
+def tools_of(module: ModuleType, *, database_optional: bool = False) -> dict[str, Tool]:
     marked = (value for value in vars(module).values() if callable(value) and hasattr(value, _MARK))
-    return {function.__name__: derive(function) for function in marked}
+    return {function.__name__: derive(function, database_optional=database_optional) for function in marked}
 
 
-def derive(function: Callable[..., Any]) -> Tool:
+def derive(function: Callable[..., Any], *, database_optional: bool = False) -> Tool:
     import docstring_parser
 
     name, code = function.__name__, inspect.unwrap(function).__code__
@@ -100,10 +97,14 @@ def derive(function: Callable[..., Any]) -> Tool:
     if not doc.description:
         raise InputError(f"{where} needs a docstring: it is all that the agent is told.")
     try:
-        arguments = _arguments(function)
-        schema = msgspec.json.schema(arguments)
+        declared = parameters_of(function)
+        takes_database = bool(declared) and (not database_optional or _is_database(declared[0]))
+        if not (takes_database or database_optional):
+            raise TypeError("its first parameter must take the database")
+        arguments = arguments_of(name, _by_keyword(declared[1:] if takes_database else declared))
     except (NameError, TypeError, ValueError) as error:
         raise InputError(f"{where} can't be described to an agent: {error}.") from None
+    schema = arguments.schema
     parameters = _inlined(schema, schema.get("$defs", {}), ())
     for described in doc.params:
         if described.arg_name in parameters["properties"] and described.description:
@@ -111,21 +112,26 @@ def derive(function: Callable[..., Any]) -> Tool:
     writes, irreversible, blocking = getattr(function, _MARK)
     spec = ToolSpec(name, doc.description.strip(), parameters, writes, irreversible)
     takes_fractions = bool(re.search("'(number|decimal)'", repr(schema)))
-    return Tool(spec, function, arguments, blocking, takes_fractions)
+    return Tool(spec, function, arguments, blocking, takes_database, takes_fractions)
 
 
-def _arguments(function: Callable[..., Any]) -> type[msgspec.Struct]:
+def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
-    if not parameters:
-        raise TypeError("its first parameter must take the database")
-    fields: list[Any] = []
-    for name, parameter in list(parameters.items())[1:]:
-        if name not in hints or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            raise TypeError(f'"{name}" must be a single parameter with a type, as in `{name}: str`')
-        fields.append(
-            (name, hints[name]) if parameter.default is parameter.empty else (name, hints[name], parameter.default)
-        )
-    return msgspec.defstruct(f"{function.__name__}_arguments", fields, kw_only=True, forbid_unknown_fields=True)
+    return [parameter.replace(annotation=hints.get(name, Parameter.empty)) for name, parameter in parameters.items()]
+
+
+def _is_database(first: Parameter) -> bool:
+    """It is, unless it has another name than `db` and a type that an agent could fill."""
+    kind = first.annotation
+    is_open = kind in (Parameter.empty, Any, object) or getattr(kind, "_is_protocol", False)
+    return first.name in ("db", "_db", "_") or is_open or Database in (kind, *get_args(kind))
+
+
+def _by_keyword(parameters: Sequence[Parameter]) -> list[Parameter]:
+    for each in parameters:
+        if each.annotation is each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            raise TypeError(f'"{each.name}" must be a single parameter with a type, as in `{each.name}: str`')
+    return [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
 
 
 def _inlined(schema: Any, definitions: dict[str, Any], within: tuple[str, ...]) -> Any:

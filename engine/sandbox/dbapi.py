@@ -1,0 +1,343 @@
+"""A `sqlite3` connection that holds no database. Each statement goes to the clone of the call that makes it.
+
+So an app may keep one in a module or a pool, and share it among any number of trials. The classes derive from
+sqlite3's own, without initialising them, so that `isinstance` and an app's subclasses work.
+"""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import islice
+from operator import methodcaller
+from typing import Any, Self
+
+import apsw
+
+from engine.sandbox.layout import quoted
+from engine.sandbox.running_call import RunningCall, running_call
+
+_COMMENTS = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
+_FIRST_WORD = re.compile(rf"{_COMMENTS}(\w*)", re.DOTALL)
+_ROLLBACK_TO = re.compile(r"\bto\b", re.IGNORECASE)
+_STORAGE_PRAGMA = re.compile(
+    r"\s*pragma\s+(?:main\.)?(journal_mode|locking_mode|synchronous|temp_store|query_only)\b.*", re.I | re.DOTALL
+)
+_CHANGES_ROWS = ("insert", "update", "delete", "replace")
+_STORED_TYPES = frozenset({int, float, str, bytes, type(None)})
+_ERRORS: dict[type[Exception], type[sqlite3.Error]] = {
+    apsw.ConstraintError: sqlite3.IntegrityError,
+    apsw.MismatchError: sqlite3.IntegrityError,
+    apsw.TooBigError: sqlite3.DataError,
+    apsw.BindingsError: sqlite3.ProgrammingError,
+}
+
+
+@dataclass(slots=True)
+class _Result:
+    rows: Iterator[tuple[Any, ...]] = field(default_factory=lambda: iter(()))
+    columns: tuple[str, ...] = ()
+    rowcount: int = -1
+    lastrowid: int | None = None
+
+
+class Connection(sqlite3.Connection):
+    isolation_level: Any = ""
+    autocommit: Any = -1  # sqlite3's legacy mode, in which `isolation_level` decides
+    detect_types = 0
+    functions: tuple[Callable[[apsw.Connection], object], ...] = ()  # each registers one with a clone
+
+    def __init__(
+        self,
+        database: object = "",
+        timeout: float = 0,
+        detect_types: int = 0,
+        isolation_level: str | None = "",
+        *_: Any,
+        **options: Any,
+    ) -> None:
+        self.detect_types, self.isolation_level = detect_types, isolation_level
+        self.autocommit = options.get("autocommit", -1)
+        self.row_factory, self.text_factory = None, str
+
+    def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
+        return rebased(factory, Cursor)(self)
+
+    def execute(self, sql: str, parameters: Any = (), /) -> Any:
+        return Cursor(self).execute(sql, parameters)
+
+    def executemany(self, sql: str, parameters: Iterable[Any], /) -> Any:
+        return Cursor(self).executemany(sql, parameters)
+
+    def executescript(self, script: str, /) -> Any:
+        return Cursor(self).executescript(script)
+
+    def commit(self) -> None:
+        if call := running_call():
+            try:
+                call.transactions.commit(self)
+            except apsw.Error as error:
+                raise _translated(error) from error
+
+    def rollback(self) -> None:
+        if call := running_call():
+            call.transactions.rollback(self)
+
+    def close(self) -> None:
+        """It stays usable, since another trial may hold it too."""
+        self.rollback()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> Any:
+        try:
+            if kind is None:
+                self.commit()
+        finally:
+            self.rollback()
+
+    @property
+    def in_transaction(self) -> bool:
+        call = running_call()
+        return call is not None and self in call.transactions.begun
+
+    @property
+    def total_changes(self) -> int:
+        return _call().clone.connection.total_changes()
+
+    def getlimit(self, category: int, /) -> int:
+        return _call().clone.connection.limit(category)
+
+    def create_function(self, name: str, narg: int, func: Any, *, deterministic: bool = False) -> None:
+        self.functions += (methodcaller("create_scalar_function", name, func, narg, deterministic=deterministic),)
+
+    def create_aggregate(self, name: str, n_arg: int, aggregate_class: Any) -> None:
+        def start() -> tuple[Any, Any, Any]:
+            return aggregate_class(), aggregate_class.step, aggregate_class.finalize
+
+        self.functions += (methodcaller("create_aggregate_function", name, start, n_arg),)
+
+    def create_collation(self, name: str, callback: Any, /) -> None:
+        self.functions += (methodcaller("create_collation", name, callback),)
+
+
+class Cursor(sqlite3.Cursor):
+    """It reads all of a statement's rows at once, so that none is left running on the clone."""
+
+    arraysize = 1
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self.row_factory = connection, connection.row_factory
+
+    def execute(self, sql: str, parameters: Any = (), /) -> Self:
+        call = _call()
+        call.results[self] = _execute(call, self._connection, sql, parameters)
+        return self
+
+    def executemany(self, sql: str, parameters: Iterable[Any], /) -> Self:
+        call = _call()
+        changed = sum(_execute(call, self._connection, sql, each).rowcount for each in parameters)
+        call.results[self] = _Result(rowcount=changed)
+        return self
+
+    def executescript(self, script: str, /) -> Self:
+        call, statement = _call(), ""
+        self._connection.commit()
+        for piece in script.split(";"):
+            statement += f"{piece};"
+            if apsw.complete(statement):
+                _execute(call, self._connection, statement, (), may_begin=False)
+                statement = ""
+        _execute(call, self._connection, statement, (), may_begin=False)
+        return self
+
+    def __next__(self) -> Any:
+        for row in self.fetchmany(1):
+            return row
+        raise StopIteration
+
+    def fetchone(self) -> Any:
+        return next(self, None)
+
+    def fetchmany(self, size: int | None = None) -> list[Any]:
+        return self._fetch(size or self.arraysize)
+
+    def fetchall(self) -> list[Any]:
+        return self._fetch(None)
+
+    def _fetch(self, size: int | None) -> list[Any]:
+        result = self._result
+        rows = islice(result.rows, size)
+        factory: Any = self.row_factory
+        if factory is None:
+            return list(rows)
+        is_row_class = isinstance(factory, type) and issubclass(factory, sqlite3.Row)
+        cursor = _cursor_with_columns(result.columns) if is_row_class and result.columns else self
+        return [factory(cursor, row) for row in rows]
+
+    def close(self) -> None:
+        """Its rows go with the call."""
+
+    @property
+    def _result(self) -> _Result:
+        return _call().results.get(self) or _Result()
+
+    @property
+    def connection(self) -> Connection:
+        return self._connection
+
+    @property
+    def description(self) -> Any:
+        return tuple((name, None, None, None, None, None, None) for name in self._result.columns) or None
+
+    @property
+    def rowcount(self) -> int:
+        return self._result.rowcount
+
+    @property
+    def lastrowid(self) -> int | None:
+        return self._result.lastrowid
+
+
+@cache
+def rebased(subclass: type, base: type) -> type:
+    """An app's subclass of a sqlite3 class, with ours between the two, where its `super()` calls arrive."""
+    return base if issubclass(base, subclass) else type(subclass.__name__, (subclass, base), {})
+
+
+def _call() -> RunningCall:
+    if call := running_call():
+        return call
+    raise RuntimeError(
+        "The app used its database outside a tool call, where no trial's clone can be chosen. Finish the work before "
+        "the tool returns, and start a thread with `asyncio.to_thread` or `contextvars.copy_context().run`."
+    )
+
+
+def _execute(call: RunningCall, connection: Connection, sql: str, parameters: Any, may_begin: bool = True) -> _Result:
+    transactions, word = call.transactions, _first_word(sql)
+    try:
+        transactions.discard_abandoned()
+        if _control_transaction(call, connection, word, sql):
+            return _Result()
+        if word == "pragma":  # the clone's storage is not the app's to set, so it is only read
+            sql = _STORAGE_PRAGMA.sub(r"pragma \1", sql)
+        if may_begin and _begins_implicitly(connection, word):
+            transactions.begun.setdefault(connection, "")
+        if connection in transactions.begun:
+            return _run(call, connection, word, sql, parameters)
+        try:
+            result = _run(call, connection, word, sql, parameters)
+            transactions.commit(connection)
+        finally:
+            transactions.rollback(connection)
+        return result
+    except apsw.Error as error:
+        if not call.clone.connection.in_transaction:
+            transactions.rollback(connection)
+        raise _translated(error) from error
+
+
+@lru_cache(maxsize=1024)
+def _first_word(sql: str) -> str:
+    found = _FIRST_WORD.match(sql)
+    return found[1].lower() if found else ""
+
+
+def _begins_implicitly(connection: Connection, word: str) -> bool:
+    if isinstance(connection.autocommit, bool):
+        return not connection.autocommit
+    return connection.isolation_level is not None and word in _CHANGES_ROWS
+
+
+def _control_transaction(call: RunningCall, connection: Connection, word: str, sql: str) -> bool:
+    """Act on a statement that begins or ends a transaction. Gives whether nothing is left to run."""
+    transactions = call.transactions
+    savepoint = sql.rstrip("; \n").rpartition(" ")[2].lower() if word in ("savepoint", "release") else ""
+    if word == "begin":
+        transactions.begun.setdefault(connection, "")
+    elif word in ("commit", "end") or (word == "release" and transactions.begun.get(connection) == savepoint):
+        transactions.commit(connection)
+    elif word == "rollback" and not _ROLLBACK_TO.search(sql):
+        transactions.rollback(connection)
+    else:
+        if word == "savepoint":
+            transactions.start_writing(connection)
+            transactions.begun.setdefault(connection, savepoint)
+        return False
+    return True
+
+
+def _run(call: RunningCall, connection: Connection, word: str, sql: str, parameters: Any) -> _Result:
+    clone = call.clone
+    described: Sequence[tuple[str, str | None]] = ()
+
+    def prepared(cursor: apsw.Cursor, statement: str, _: Any) -> bool:
+        nonlocal described
+        if len(statement) < len(sql) and statement and _first_word(sql[len(statement) :]):
+            raise sqlite3.ProgrammingError("You can only execute one statement at a time.")
+        described = described or cursor.get_description()
+        if not cursor.is_readonly:
+            call.transactions.start_writing(connection)
+        return True
+
+    if call.functions is not connection.functions:
+        for register in connection.functions:
+            register(clone.connection)
+        call.functions = connection.functions
+    rows: list[Any] = clone.execute_any(sql, _adapted(parameters), prepared).fetchall()
+    columns = tuple(name for name, _ in described)
+    if connection.detect_types:
+        rows = _converted(rows, [_converter(name, declared, connection.detect_types) for name, declared in described])
+        if connection.detect_types & sqlite3.PARSE_COLNAMES:
+            columns = tuple(name.partition("[")[0].rstrip() for name in columns)
+    rowcount = clone.connection.changes() if word in _CHANGES_ROWS else -1
+    return _Result(iter(rows), columns, rowcount, clone.connection.last_insert_rowid())
+
+
+def _translated(error: apsw.Error) -> sqlite3.Error:
+    return _ERRORS.get(type(error), sqlite3.OperationalError)(str(error))
+
+
+def _adapted(parameters: Any) -> Any:
+    if isinstance(parameters, Mapping):
+        return {name: _adapt(value) for name, value in parameters.items()}
+    return [value if type(value) in _STORED_TYPES else _adapt(value) for value in parameters]
+
+
+def _adapt(value: Any) -> Any:
+    adapted = sqlite3.adapt(value, sqlite3.PrepareProtocol, value)
+    if adapted is None or isinstance(adapted, int | float | str | bytes | bytearray | memoryview):
+        return adapted
+    raise sqlite3.ProgrammingError(f"Error binding a parameter: type '{type(value).__name__}' is not supported")
+
+
+@lru_cache(maxsize=1024)
+def _type_names(column: str, declared: str | None, detect_types: int) -> list[str]:
+    in_name = re.findall(r"\[(.*?)\]", column) if detect_types & sqlite3.PARSE_COLNAMES else []
+    in_schema = re.findall(r"^[^ (]+", declared or "") if detect_types & sqlite3.PARSE_DECLTYPES else []
+    return [name.upper() for name in in_name + in_schema]
+
+
+def _converter(column: str, declared: str | None, detect_types: int) -> Callable[[bytes], Any] | None:
+    return next(filter(None, map(sqlite3.converters.get, _type_names(column, declared, detect_types))), None)
+
+
+def _converted(rows: list[Any], converters: Sequence[Callable[[bytes], Any] | None]) -> list[Any]:
+    def convert(value: Any, converter: Callable[[bytes], Any] | None) -> Any:
+        if converter is None or value is None:
+            return value
+        return converter(value if isinstance(value, bytes) else str(value).encode())
+
+    return [tuple(map(convert, row, converters)) for row in rows] if any(converters) else rows
+
+
+@lru_cache(maxsize=256)
+def _cursor_with_columns(columns: tuple[str, ...]) -> sqlite3.Cursor:
+    """sqlite3.Row takes its names from a real cursor, and from nothing else."""
+    connection = sqlite3.Connection(":memory:")
+    cursor = connection.execute("select " + ", ".join(f"null as {quoted(name)}" for name in columns))
+    connection.close()
+    return cursor

@@ -1,0 +1,207 @@
+"""Apps that keep their connections in modules, under many trials at once."""
+
+import asyncio
+import sqlite3
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from engine import InputError
+from tests.sandbox.building import backend_of, call
+
+pytestmark = pytest.mark.anyio
+SCHEMA = "create table notes (id integer primary key, text unique); insert into notes values (1, 'first');"
+SETTINGS = 'now = 2020-02-03T04:05:06Z\n[app]\ndatabase = "notes-app.db"\nrefusals = ["LookupError"]'
+TOOLS = """
+import asyncio, sqlite3, threading, time
+from datetime import UTC, date, datetime
+import sqlalchemy as sa
+from sqlalchemy import orm
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from engine import tool
+
+IMPORTED = datetime.now(UTC)
+shared = sqlite3.connect("data/notes-app.db", check_same_thread=False)
+cursor = shared.cursor()
+engine = sa.create_engine("sqlite:///notes-app.db")
+async_engine = create_async_engine("sqlite+aiosqlite:///notes-app.db")
+kept = orm.Session(engine, expire_on_commit=False)
+held, left_behind = [], []
+
+class Base(orm.MappedAsDataclass, orm.DeclarativeBase):
+    pass
+
+class Note(Base):
+    __tablename__ = "notes"
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True, init=False)
+    text: orm.Mapped[str]
+
+Base.metadata.create_all(engine)
+TEXTS = sa.select(Note.text).order_by(Note.id)
+
+@tool(writes=True)
+async def one_cursor(text: str):
+    "Add."
+    cursor.execute("insert into notes (text) values (?)", [text])
+    await asyncio.sleep(0)
+    shared.commit()
+    cursor.execute("select text from notes order by id")
+    await asyncio.sleep(0)
+    return [text for (text,) in cursor]
+
+@tool(writes=True, blocking=True)
+def pool_in_threads(text: str):
+    "Add."
+    with orm.Session(engine) as session:
+        session.add(Note(text))
+        session.flush()
+        time.sleep(0.001)
+        session.commit()
+        return session.scalars(TEXTS).all()
+
+@tool(writes=True)
+async def async_pool(text: str):
+    "Add."
+    async with AsyncSession(async_engine) as session:
+        session.add(Note(text))
+        await session.commit()
+        return (await session.scalars(TEXTS)).all()
+
+@tool(writes=True)
+def one_session(text: str):
+    "Add."
+    first = kept.get(Note, 1)
+    held.append(first)
+    before, first.text = first.text, text
+    kept.commit()
+    return [before, first.text]
+
+@tool
+async def one_session_with_a_pause():
+    "Read."
+    kept.scalars(TEXTS).all()
+    await asyncio.sleep(0.01)
+
+@tool(writes=True)
+def add(text: str, then_fail: bool = False):
+    "Add."
+    session = orm.Session(engine)
+    session.add(note := Note(text))
+    session.commit()
+    if then_fail:
+        shared.execute("delete from notes")
+        raise KeyError("no such thing")
+    return {"note": note, "rows": session.execute(sa.select(Note.id).order_by(Note.id))}
+
+@tool
+async def clocks(pause: float = 0):
+    "Tell the time."
+    await asyncio.sleep(pause)
+    return [IMPORTED, datetime.now(UTC), await asyncio.to_thread(time.time), shared.execute("select datetime()")]
+
+@tool
+def other_file():
+    "Open."
+    sqlite3.connect("cache.db")
+
+@tool(writes=True)
+async def write_later():
+    "Write after the call."
+    async def later():
+        shared.execute("delete from notes")
+    left_behind.append(asyncio.create_task(later()))
+
+@tool
+async def wait_for_it():
+    "Wait."
+    await left_behind.pop()
+
+@tool
+async def dispose():
+    "End the pool's threads."
+    await async_engine.dispose()
+"""
+
+
+@pytest.fixture(scope="module")
+def backend(tmp_path_factory):
+    return backend_of(tmp_path_factory.mktemp("app"), SCHEMA, TOOLS, SETTINGS)
+
+
+@pytest.fixture
+async def sandbox(backend):
+    opened = await backend.template({}).open(0)
+    yield opened
+    await call(opened, "dispose", 99)
+    await opened.close()
+
+
+@pytest.mark.parametrize("name", ["one_cursor", "pool_in_threads", "async_pool", "one_session"])
+async def test_no_trial_sees_the_clone_of_another(backend, sandbox, name):
+    async def trial(text):
+        own = await backend.template({}).open(0)
+        assert await call(own, name, 1, text=text) == ["first", text]
+        assert [effect.row["text"] for effect in own.effects] == [text]
+        await own.close()
+
+    await trial("alone")
+    await asyncio.gather(*(trial(f"trial {n}") for n in range(200)))
+
+
+async def test_a_session_that_two_trials_use_at_once_is_an_error(backend, sandbox):
+    other = await backend.template({}).open(0)
+    calls = [call(each, "one_session_with_a_pause", 1) for each in (sandbox, other)]
+    first, second = await asyncio.gather(*calls, return_exceptions=True)
+    assert first is None
+    assert "one SQLAlchemy session at once" in str(second)
+
+
+async def test_orm_objects_and_rows_are_results(sandbox):
+    assert await call(sandbox, "add", 1, text="b") == {"note": {"id": 2, "text": "b"}, "rows": [{"id": 1}, {"id": 2}]}
+
+
+async def test_what_an_app_commits_before_it_refuses_is_graded(sandbox):
+    assert "no such thing" in (await call(sandbox, "add", 1, text="b", then_fail=True))["error"]
+    assert [(effect.op, effect.row["text"], effect.call) for effect in sandbox.effects] == [("insert", "b", 1)]
+    assert len(sandbox.database.find("notes")) == 2
+
+
+async def test_a_broken_constraint_is_a_refusal_through_the_orm(sandbox):
+    assert "UNIQUE constraint failed" in (await call(sandbox, "add", 1, text="first"))["error"]
+
+
+async def test_the_clock_is_frozen_for_the_call_alone(sandbox, tmp_path):
+    later = await backend_of(tmp_path, SCHEMA, TOOLS, SETTINGS.replace("2020", "2021")).template({}).open(0)
+    paused = asyncio.ensure_future(call(sandbox, "clocks", 1, pause=0.05))
+    await asyncio.sleep(0.01)
+    assert abs(time.time() - tmp_path.stat().st_mtime) < 600
+    assert (await call(later, "clocks", 1))[1].startswith("2021")
+    now = datetime(2020, 2, 3, 4, 5, 6, tzinfo=UTC)
+    imported, called, in_thread, in_sql = await paused
+    assert datetime.fromisoformat(imported) == datetime.fromisoformat(called) == now
+    assert in_thread == now.timestamp()
+    assert in_sql == [["2020-02-03 04:05:06"]]
+
+
+async def test_nothing_reaches_a_real_file(sandbox, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(RuntimeError, match=r"opened cache\.db, which all trials would share"):
+        await call(sandbox, "other_file", 1)
+    with pytest.raises(RuntimeError, match="outside a tool call"):
+        sqlite3.connect("notes-app.db").execute("create table t (v)")
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_task_that_outlives_its_call_cannot_write(sandbox):
+    await call(sandbox, "write_later", 1)
+    with pytest.raises(RuntimeError, match="outside a tool call"):
+        await call(sandbox, "wait_for_it", 2)
+    assert len(sandbox.database.find("notes")) == 1
+
+
+@pytest.mark.parametrize("parameter", ["db: dict", "order_id"])
+def test_a_function_is_not_given_the_database_by_mistake(tmp_path, parameter):
+    tools = f"from engine import tool\n@tool\ndef get({parameter}):\n    'Get.'"
+    with pytest.raises(InputError, match="would be given a Database"):
+        backend_of(tmp_path, SCHEMA, tools, SETTINGS)
