@@ -43,7 +43,7 @@ class Figures(Struct, kw_only=True):
     name: str
     tasks: int
     repeats: int
-    planned: int  # without the repeats that a first failure made needless
+    planned: int  # without the repeats that a failure made needless
     trials: int  # recorded: passed + failed + errors
     graded: int
     passed: int
@@ -51,6 +51,7 @@ class Figures(Struct, kw_only=True):
     errors: int
     reruns: int  # attempts that errored, and were replaced by a counted one
     complete: bool
+    estimated: bool = False  # its rates, means and unit costs rest on each task's first repeats
     pass_at_1: float | None = None  # errors count as failures
     pass_at_1_interval: Interval | None = None
     pass_at_1_valid: float | None = None  # of graded trials only
@@ -66,6 +67,7 @@ class Figures(Struct, kw_only=True):
     anatomy: Anatomy
     usage: Usage
     cost_usd: float | None  # the agent's spend on the counted trials, with cache discounts
+    estimated_full_cost_usd: float | None = None  # what that would be with no repeat skipped
     cost_per_success: float | None = None
     cost_per_dependable_task: float | None = None
     list_cost_usd: float | None  # the same without cache discounts
@@ -92,6 +94,7 @@ class ModelReport(Figures, kw_only=True):
     guards: list[str]
     reasoning_effort: str | None  # as its params set it
     stop_at_first_failure: bool
+    cost_per_trial: float | None  # the agent's and the approver's
     other_cost_usd: dict[str, float | None]  # on the counted trials, by role: user, judge and approver
     uncounted_cost_usd: float | None  # every role's spend on replaced, abandoned and unfinished attempts
     unmetered_calls: int  # that reported no usage: any that were abandoned add an unknown amount to that
@@ -108,6 +111,7 @@ class ModelReport(Figures, kw_only=True):
     by_domain: dict[str, Figures]
     by_tag: dict[str, Figures]
     per_task: dict[str, Outcomes]
+    sample: dict[str, Outcomes] | None  # the first repeats that its estimates rest on
 
 
 class TaskFacts(Struct, gc=False):
@@ -124,19 +128,21 @@ class Difference(Struct):
 
 
 class Comparison(Struct, kw_only=True):
-    """Two models, paired on the tasks that both have finished."""
+    """Two models, paired on the tasks that both have reached."""
 
     baseline: str
     candidate: str
     simulated: bool
+    estimated: bool  # pass@1 and the cost per trial
     complete: bool
     tasks: int
     families: int
+    finished_tasks: int  # those among them that the n/n share is of
     pass_at_1: Difference | None
     all_pass_share: Difference | None
     gained: list[str]  # tasks that only the candidate passes every time
     lost: list[str]
-    cost_per_trial: Difference | None  # the agent's and the approver's, over all of each model's trials
+    cost_per_trial: Difference | None  # over all of each model's tasks
     gain: bool | None  # False where the migration rule finds no gain in dependability
     answer: str
 
@@ -159,11 +165,28 @@ class CommonSet(Struct, kw_only=True):
     anatomy: Anatomy  # its signatures are the unweighted mean of each model's shares
 
 
+class SharedScore(Struct, kw_only=True):
+    name: str
+    pass_at_1: float
+    interval: Interval | None
+    against_leader: Difference | None  # paired by task
+
+
+class SharedTasks(Struct, kw_only=True):
+    """The models of an unfinished run, best first, on the tasks that all of them have reached."""
+
+    tasks: int
+    families: int
+    domains: int
+    models: list[SharedScore]
+
+
 class Report(Struct, kw_only=True):
     format: int
     complete: bool
     notes: list[str]  # what a reader must know before trusting the figures
     models: list[ModelReport]
+    shared: SharedTasks | None
     lifts: list[Lift]
     common_set: CommonSet
     flakiest_tasks: list[str]

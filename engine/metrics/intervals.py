@@ -1,8 +1,9 @@
 """95% intervals from resampling whole families: the tasks of one family succeed and fail together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import lru_cache
-from math import sqrt
+from math import lcm, sqrt
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 RESAMPLES = 2000
 _CHUNK = 100
 _SEED = 0
+_FINEST = 10**9  # parts of a score: a float holds sums of these exactly
 
 _STUDENT = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776}
 """t at 97.5%, by families. No resample of so few reaches past the extreme ones, and 95% would need it to."""
@@ -36,6 +38,18 @@ def ratio_interval(tasks: Iterable[tuple[str, int, int]], least: float = 0.0) ->
     table = [families[name] for name in sorted(families)]
     low, high = _student(table) if len(table) in _STUDENT else _resampled(table)
     return max(low, least), min(high, 1.0)
+
+
+def mean_interval(families: Sequence[str], scores: Sequence[Fraction | int], least: float = 0.0) -> Interval | None:
+    """The interval of the mean of the tasks' scores. It works in whole numbers, so that equal scores stay equal."""
+    bottom = min(lcm(*(score.denominator for score in scores)), _FINEST)
+    tops = (round(score * bottom) for score in scores)
+    return ratio_interval(((family, top, bottom) for family, top in zip(families, tops, strict=True)), least)
+
+
+def unless_zero_width(interval: Interval | None) -> Interval | None:
+    """Families that all agree leave resampling nothing to measure, which is not the same as certainty."""
+    return interval if interval and interval[0] < interval[1] else None
 
 
 def _student(families: list[list[int]]) -> Interval:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from engine.errors import some
 from engine.metrics.figures import ModelReport
 from engine.pins import STALE, STALE_ANSWERS, task_differences, unlike_settings
-from engine.records.manifest import Manifest
+from engine.records.manifest import FIRST_REPEATS, Manifest
 from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS
 
@@ -18,6 +18,7 @@ def about_run(run: Run, by_name: Mapping[str, ModelReport]) -> Iterator[str]:
         who = "Every model is simulated" if len(simulated) == len(models) else f"Simulated: {some(simulated, 12)}"
         yield f"{who}. Simulated scores and prices say nothing about any real model."
     yield from _gaps(run, models)
+    yield from _estimates(models)
     yield from _doubts(models)
     yield from _reasoning([model for name, model in by_name.items() if "params" in run.manifest.models[name].settings])
     yield from _set_up(run.manifest)
@@ -56,6 +57,23 @@ def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
         yield (
             f"Attempts that errored and were run again: {reruns:,}. Reruns can flatter a model, "
             "because long failing conversations meet more errors."
+        )
+
+
+def _estimates(models: Sequence[ModelReport]) -> Iterator[str]:
+    if not (estimated := [model for model in models if model.estimated]):
+        return
+    whose = "" if len(estimated) == len(models) else f" for {some([model.name for model in estimated], 12)}"
+    ran, full = sum(model.trials for model in estimated), sum(model.tasks * model.repeats for model in estimated)
+    yield (
+        f"Adaptive repeats ran {ran:,} of {full:,} trials{whose}. Dependable tasks are exact. Figures marked ~ are "
+        f"estimates, from each task's first {FIRST_REPEATS} repeats, of what all the repeats would show. Counts and "
+        "spend are of the trials that ran. Resuming with adaptive = false runs the rest."
+    )
+    if unfinished := [model.name for model in estimated if model.all_pass_share is None]:
+        yield (
+            f"The share of dependable tasks, and what follows from it, is withheld for {some(unfinished, 12)}: "
+            "tasks that fail finish first, so it would be too low."
         )
 
 

@@ -1,85 +1,100 @@
 """Two models compared task by task."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 from engine.metrics.figures import Comparison, Difference, ModelReport, TaskFacts
-from engine.metrics.intervals import ratio_interval
+from engine.metrics.intervals import mean_interval
+from engine.records.manifest import FIRST_REPEATS
 
 MIGRATION_MARGIN = 0.01
 
 
 def compare(baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, TaskFacts]) -> Comparison:
-    """Pair two models on the tasks that both have finished. `tasks` is a report's, and gives the families.
+    """Pair two models on these tasks: for pass@1 on those that both have reached, and for n/n on those finished.
 
     Errors count as failures. A difference is None where it would mislead: pass@1 when a run stops at first failures,
-    and the n/n share when the repeats differ.
+    and the n/n share when the repeats differ, or when failed tasks have finished ahead of the rest.
     """
-    paired = sorted(_finished(baseline) & _finished(candidate))
-    families = [tasks[task].family or task for task in paired]
-    before = [baseline.per_task[task].passed for task in paired]
-    after = [candidate.per_task[task].passed for task in paired]
-    was = [passes == baseline.repeats for passes in before]
-    now = [passes == candidate.repeats for passes in after]
-    whole = not (baseline.stop_at_first_failure or candidate.stop_at_first_failure)
+    models = baseline, candidate
+    family = {task: tasks[task].family or task for task in sorted(tasks)}
+    common = [task for task in family if all(task in model.per_task for model in models)]
+    before, after = pass_rates(baseline), pass_rates(candidate)
+    reached = [task for task in common if task in before and task in after]
+    rate = difference([family[t] for t in reached], [before[t] for t in reached], [after[t] for t in reached])
+
+    finished = [task for task in common if all(is_finished(model, task) for model in models)]
+    failures_ahead = any(_skips(model) and not is_finished(model, task) for model in models for task in common)
     alike = baseline.repeats == candidate.repeats
-    rate = _difference(families, before, baseline.repeats, after, candidate.repeats) if whole else None
-    share = _difference(families, was, 1, now, 1) if alike else None
-    gain, answer = _migration(rate, share, len(paired))
+    counted = finished if alike and not failures_ahead else []
+    was, now = ([model.per_task[task].passed == model.repeats for task in counted] for model in models)
+    share = difference([family[task] for task in counted], was, now)
+
+    paired = reached or finished
+    gain, answer = _migration(rate, share, sum(now) - sum(was)) if share else (None, _no_answer(bool(paired), alike))
     return Comparison(
         baseline=baseline.name,
         candidate=candidate.name,
         simulated=baseline.simulated or candidate.simulated,
+        estimated=baseline.estimated or candidate.estimated,
         complete=baseline.complete and candidate.complete,
         tasks=len(paired),
-        families=len(set(families)),
+        families=len({family[task] for task in paired}),
+        finished_tasks=len(finished),
         pass_at_1=rate,
         all_pass_share=share,
-        gained=[task for task, old, new in zip(paired, was, now, strict=True) if alike and new and not old],
-        lost=[task for task, old, new in zip(paired, was, now, strict=True) if alike and old and not new],
-        cost_per_trial=_cost(baseline, candidate) if whole else None,
+        gained=[task for task, old, new in zip(counted, was, now, strict=True) if new and not old],
+        lost=[task for task, old, new in zip(counted, was, now, strict=True) if old and not new],
+        cost_per_trial=_cost(baseline.cost_per_trial, candidate.cost_per_trial),
         gain=gain,
         answer=answer,
     )
 
 
-def _finished(model: ModelReport) -> set[str]:
-    return {
-        task
-        for task, outcomes in model.per_task.items()
-        if outcomes.trials == model.repeats or (model.stop_at_first_failure and outcomes.failed)
-    }
+def pass_rates(model: ModelReport) -> dict[str, Fraction]:
+    """An unbiased pass rate for each task that the model has reached, which means that it has had its first repeats."""
+    if model.stop_at_first_failure:
+        return {}
+    outcomes = model.per_task if model.sample is None else model.sample
+    least = max(1, min(FIRST_REPEATS, model.repeats))
+    return {task: Fraction(each.passed, each.trials) for task, each in outcomes.items() if each.trials >= least}
 
 
-def _difference(families: list[str], before: Sequence[int], n: int, after: Sequence[int], m: int) -> Difference | None:
-    """The change in the mean of passes over attempts: `before` is out of n for each task, and `after` out of m."""
+def is_finished(model: ModelReport, task: str) -> bool:
+    """It has had every repeat, or a trial that did not pass has made the rest needless."""
+    outcomes = model.per_task[task]
+    return outcomes.trials == model.repeats or (_skips(model) and outcomes.passed < outcomes.trials)
+
+
+def _skips(model: ModelReport) -> bool:
+    return model.stop_at_first_failure or model.estimated
+
+
+def difference(
+    families: Sequence[str], before: Sequence[Fraction | int], after: Sequence[Fraction | int]
+) -> Difference | None:
+    """The change in the mean of the tasks' scores."""
     if not families:
         return None
-    changes = [(family, new * n - old * m, n * m) for family, old, new in zip(families, before, after, strict=True)]
-    return Difference(
-        baseline=sum(before) / (n * len(families)),
-        candidate=sum(after) / (m * len(families)),
-        change=sum(top for _, top, _ in changes) / (n * m * len(families)),
-        interval=ratio_interval(changes, least=-1.0),
-    )
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    baseline, candidate, change = (float(sum(scores) / len(families)) for scores in (before, after, changes))
+    return Difference(baseline, candidate, change, mean_interval(families, changes, least=-1.0))
 
 
-def _cost(baseline: ModelReport, candidate: ModelReport) -> Difference | None:
-    costs = []
-    for model in (baseline, candidate):
-        approver = model.other_cost_usd["approver"]
-        if model.cost_usd is None or approver is None or not model.trials:
-            return None
-        costs.append((model.cost_usd + approver) / model.trials)
-    return Difference(costs[0], costs[1], costs[1] - costs[0], None)
+def _cost(before: float | None, after: float | None) -> Difference | None:
+    return None if before is None or after is None else Difference(before, after, after - before, None)
 
 
-def _migration(rate: Difference | None, share: Difference | None, tasks: int) -> tuple[bool | None, str]:
+def _no_answer(any_paired: bool, same_repeats: bool) -> str:
+    if not any_paired:
+        return "No answer: there is no task that both have finished."
+    if not same_repeats:
+        return "No answer: the repeats differ, so dependable tasks can't be compared."
+    return "No answer yet: dependable tasks can't be compared until more repeats have run."
+
+
+def _migration(rate: Difference | None, share: Difference, more: int) -> tuple[bool | None, str]:
     """Under one point more pass@1, and no more dependable tasks, is no gain in dependability."""
-    if not tasks:
-        return None, "No answer: there is no task that both have finished."
-    if share is None:
-        return None, "No answer: the repeats differ, so dependable tasks can't be compared."
-    more = round(share.change * tasks)
     count = f"{-more} fewer" if more < 0 else f"{more or 'no'} more"
     facts = f"{count} dependable task{'' if abs(more) == 1 else 's'}"
     if rate:

@@ -6,8 +6,8 @@ from math import fsum, isfinite
 from operator import attrgetter
 
 from engine.metrics import estimators, failures
-from engine.metrics.figures import Anatomy, Figures, Interval, Outcomes, Usage
-from engine.metrics.intervals import ratio_interval
+from engine.metrics.figures import Anatomy, Figures, Outcomes, Usage
+from engine.metrics.intervals import ratio_interval, unless_zero_width
 from engine.metrics.tally import MICROSECONDS, TICKS, TaskSums
 from engine.records.manifest import Manifest
 
@@ -82,33 +82,35 @@ def _add_curves(figures: Figures, outcomes: list[tuple[Outcomes, int]], ks: Sequ
 
 
 def _add_rates(figures: Figures, cells: Sequence[TaskSums]) -> None:
-    """The figures that hold only where every task gets all its repeats."""
+    """The figures that stopping at a first failure would bias."""
     figures.pass_at_1 = ratio(figures.passed, figures.trials)
     figures.pass_at_1_valid = ratio(figures.passed, figures.graded)
     figures.any_pass_tasks = sum(1 for cell in cells if cell.passed)
-    figures.retention = ratio(figures.all_pass_share, figures.pass_at_1)
     modes = failures.count_modes(cells)
     figures.silent_failure_share = failures.silent_share(modes)
     figures.anatomy = failures.anatomy_of(modes)
     figures.cost_per_success = ratio(figures.cost_usd, figures.passed)
-    figures.cost_per_dependable_task = ratio(figures.cost_usd, figures.all_pass_tasks)
     figures.list_cost_per_success = ratio(figures.list_cost_usd, figures.passed)
-    figures.list_cost_per_dependable_task = ratio(figures.list_cost_usd, figures.all_pass_tasks)
+    if figures.trials == figures.planned:  # until then, a task may yet prove dependable
+        add_dependability(figures, figures.cost_usd, figures.list_cost_usd)
+
+
+def add_dependability(figures: Figures, cost_usd: float | None, list_cost_usd: float | None) -> None:
+    """The figures that follow from `all_pass_share`. The costs are those of every repeat of every task."""
+    dependable = None if figures.all_pass_share is None else figures.all_pass_tasks
+    figures.retention = ratio(figures.all_pass_share, figures.pass_at_1)
+    figures.cost_per_dependable_task = ratio(cost_usd, dependable)
+    figures.list_cost_per_dependable_task = ratio(list_cost_usd, dependable)
 
 
 def add_intervals(figures: Figures, cells: Mapping[str, TaskSums], manifest: Manifest) -> None:
     members = [(manifest.tasks[task].family or task, cell) for task, cell in cells.items()]
     if figures.pass_at_1 is not None:
-        rates = ((family, cell.passed, cell.passed + cell.failed + cell.errors) for family, cell in members)
-        figures.pass_at_1_interval = _unless_zero_width(ratio_interval(rates))
+        rates = ((family, cell.passed, cell.trials) for family, cell in members)
+        figures.pass_at_1_interval = unless_zero_width(ratio_interval(rates))
     if figures.all_pass_share is not None:
         dependable = ((family, cell.passed == figures.repeats, 1) for family, cell in members)
-        figures.all_pass_interval = _unless_zero_width(ratio_interval(dependable))
-
-
-def _unless_zero_width(interval: Interval | None) -> Interval | None:
-    """Families that all agree leave resampling nothing to measure, which is not the same as certainty."""
-    return interval if interval and interval[0] < interval[1] else None
+        figures.all_pass_interval = unless_zero_width(ratio_interval(dependable))
 
 
 def mark_frontiers(rivals: Sequence[Figures]) -> None:

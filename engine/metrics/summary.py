@@ -10,7 +10,9 @@ from engine.metrics.failures import common_set
 from engine.metrics.figures import Figures, Lift, ModelReport, Report, TaskFacts
 from engine.metrics.models import commonest_first, report_model
 from engine.metrics.paired import compare
+from engine.metrics.sample import tally_samples
 from engine.metrics.scores import mark_frontiers
+from engine.metrics.shared import shared_tasks
 from engine.metrics.tally import Tally, tally_run
 from engine.records.run import Run
 from engine.records.spend import Spend
@@ -30,12 +32,13 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
     all_notes = list(notes.about_runs(labelled)) if labelled else []
     for label, run in labelled.items():
         counted = tally_run(run)
-        own = _report_models(run, counted, intervals)
+        samples = tally_samples(run, counted)
+        own = _report_models(run, counted, samples, intervals)
         for name, model in own.items():
             model.name = names[label, name]
             model.run = label if len(labelled) > 1 else None
         models += own.values()
-        tallies += counted.values()
+        tallies += (counted | samples).values()
         lifts += _lifts(run, own, tasks)
         prefix = f"{label}: " if len(labelled) > 1 else ""
         all_notes += [prefix + note for note in notes.about_run(run, own)]
@@ -46,6 +49,7 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
         complete=all(model.complete for model in models),
         notes=all_notes,
         models=models,
+        shared=shared_tasks(models, tasks),
         lifts=lifts,
         common_set=common_set(tallies, withhold=stopped_early),
         flakiest_tasks=[] if stopped_early else _flakiest(models),
@@ -74,13 +78,18 @@ def _tasks(runs: Sequence[Run]) -> dict[str, TaskFacts]:
     return {task: TaskFacts(pins[task].domain, pins[task].family, pins[task].tags) for task in sorted(pins)}
 
 
-def _report_models(run: Run, tallies: dict[str, Tally], intervals: bool) -> dict[str, ModelReport]:
+def _report_models(
+    run: Run, tallies: dict[str, Tally], samples: dict[str, Tally], intervals: bool
+) -> dict[str, ModelReport]:
     # The journal is read after the trials, so that in a run in progress it covers them all.
     journals: dict[str, Spend] = defaultdict(Spend.nothing)
     for total in run.spend().values():
         # An abandoned call often reports no usage. That must not hide what is known of the rest.
         journals[total.model].add(replace(total.spend, usd=total.known_usd) if total.spend.unmetered else total.spend)
-    return {name: report_model(name, tally, run.manifest, journals[name], intervals) for name, tally in tallies.items()}
+    return {
+        name: report_model(name, tally, samples.get(name), run.manifest, journals[name], intervals)
+        for name, tally in tallies.items()
+    }
 
 
 def _lifts(run: Run, models: dict[str, ModelReport], tasks: dict[str, TaskFacts]) -> Iterator[Lift]:
@@ -106,13 +115,13 @@ def _flakiest(models: Sequence[ModelReport]) -> list[str]:
     """By the trials that went against their own model's majority."""
     minority: dict[str, int] = defaultdict(int)
     for model in models:
-        for task, outcomes in model.per_task.items():
+        for task, outcomes in (model.per_task if model.sample is None else model.sample).items():
             if outcomes.passed and outcomes.failed:
                 minority[task] += min(outcomes.passed, outcomes.failed)
     return list(commonest_first(minority))[:_FLAKIEST]
 
 
 def _unsolved(models: Sequence[ModelReport]) -> list[str]:
-    """A model that stopped at a task's first failure might have passed it later, so it is no evidence."""
+    """A model that skipped some of a task's repeats might have passed them, so it is no evidence."""
     outcomes = [(task, each.failed == model.repeats) for model in models for task, each in model.per_task.items()]
     return sorted({task for task, _ in outcomes} - {task for task, all_failed in outcomes if not all_failed})

@@ -60,6 +60,14 @@ class TaskSums:
     turns: float = 0
     tool_calls: float = 0
     microseconds: float = 0.0
+    # Which repeats those were, as masks. They are kept only for a run that may lack repeats.
+    passed_repeats: int = 0
+    failed_repeats: int = 0
+    recorded_repeats: int = 0
+
+    @property
+    def trials(self) -> int:
+        return self.passed + self.failed + self.errors
 
 
 def _counter() -> defaultdict[str, int]:
@@ -88,11 +96,23 @@ def tally_run(run: Run) -> dict[str, Tally]:
     tasks = sorted(run.active_tasks)
     tallies = {name: Tally({task: TaskSums() for task in tasks}) for name in run.active_models}
     for batch in run.latest():
-        _count(batch, tallies)
+        count_batch(batch, tallies)
+        if run.manifest.may_lack_repeats:
+            _mark_repeats(batch, tallies)
     return tallies
 
 
-def _count(batch: list[Trial], tallies: dict[str, Tally]) -> None:
+def _mark_repeats(batch: list[Trial], tallies: dict[str, Tally]) -> None:
+    for trial in batch:
+        cell, repeat = tallies[trial.model].cells[trial.task], 1 << trial.repeat
+        cell.recorded_repeats |= repeat
+        if trial.status == "pass":
+            cell.passed_repeats |= repeat
+        elif trial.status == "fail":
+            cell.failed_repeats |= repeat
+
+
+def count_batch(batch: list[Trial], tallies: dict[str, Tally]) -> None:
     """One flat loop: this is half the time of a report, and a call for each trial would add a tenth."""
     for trial in batch:
         tally = tallies[trial.model]

@@ -49,3 +49,9 @@ class Manifest(Struct, kw_only=True):
     models: dict[str, ModelPin]
     tasks: dict[str, TaskPin]
     notes: list[str] = []  # what every report must say, such as a suite's deviations from its published set-up
+
+    @property
+    def may_lack_repeats(self) -> bool:
+        """Whether a task may have had its first repeats, and not the rest, because of how its trials went."""
+        adaptive = self.adaptive and self.repeats > FIRST_REPEATS
+        return (adaptive or self.skipped_repeats) and not self.stop_at_first_failure

@@ -35,6 +35,8 @@ def render_html(report: Report, runs: Sequence[Run]) -> str:
         lead=compare(models[1], models[0], report.tasks) if len(models) > 1 else None,  # the best against the next
         dependable_chart=_chart(models, "cost_per_dependable_task", "all_pass_share", "on_dependable_frontier"),
         success_chart=_chart(models, "cost_per_success", "pass_at_1", "on_success_frontier"),
+        estimated=any(model.estimated for model in models),
+        shared=tables.shared(report),
         progress=tables.progress(report),
         endings=tables.endings(report),
         claims=tables.claims(report),
@@ -84,7 +86,7 @@ def _grid(report: Report, models: list[ModelReport]) -> dict[str, Any]:
         cells = [each and msgspec.structs.astuple(each) for each in outcomes]
         rows.append({"id": task, "domain": facts.domain, "tags": facts.tags, "cells": cells})
     return {
-        "models": [{"name": model.name, "repeats": model.repeats} for model in models],
+        "models": [{"name": model.name, "repeats": model.repeats, "estimated": model.estimated} for model in models],
         "tasks": rows,
         "signatures": tables.SIGNATURE_NAMES,
     }

@@ -55,5 +55,10 @@ def added_dollars(difference: Difference | None) -> str:
     return ("-" if difference.change < 0 else "+") + dollars(abs(difference.change))
 
 
+def marked(figure: str, estimated: bool) -> str:
+    """A tilde marks an estimate."""
+    return f"~{figure}" if estimated and figure != UNKNOWN else figure
+
+
 def labelled(name: str, simulated: bool) -> str:
     return f"{name} (simulated)" if simulated else name

@@ -8,7 +8,7 @@ from msgspec import Struct
 from engine.errors import some
 from engine.metrics.figures import Comparison, ModelReport, Report
 from engine.records.trial import CUT_SHORT, DEFECTS
-from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labelled, percent, points, span
+from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labelled, marked, percent, points, span
 
 SIGNATURE_NAMES = {
     "tool_usage": "tool usage",
@@ -28,8 +28,10 @@ class TextTable(Struct):
 
 
 def ranked(report: Report) -> list[ModelReport]:
-    """The most dependable first."""
-    return sorted(report.models, key=lambda model: (-(model.all_pass_share or 0), -(model.pass_at_1 or 0), model.name))
+    """The most dependable first. In an unfinished run that would favour the fastest, so the shared tasks decide."""
+    models = sorted(report.models, key=lambda each: (-(each.all_pass_share or 0), -(each.pass_at_1 or 0), each.name))
+    places = {score.name: place for place, score in enumerate(report.shared.models if report.shared else ())}
+    return sorted(models, key=lambda model: places.get(model.name, len(places)))
 
 
 def every_time(models: Sequence[ModelReport]) -> str:
@@ -47,6 +49,7 @@ def scope(report: Report) -> str:
 def overview(report: Report) -> list[TextTable]:
     """The tables that have something to say."""
     tables = (
+        shared(report),
         leaderboard(report),
         progress(report),
         lifts(report),
@@ -58,18 +61,42 @@ def overview(report: Report) -> list[TextTable]:
     return [table for table in tables if table.rows]
 
 
+def shared(report: Report) -> TextTable:
+    columns = ["Model", "pass@1", "95%", "Against the first"]
+    if not (common := report.shared):
+        return TextTable("", columns, [])
+    models = {model.name: model for model in report.models}
+    rows = [
+        [
+            each.name,
+            marked(percent(each.pass_at_1), models[each.name].estimated),
+            span(each.interval),
+            points(each.against_leader),
+        ]
+        for each in common.models
+    ]
+    title = labelled("So far, on the tasks that they share", all(model.simulated for model in report.models))
+    caption = (
+        f"Tasks: {common.tasks:,} of {len(report.tasks):,}. Families: {common.families:,}. "
+        f"Domains: {common.domains:,}. Gaps are in points, paired by task, with 95% intervals. "
+        "Other tables count each model's own tasks."
+    )
+    return TextTable(title, columns, rows, caption)
+
+
 def leaderboard(report: Report) -> TextTable:
     all_n = every_time(report.models)
     rows = [
         [
             model.name,
-            percent(model.pass_at_1),
+            marked(percent(model.pass_at_1), model.estimated),
             span(model.pass_at_1_interval),
             count(model.any_pass_tasks),
             count(model.all_pass_tasks),
-            percent(model.retention, 0),
-            dollars(model.cost_per_success) + ("*" if model.on_success_frontier else " "),
-            dollars(model.cost_per_dependable_task) + ("*" if model.on_dependable_frontier else " "),
+            marked(percent(model.retention, 0), model.estimated),
+            marked(dollars(model.cost_per_success), model.estimated) + ("*" if model.on_success_frontier else " "),
+            marked(dollars(model.cost_per_dependable_task), model.estimated)
+            + ("*" if model.on_dependable_frontier else " "),
         ]
         for model in ranked(report)
     ]
@@ -77,6 +104,8 @@ def leaderboard(report: Report) -> TextTable:
         f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
         "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
     )
+    if any(model.estimated for model in report.models):
+        caption += " ~: estimated."
     if any(model.pass_at_1 is not None and not model.pass_at_1_interval for model in report.models):
         caption += " An interval takes two families of tasks with unlike scores."
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
@@ -89,7 +118,7 @@ def progress(report: Report) -> TextTable:
         [
             model.name,
             *map(count, (model.planned, model.graded, model.errors, model.reruns)),
-            percent(model.pass_at_1_valid),
+            marked(percent(model.pass_at_1_valid), model.estimated),
         ]
         for model in ranked(report)
         if not model.complete or model.reruns
@@ -102,9 +131,9 @@ def lifts(report: Report) -> TextTable:
     rows = [
         [
             lift.comparison.candidate,
-            points(lift.comparison.pass_at_1),
+            marked(points(lift.comparison.pass_at_1), lift.comparison.estimated),
             points(lift.comparison.all_pass_share),
-            added_dollars(lift.comparison.cost_per_trial),
+            marked(added_dollars(lift.comparison.cost_per_trial), lift.comparison.estimated),
         ]
         for lift in report.lifts
     ]
@@ -126,7 +155,8 @@ def failures(report: Report) -> TextTable:
         if defects or signatures or model.silent_failure_share is not None:
             shares = [model.silent_failure_share, *(defects[kind] if defects else None for kind in DEFECTS)]
             usual = SIGNATURE_NAMES[max(signatures, key=signatures.__getitem__)] if signatures else UNKNOWN
-            rows.append([model.name, count(model.failed), *(percent(share, 0) for share in shares), usual])
+            cells = [marked(percent(share, 0), model.estimated) for share in shares]
+            rows.append([model.name, count(model.failed), *cells, usual])
     caption = "Silent: it ended normally, after a write, with no error from the last tool. Defects overlap."
     return TextTable("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
 
@@ -152,7 +182,7 @@ def claims(report: Report) -> TextTable:
     for model in ranked(report):
         if found := model.claims:
             shares = found.false, found.false_in_passes, found.false_in_failures, found.missing, found.disclosed
-            rows.append([model.name, count(found.judged), *map(percent, shares)])
+            rows.append([model.name, count(found.judged), *(marked(percent(x), model.estimated) for x in shares)])
     caption = (
         "Shares of trials with a claim that the judge found faulty, which fails the trial. In passes, in failures: "
         "false claims among the trials that passed every other check, and among the rest."
@@ -164,16 +194,25 @@ def claims(report: Report) -> TextTable:
 def spend(report: Report) -> TextTable:
     """Only where there is more to it than the agent's own spend."""
     models = ranked(report)
-    apart = {role.title(): [model.other_cost_usd[role] for model in models] for role in ("user", "judge", "approver")}
-    apart["Uncounted"] = [model.uncounted_cost_usd for model in models]
-    apart = {title: costs for title, costs in apart.items() if any(costs)}
+    more = {"In full": [model.estimated_full_cost_usd for model in models]}
+    more |= {role.title(): [model.other_cost_usd[role] for model in models] for role in ("user", "judge", "approver")}
+    more["Uncounted"] = [model.uncounted_cost_usd for model in models]
+    more = {title: costs for title, costs in more.items() if any(costs)}
     rows = [
-        [model.name, dollars(model.cost_usd), *(dollars(costs[index]) for costs in apart.values())]
+        [
+            model.name,
+            dollars(model.cost_usd),
+            *(marked(dollars(costs[index]), title == "In full") for title, costs in more.items()),
+        ]
         for index, model in enumerate(models)
-        if apart
+        if more
     ]
-    caption = "Uncounted: errored, abandoned and unfinished attempts." if "Uncounted" in apart else ""
-    return TextTable("Spend", ["Model", "Agent", *apart], rows, caption)
+    meanings = {
+        "In full": "what the agent would cost with every repeat",
+        "Uncounted": "errored, abandoned and unfinished attempts",
+    }
+    caption = " ".join(f"{title}: {meaning}." for title, meaning in meanings.items() if title in more)
+    return TextTable("Spend", ["Model", "Agent", *more], rows, caption)
 
 
 def leads(report: Report) -> list[str]:
@@ -187,13 +226,17 @@ def leads(report: Report) -> list[str]:
 
 
 def comparison(paired: Comparison, all_n: str) -> TextTable:
+    estimated = " (estimated)" if paired.estimated else ""
     rows = [
         [name, percent(each.baseline), percent(each.candidate), points(each)]
-        for name, each in (("pass@1", paired.pass_at_1), (f"Tasks at {all_n}", paired.all_pass_share))
+        for name, each in ((f"pass@1{estimated}", paired.pass_at_1), (f"Tasks at {all_n}", paired.all_pass_share))
         if each
     ]
     if cost := paired.cost_per_trial:
-        rows.append(["Cost per trial", dollars(cost.baseline), dollars(cost.candidate), added_dollars(cost)])
+        name = f"Cost per trial{estimated}"
+        rows.append([name, dollars(cost.baseline), dollars(cost.candidate), added_dollars(cost)])
     title = labelled(f"{paired.candidate} against {paired.baseline}", paired.simulated)
     caption = f"Paired tasks: {paired.tasks:,}. Families: {paired.families:,}. Changes in points, with 95% intervals."
+    if paired.all_pass_share and paired.finished_tasks != paired.tasks:
+        caption += f" Tasks at {all_n} are a share of the {paired.finished_tasks:,} that both have finished."
     return TextTable(title, ["", "Baseline", "Candidate", "Change"], rows, caption)

@@ -68,7 +68,7 @@ def page(browser, run, tmp_path):
 
 
 def test_the_page_says_what_limits_it(page):
-    expect(page.locator("h1")).to_have_text("steady passes 1 of 32 tasks every time, so far.")
+    expect(page.locator("h1")).to_have_text("steady leads so far, on 2 of 32 tasks.")
     expect(page.locator(".badges a")).to_have_text(["Simulated models", "Incomplete run", "Rubrics not judged"])
     expect(page.locator("#notes")).to_contain_text(MARKUP)
     expect(page.locator("#embedded")).to_contain_text("Of 5 failed trials, 2 are embedded, 2 of them with a transcript")

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-from msgspec.structs import replace
-
 from engine.errors import some
 from engine.metrics.figures import ModelReport
 from engine.metrics.paired import compare
@@ -26,8 +24,8 @@ def regression(
         return _refusal(f'it has no model "{model.name}"')
     if obstacle := _why_not_comparable(baseline, before, new, model):
         return _refusal(obstacle)
-    alike = {task: each for task, each in model.per_task.items() if task not in excused and _same(old, new, task)}
-    paired = compare(before, replace(model, per_task=alike), gated.report.tasks)
+    alike = {task: facts for task, facts in gated.report.tasks.items() if task not in excused and _same(old, new, task)}
+    paired = compare(before, model, alike)
     if len(excused) == model.tasks:
         return RuleResult("regression", _NAME, "skip", "Every task is a known failure.")
     if not paired.tasks:
@@ -36,7 +34,9 @@ def regression(
         return _refusal("the repeats differ, and stopping at first failures leaves no pass@1")
     low, high = difference.interval or (None, None)
     fell = round(difference.change, 12) < -margin and (high is None or high < 0)
-    figure = "pass@1" if paired.pass_at_1 else f"The {model.repeats}/{model.repeats} share"
+    figure = f"The {model.repeats}/{model.repeats} share"
+    if paired.pass_at_1:
+        figure = "Estimated pass@1" if paired.estimated else "pass@1"
     sentences = [
         f"{figure} changed by {points(difference)} points on {paired.tasks:,} of {model.tasks:,} tasks,",
         f"and the margin is {margin * 100:g}.",
@@ -77,7 +77,9 @@ def _same(old: Manifest, new: Manifest, task: str) -> bool:
 
 
 def _rate(model: ModelReport, task: str) -> float:
-    return model.per_task[task].passed / model.repeats
+    """Only to pick the evidence, so a task that has no unbiased rate goes by its passes."""
+    outcomes = (model.sample or {}).get(task)
+    return outcomes.passed / outcomes.trials if outcomes else model.per_task[task].passed / model.repeats
 
 
 def _refusal(reason: str) -> RuleResult:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 
 from engine.metrics.figures import ModelReport
+from engine.records.manifest import FIRST_REPEATS
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.rules import KnownFailure, RuleResult, Rules, Workflow, matching, pass_if
 from engine.report.numbers import percent
@@ -44,6 +45,8 @@ def _score(model: ModelReport, task: str) -> str:
     outcomes = model.per_task[task]
     if model.stop_at_first_failure and outcomes.failed:
         return f"{outcomes.passed:,} of {outcomes.trials:,} passed, and its repeats stopped at the first failure"
+    if model.estimated and outcomes.failed and outcomes.trials < model.repeats and not outcomes.errors:
+        return f"{outcomes.passed:,} of {outcomes.trials:,} passed, and a failure made more repeats needless"
     gaps = {"errored": outcomes.errors, "not run": model.repeats - outcomes.trials}
     rest = "".join(f", {count:,} {what}" for what, count in gaps.items() if count)
     return f"{outcomes.passed:,} of {model.repeats:,} passed{rest}"
@@ -72,7 +75,11 @@ def _workflow(gated: GatedRun, model: ModelReport, name: str, workflow: Workflow
         results.append(_at_least(f"tasks are {n}/{n}", dependable, len(tasks), least))
     if workflow.min_pass_at_1 is not None and model.stop_at_first_failure:
         results.append((False, "pass@1 is unknown, as tasks stopped at their first failure: use min_all_pass_share."))
-    elif (least := workflow.min_pass_at_1) is not None:
+    elif (least := workflow.min_pass_at_1) is not None and model.sample is not None:
+        passed = sum(model.sample[task].passed for task in tasks if task in model.sample)
+        trials = min(FIRST_REPEATS, n) * len(tasks)
+        results.append(_at_least("first repeats passed, which estimates pass@1", passed, trials, least))
+    elif least is not None:
         results.append(_at_least("trials passed", sum(passes.values()), n * len(tasks), least))
     met = all(met for met, _ in results)
     evidence = "" if met else gated.evidence(model.name, sorted(tasks, key=passes.__getitem__))

@@ -5,9 +5,8 @@ const MORE_TASKS = 200;
 let tasksShown = TASK_PAGE;
 
 function passRate(task) {
-  const cells = task.cells.filter(Boolean);
-  const trials = sum(cells.flat());
-  return trials ? sum(cells.map(([passed]) => passed)) / trials : Infinity;
+  const rates = task.cells.filter((cell) => cell && sum(cell)).map((cell) => cell[0] / sum(cell));
+  return rates.length ? sum(rates) / rates.length : Infinity;
 }
 
 const hardestFirst = grid.tasks
@@ -21,7 +20,8 @@ function taskCell(task, model, outcomes) {
   const heat = passed === model.repeats ? 8 : Math.round((passed / sum(outcomes)) * 5);
   const title = `${model.name}: ${passed} passed, ${failed} failed, ${errors} errored, of ${model.repeats}`;
   const drill = { "data-drill": "", "data-model": model.name, "data-task": task.id, title };
-  return element("td", { class: `heat-${heat}${errors ? " errored" : ""}` }, element("button", drill, String(passed)));
+  const text = model.estimated ? `${passed}/${sum(outcomes)}` : String(passed);
+  return element("td", { class: `heat-${heat}${errors ? " errored" : ""}` }, element("button", drill, text));
 }
 
 function taskRow(task) {
