@@ -7,13 +7,13 @@ from collections.abc import Iterable
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE", re.I)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _KEY = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|(?<=Bearer ))[\w.~+/-]{20,}")
-_LONG = 8
+SHORTEST_SECRET = 8
 
 
 def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         # A placeholder key such as "x" must not take the letters out of every word.
-        edge = "" if len(secret) >= _LONG else r"\b"
+        edge = "" if len(secret) >= SHORTEST_SECRET else r"\b"
         text = re.sub(edge + re.escape(secret) + edge, mask, text)
     return text
 
@@ -31,4 +31,4 @@ def likely_secrets(variables: Iterable[str], others: Iterable[str] = ()) -> list
     names = {*variables, *filter(_SECRET_NAME.search, os.environ)}
     values = [os.environ.get(name, "").strip() for name in names]
     passwords = [password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)]
-    return [secret for secret in (*values, *passwords, *others) if len(secret) >= _LONG]
+    return [secret for secret in (*values, *passwords, *others) if len(secret) >= SHORTEST_SECRET]

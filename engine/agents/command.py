@@ -21,12 +21,14 @@ from engine.agents.settings import AgentSettings
 from engine.errors import InputError, ModelStopped, ProviderError
 from engine.mcp.episode import RemoteEpisode, as_json
 from engine.records.values import digest
-from engine.redact import redact
+from engine.redact import SHORTEST_SECRET, redact
 from engine.suites.protocol import Case
 from engine.usercode import file_digest
 
 URL_VARIABLE = "STATECHECK_MCP_URL"
 DATABASE_VARIABLE = "STATECHECK_DATABASE_URL"
+MODEL_VARIABLES = ("STATECHECK_MODEL_URL", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
+_PLACEHOLDER_KEYS = {"OPENAI_API_KEY": "unused", "ANTHROPIC_API_KEY": "unused"}  # the SDKs won't start without one
 _KEPT_BYTES = 8 * MESSAGE_CHARS  # far more than is stored, so that a secret cut in two here is cut off there
 _EXIT_SECONDS = 5.0
 _KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
@@ -40,8 +42,18 @@ class CommandAgent(LaunchedAgent):
         self._words = settings.command or []
         super().__init__(settings, context)
         self._secrets = self.secrets()
-        # The tokens would let it reach other agents' trials.
-        self._environment = {name: value for name, value in os.environ.items() if name not in context.token_variables}
+        self._environment = self._inherited()
+
+    def _inherited(self) -> dict[str, str]:
+        """The tokens would let it reach other agents' trials, and the keys would let it go around its model address."""
+        variables = {name: value for name, value in os.environ.items() if name not in self.context.token_variables}
+        if self.model is None:
+            return variables
+        keys = [variables.pop(name).strip() for name in set(self.key_variables()) if name in variables]
+        # A key may have been copied to another variable. A short one, such as "none", is no secret.
+        keys = [key for key in keys if len(key) >= SHORTEST_SECRET]
+        kept = {name: value for name, value in variables.items() if not any(key in value for key in keys)}
+        return kept | _PLACEHOLDER_KEYS
 
     def code_pin(self) -> dict[str, str]:
         """Only a hash of the command, since its arguments may hold a key."""
@@ -69,6 +81,8 @@ class CommandAgent(LaunchedAgent):
         addresses = {URL_VARIABLE: url}
         if database_url := remote.episode.database_url:
             addresses[DATABASE_VARIABLE] = database_url
+        if model_url := remote.episode.model_url:
+            addresses |= dict.fromkeys(MODEL_VARIABLES, model_url)
         report = await self._run(as_json({"mcp_url": url, **remote.briefing}).encode() + b"\n", addresses, out, err)
         secrets = [*addresses.values(), *self._secrets]
         said, logged = (redact(kept.decode(errors="replace"), secrets).strip() for kept in (out, err))

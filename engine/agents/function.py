@@ -1,20 +1,25 @@
 """An agent that is an async Python function of an episode."""
 
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from inspect import iscoroutinefunction
 from typing import Any
 
-from engine.agents.external import ExternalAgent
+from engine.agents.agent_loop import AgentLoop
 from engine.agents.protocol import AgentContext
+from engine.agents.proxied import ProxiedAgent
 from engine.agents.settings import AgentSettings
 from engine.agents.stoppable import stoppable
 from engine.errors import InputError
+from engine.models.providers import Providers
+from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 from engine.trial.episode import AgentFunction, Episode
 from engine.usercode import function_digest, load_function
 
 
-class FunctionAgent(ExternalAgent):
+class FunctionAgent(ProxiedAgent):
     def __init__(self, settings: AgentSettings, context: AgentContext, function: AgentFunction | None = None) -> None:
         """Without a `function`, it loads the one that the settings name."""
         super().__init__(settings, context)
@@ -28,11 +33,23 @@ class FunctionAgent(ExternalAgent):
         self._function = function
         self._code = self.version or {"code": function_digest(function, context.where)}
 
+    @asynccontextmanager
+    async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:
+        if self.model is None:
+            yield
+            return
+        self._loop = AgentLoop()
+        async with self._loop.running(), self.listening(providers):
+            yield
+
     async def work(self, conversation: Conversation) -> str | None:
+        if self.model:
+            return await self._loop.run(self._function, conversation, self.price)
         return await stoppable(self._call(Episode(conversation, self.price)))
 
     async def _call(self, episode: Episode) -> str | None:
         return await self._function(episode)
 
     def behavior(self) -> dict[str, Any]:
-        return {"agent": getattr(self._function, "__name__", type(self._function).__name__), **self._code}
+        name = getattr(self._function, "__name__", type(self._function).__name__)
+        return {"agent": name, **self._code, **self.model_pin()}

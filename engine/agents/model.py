@@ -9,7 +9,6 @@ from engine.agents.settings import AgentSettings
 from engine.models.protocol import Chat
 from engine.models.providers import Providers
 from engine.models.resolved import ResolvedModel
-from engine.records.spend import Spend
 from engine.records.transcript import Message
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
@@ -47,12 +46,3 @@ class ModelAgent(Agent):
 
     def behavior(self) -> dict[str, Any]:
         return self.model.pin() | self.version
-
-    def check(self, cases: Collection[Case]) -> None:
-        self.model.require_key()
-
-    def cost(self, spend: Spend) -> None:
-        self.model.cost(spend)
-
-    def price_pin(self) -> dict[str, Any] | None:
-        return self.model.price_pin()

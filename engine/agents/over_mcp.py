@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from typing import Any
 
-from engine.agents.external import ExternalAgent
 from engine.agents.protocol import AgentContext, AgentLimits
+from engine.agents.proxied import ProxiedAgent
 from engine.agents.settings import AgentSettings
 from engine.errors import InputError, ProviderError
-from engine.mcp.access import bind, require_extra, url_of
+from engine.mcp.access import bind, require_extra
 from engine.mcp.episode import RemoteEpisode, check_tool_names, open_remote
 from engine.models.providers import Providers
 from engine.models.transport.network import web_url
@@ -20,7 +20,7 @@ MESSAGE_CHARS = 64_000
 CRASH_CHARS = 4_000
 
 
-class McpAgent(ExternalAgent):
+class McpAgent(ProxiedAgent):
     key: str  # that names this kind in a campaign
     default_concurrency: int | None = None
 
@@ -30,7 +30,7 @@ class McpAgent(ExternalAgent):
         self.address = (fixed.host, fixed.port) if fixed else ("127.0.0.1", 0)
         self.limits = AgentLimits(
             concurrency=settings.concurrency or self.default_concurrency,
-            open_files=4,
+            open_files=6 if self.model else 4,
             one_worker="a fixed port" if fixed else "",
             local=True,
         )
@@ -43,9 +43,10 @@ class McpAgent(ExternalAgent):
         )
 
     def behavior(self) -> dict[str, Any]:
-        return {self.key: self._code}
+        return {self.key: self._code, **self.model_pin()}
 
     def check(self, cases: Collection[Case]) -> None:
+        super().check(cases)
         check_tool_names(cases)
         require_extra(self.context.where)
         if callback := self.settings.callback:
@@ -62,19 +63,16 @@ class LaunchedAgent(McpAgent):
 
     @asynccontextmanager
     async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:
-        from engine.mcp.listener import listening
         from engine.mcp.router import open_router
 
-        with bind(*self.address, self.context.where) as listener:
-            self._base = self.settings.callback.url.rstrip("/") if self.settings.callback else url_of(listener)
-            async with open_router() as self._router, listening(self._router, listener):
-                yield
+        async with open_router() as self._router, self.listening(providers, self._router):
+            yield
 
     async def work(self, conversation: Conversation) -> str | None:
         async with open_remote(conversation, self.price) as remote:
             with self._router.address(remote) as path:
                 try:
-                    return await self.launch(remote, self._base + path)
+                    return await self.launch(remote, self.base_url + path)
                 except ProviderError:
                     if not remote.episode.over:  # an outage after the last word spoils nothing
                         raise

@@ -60,8 +60,10 @@ class Agent(ABC):
     def behavior(self) -> dict[str, Any]:
         """All that shapes what it does, apart from its instructions. A run refuses to resume if this changes."""
 
-    def check(self, cases: Collection[Case]) -> None:  # noqa: B027
+    def check(self, cases: Collection[Case]) -> None:
         """Raise InputError if it can't work. This comes before anything is spent, and starts nothing."""
+        if self.model:
+            self.model.require_key()
 
     @asynccontextmanager
     async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:
@@ -70,10 +72,14 @@ class Agent(ABC):
 
     def cost(self, spend: Spend) -> None:
         """Price one of its calls in place, if there is a price."""
-        if self.price:
+        if self.model:
+            self.model.cost(spend)
+        elif self.price:
             self.price.charge(spend)
 
     def price_pin(self) -> dict[str, Any] | None:
+        if self.model:
+            return self.model.price_pin()
         return {"source": "campaign", **storable(self.price)} if self.price else None
 
     def secrets(self, *others: str) -> list[str]:

@@ -47,7 +47,7 @@ class WebhookAgent(LaunchedAgent):
     async def launch(self, remote: RemoteEpisode, url: str) -> str | None:
         response = await self._post(remote, url)
         status = response.status_code
-        secrets = [url, *filter(None, [remote.episode.database_url]), *self._secrets]
+        secrets = [url, *filter(None, [remote.episode.database_url, remote.episode.model_url]), *self._secrets]
         if status == 202:
             await anyio.sleep_forever()  # it works on, until it ends the conversation or its time is up
         if response.is_success:

@@ -82,7 +82,11 @@ class RemoteEpisode:
         """All that an agent is told. The task's id is not in it, because a name can give the answer away."""
         episode = self.episode
         briefing = {"instructions": episode.instructions, "request": episode.request, "seed": episode.seed}
-        optional = {"objection": episode.objection, "database_url": episode.database_url}
+        optional = {
+            "objection": episode.objection,
+            "database_url": episode.database_url,
+            "model_url": episode.model_url,
+        }
         return briefing | {name: value for name, value in optional.items() if value}
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T | None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from engine.errors import ProviderError
 from engine.models import vendors
 from engine.redact import redact
 from engine.terminal import printable
@@ -31,6 +32,16 @@ class Failure(Struct, gc=False):
     advice: str = ""
     retry_after: float | None = None
     presumed: bool = False  # fatal by its status alone, which a firewall or a router also gives to single requests
+    status: int = 200
+    body: bytes = b""
+
+
+class Rejected(ProviderError):
+    """The provider will never accept this request."""
+
+    def __init__(self, message: str, failure: Failure) -> None:
+        super().__init__(message)
+        self.failure = failure
 
 
 def from_status(status: int, body: bytes, should_retry: str | None) -> Failure:
@@ -43,6 +54,7 @@ def from_status(status: int, body: bytes, should_retry: str | None) -> Failure:
     except (ValueError, LookupError, AttributeError, RecursionError):
         error = text
     failure = _classify(status, error, f"HTTP {status}")
+    failure.status, failure.body = status, body
     if should_retry == "true" and failure.kind == "rejected":
         failure.kind = "transient"
     elif should_retry == "false" and failure.kind == "transient":

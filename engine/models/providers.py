@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from engine.models.client import EndpointClient
 from engine.models.limiter import Obstacle
-from engine.models.protocol import Meter, Model
+from engine.models.protocol import Meter
 from engine.models.remote import RemoteModel
 from engine.models.resolved import ResolvedModel
 
@@ -42,7 +42,7 @@ class Providers:
         for client in self._clients.values():
             await client.aclose()
 
-    def model(self, resolved: ResolvedModel) -> Model:
+    def model(self, resolved: ResolvedModel) -> RemoteModel:
         if resolved.endpoint_name not in self._clients:
             client = self._clients[resolved.endpoint_name] = EndpointClient(resolved, self._share, self._announce)
             if self._winding_down:

@@ -36,21 +36,29 @@ class RemoteModel:
         self.opening = resolved.dialect.opening(
             {"model": resolved.model, **resolved.params}, bool(resolved.endpoint.stream)
         )
-        self.secrets = resolved.secrets()
+        self._secrets = resolved.secrets()
         self._vertex = self.dialect if isinstance(self.dialect, VertexMessages) else None
         self._head = self._head_with("")
         self._pricing = anyio.Lock(fast_acquire=True)
         self._counter = TokenCounter(resolved)
 
+    @property
+    def secrets(self) -> list[str]:
+        key_command = self.client.key_command
+        return [*self._secrets, *(key_command.issued if key_command else ())]
+
     def start(self, prompt: Prompt, meter: Meter) -> RemoteChat:
         return RemoteChat(self, prompt, meter)
 
     async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
-        if self.resolved.price_pending:
-            await self._load_price()
         if self._vertex:
             body = self._vertex.move_cache_mark(body)
-        return await RetryLoop(self, ModelRequest(meter, body, first)).run()
+        return await self.complete(ModelRequest(meter, body, first))
+
+    async def complete(self, request: ModelRequest) -> Answer:
+        if self.resolved.price_pending:
+            await self._load_price()
+        return await RetryLoop(self, request).run()
 
     def estimate(self, request: ModelRequest) -> Amounts:
         return self._counter.estimate(request.size, request.first)
@@ -60,6 +68,7 @@ class RemoteModel:
         client = self.client
         used = permit.reserved  # stands unless the usage is known, as providers count failed requests too
         self.breaker.in_flight += 1
+        request.in_flight = True
         try:
             outcome = await self._exchange(request)
             if isinstance(outcome, Failure):
@@ -72,9 +81,14 @@ class RemoteModel:
                     used = self._counter.count(spend, request.size, request.first, client.limiter.cap_refunded)
             if outcome.reply or outcome.usage or isinstance(outcome.error, dict):
                 client.has_answered = True
-            return outcome if outcome.reply else failures.from_body(outcome.error)
+            if outcome.reply:
+                return outcome
+            failure = failures.from_body(outcome.error)
+            failure.body = outcome.body
+            return failure
         finally:
             self.breaker.in_flight -= 1
+            request.in_flight = False
             client.limiter.leave(permit, used)
 
     def _head_with(self, key: str) -> bytes:
@@ -117,8 +131,8 @@ class RemoteModel:
             if body[:64].lstrip().startswith(b"<"):
                 return Failure("unavailable", "HTTP 200: the reply is a web page")
             if len(body) > LONG_REPLY_BYTES:
-                return await anyio.to_thread.run_sync(self.dialect.read, body)
-            return self.dialect.read(body)
+                return await anyio.to_thread.run_sync(self._answer_in, body)
+            return self._answer_in(body)
         if is_json(body):
             self.client.has_answered = True
         failure = failures.from_status(response.status, body, response.headers.get("x-should-retry"))
@@ -126,13 +140,18 @@ class RemoteModel:
             failure.retry_after = seconds
         return failure
 
+    def _answer_in(self, body: bytes) -> Answer:
+        answer = self.dialect.read(body)
+        answer.body = body
+        return answer
+
     def _after_network_error(
         self, error: httpx.RequestError, request: ModelRequest, seconds: float
     ) -> Answer | Failure:
         if isinstance(error, CutShort):
             if error.status != 200:
                 return Failure("transient", f"HTTP {error.status}: {error}")
-            answer = self.dialect.read(error.body)
+            answer = self._answer_in(error.body)
             if answer.reply is None or answer.usage is None:
                 return Answer(answer.usage, answer.served, error=str(error), cut=True, tier=answer.tier)
             return answer

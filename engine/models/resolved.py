@@ -35,6 +35,7 @@ class ResolvedModel:
 
     def __init__(self, settings: ModelSettings, endpoint: Endpoint, preset: Preset, folder: Path, where: str) -> None:
         assert endpoint.api and endpoint.base_url
+        self.settings = settings
         self.endpoint_name = settings.endpoint
         self.endpoint = endpoint
         self.model = settings.model
@@ -45,6 +46,7 @@ class ResolvedModel:
                 raise InputError(f"{where}: {settings.model!r} can't be a model at Vertex. Give its name alone.")
             self.dialect = VertexMessages(self.dialect.rules, settings.model, bool(endpoint.stream))
         self.params = _merged(self.dialect.defaults | preset.params, settings.params)
+        self.chosen_fields = {"model": settings.model} | _merged(preset.params, settings.params)  # without the defaults
         base = web_url(endpoint.base_url, f"{where}: base_url")
         if base.userinfo:
             raise InputError(f"{where}: base_url holds credentials. Pass them with api_key_env or headers_env.")

@@ -11,8 +11,8 @@ from engine.models.client import EndpointClient
 from engine.models.counting import Amounts, Unit
 from engine.models.dialects.dialect import Answer
 from engine.models.discovery import Permit
-from engine.models.failures import Failure, one_line
-from engine.models.protocol import Meter, Reply
+from engine.models.failures import Failure, Kind, Rejected, one_line
+from engine.models.protocol import Meter, Reply, Stop
 from engine.models.resolved import ResolvedModel
 
 FIRST_CONTACT_SECONDS = 3.0  # the patience for an address at which nothing has ever answered
@@ -20,15 +20,22 @@ FIRST_SUCCESS_SECONDS = 10.0  # and for a model that has given only errors, none
 MOST_REJECTIONS = 25  # for a model that has accepted nothing
 USUAL_RETRY_AFTER = 120.0  # a wait of up to this is taken however small the patience
 
+_GRADED_FAILURES: dict[Kind, Stop] = {
+    "context_overflow": "context_overflow",
+    "content_filter": "content_filter",
+    "malformed_call": "complete",  # an empty reply
+}
+
 
 class ModelRequest:
-    __slots__ = ("body", "first", "is_control", "meter", "size")
+    __slots__ = ("body", "first", "in_flight", "is_control", "meter", "size")
 
     def __init__(self, meter: Meter, body: tuple[bytes, ...], first: bool, is_control: bool = False) -> None:
         self.meter = meter
         self.body = body
         self.first = first  # in its conversation
         self.is_control = is_control  # it was answered before, so its cost is no part of this trial's
+        self.in_flight = False
         self.size = sum(map(len, body))
 
 
@@ -38,7 +45,9 @@ class Target(Protocol):
     resolved: ResolvedModel
     client: EndpointClient
     breaker: CircuitBreaker
-    secrets: list[str]
+
+    @property
+    def secrets(self) -> list[str]: ...
 
     def estimate(self, request: ModelRequest) -> Amounts: ...
 
@@ -77,12 +86,10 @@ class RetryLoop:
                     breaker.last_answered = request.body
                     breaker.succeeded()
                     return outcome
-                if outcome.kind == "context_overflow" or outcome.kind == "content_filter":
+                if stop := _GRADED_FAILURES.get(outcome.kind):
                     breaker.succeeded()
-                    return Answer(reply=Reply("", stop=outcome.kind))
-                if outcome.kind == "malformed_call":
-                    breaker.succeeded()
-                    return Answer(reply=Reply(""))
+                    reply = Reply("", stop=stop)
+                    return Answer(reply=reply, error=outcome.text, status=outcome.status, body=outcome.body)
                 delay = self._recover(outcome, permit)
                 breaker.end_turn(self._number)
                 client.retries += 1
@@ -141,7 +148,7 @@ class RetryLoop:
         names_a_param = not self._model.resolved.params.keys().isdisjoint(re.findall(r"\w+", failure.text))
         if not breaker.successes and (names_a_param or breaker.rejections >= MOST_REJECTIONS):
             self._stop(failure, "can't be used", "Check the model's params")
-        raise ProviderError(self._describe(failure, "refused a request"))
+        raise Rejected(self._describe(failure, "refused a request"), failure)
 
     def _first_call_overflowed(self, outcome: Answer | Failure) -> NoReturn:
         """No agent has acted yet, so the set-up is to blame. One huge task, however often tried, stops nothing."""
@@ -217,9 +224,8 @@ class RetryLoop:
         raise ModelStopped(self._model.breaker.stopped)
 
     def _describe(self, failure: Failure, what: str) -> str:
-        resolved, key_command = self._model.resolved, self._model.client.key_command
-        secrets = [*self._model.secrets, *(key_command.issued if key_command else ())]
-        said = one_line(failure.text, secrets).rstrip(".")
+        resolved = self._model.resolved
+        said = one_line(failure.text, self._model.secrets).rstrip(".")
         return f'"{resolved.model}" at endpoint "{resolved.endpoint_name}" {what} ({said}).'
 
 

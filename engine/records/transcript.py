@@ -52,6 +52,16 @@ class Message(Struct, omit_defaults=True, gc=False):
     result: str = ""  # on disk only: a long tool result is stored once in `results/`, and this is its id
 
 
+class ModelCall(Struct, omit_defaults=True, gc=False):
+    """An agent's own call to its model. It is for reading: the user does not hear it, and no check grades it."""
+
+    after: int  # how many messages there were when it was answered
+    results: list[str] = []  # of the agent's own tools, which the request brought to the model
+    text: str = ""
+    calls: list[str] = []  # the tools that the model asked for, each as its name and its arguments
+    problem: str = ""  # why the reply is not complete
+
+
 class Result(Struct, gc=False):
     """A long tool result, which many trials may share. Its id is the hash of its text."""
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from engine.records.spend import Spend
-from engine.records.transcript import Effect, Message, Row, row_place
+from engine.records.transcript import Effect, Message, ModelCall, Row, row_place
 
 FORMAT = 2
 """The version of every stored shape in this package. Format 2 only adds to 1, which is read as it is."""
@@ -158,4 +158,5 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     judge: str = ""  # a hash of that judge's pin
     notes: list[Finding] = []  # what did not fail the trial, such as a write that was undone
     slips: list[str] = []  # the mistakes that a simulated model was seeded to make
+    model_calls: list[ModelCall] = []  # those that an agent made through its model address
     traceback: str = ""

@@ -5,7 +5,7 @@ from textwrap import indent, shorten
 
 from msgspec import Struct
 
-from engine.records.transcript import spoken
+from engine.records.transcript import ModelCall, spoken
 from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
 from engine.report.numbers import labelled
 from engine.terminal import printable
@@ -15,7 +15,7 @@ _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
 class TranscriptLine(Struct, array_like=True):
-    kind: str  # user, agent, guard, call, result, error or effect
+    kind: str  # user, agent, guard, call, result, error, effect or model
     text: str
     call: int = 0
 
@@ -56,7 +56,7 @@ def transcript_text(detail: Detail) -> str:
 def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
     """Every message, with each call's effects under its result."""
     # A rollback discards the effects before it, and numbering goes on, so each effect still finds its call.
-    for message in detail.messages:
+    for number, message in enumerate(detail.messages, 1):
         if message.role == "tool":
             yield TranscriptLine("error" if message.error else "result", message.text, message.call)
             for effect in detail.effects:
@@ -66,6 +66,20 @@ def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
             yield TranscriptLine("agent" if message.role == "assistant" else message.role, message.text)
         for call in message.calls:
             yield TranscriptLine("call", f"{call.name} {call.arguments}", call.number)
+        for model_call in detail.model_calls:
+            if model_call.after == number:
+                yield from _model_lines(model_call)
+
+
+def _model_lines(call: ModelCall) -> Iterator[TranscriptLine]:
+    for result in call.results:
+        yield TranscriptLine("model", f"is given the result {result}")
+    if call.text:
+        yield TranscriptLine("model", f"says {call.text}")
+    for tool_call in call.calls:
+        yield TranscriptLine("model", f"asks for {tool_call}")
+    if call.problem or not (call.text or call.calls):
+        yield TranscriptLine("model", f"gives no whole reply: {call.problem or 'it is empty'}")
 
 
 def _beside(label: str, text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NoReturn
 import anyio
 
 from engine.records.markup import ends_with_marker, spells_a_call, without_reasoning
-from engine.records.transcript import DONE, Message, Prompt, ToolCall
+from engine.records.transcript import DONE, Message, ModelCall, Prompt, ToolCall
 from engine.sandbox.protocol import ToolResult
 from engine.suites.protocol import Case, Limits
 from engine.suites.users import User
@@ -33,6 +33,8 @@ class Conversation:
 
     def __post_init__(self) -> None:
         self.messages: list[Message] = []
+        self.model_url: str | None = None  # for an agent that makes its own model calls through the engine
+        self.model_calls: list[ModelCall] = []
         self.request = ""  # the user's first message
         self.clock = Clock()
         self.ending: str | None = None

@@ -32,6 +32,8 @@ class Episode:
         """The user's first message. After an objection, it goes on with all that was said since."""
         self.seed = conversation.seed
         """For an agent that draws at random. It depends on the campaign's seed, the agent, the task and the repeat."""
+        self.model_url: str | None = conversation.model_url
+        """A base URL for the agent's own OpenAI or Anthropic SDK. None unless its entry has an `endpoint`."""
 
     @property
     def database_url(self) -> str | None:
@@ -69,6 +71,9 @@ class Episode:
         spend = Spend(usd, usd, 1, input, cached_input, 0, output)
         if usd is None and self._price:
             self._price.charge(spend)
+        self._charge(spend)
+
+    def _charge(self, spend: Spend) -> None:
         self._conversation.meter.role("agent").charge(spend)
 
 

@@ -64,6 +64,7 @@ def records_of(conversation: Conversation, prompt_id: str) -> Records:
         revision=0,
         prompt=prompt_id,
         messages=conversation.messages,
+        model_calls=conversation.model_calls,
         effects=[],
         findings=[],
         slips=list(conversation.slips),

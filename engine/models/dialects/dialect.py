@@ -33,6 +33,8 @@ class Answer(Struct, gc=False):
     cut: bool = False  # it broke off, so its usage is at best a lower bound
     paused: bool = False  # the model goes on once the echo is sent back
     tier: str = ""  # the service tier that the provider says it used
+    status: int = 200
+    body: bytes = b""  # as it came, for an agent that wrote the request itself
 
 
 class EncodedPrompt(Struct, frozen=True):

@@ -1,0 +1,96 @@
+"""The HTTP side of the trials' model addresses."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from engine.agents.model_calls import Call, ModelCalls
+from engine.errors import InputError, ModelStopped
+from engine.models.dialects.wire import Json, decode
+from engine.models.forwarding import APIS
+from engine.terminal import printable
+
+MAX_REQUEST_BYTES = 32 * 2**20
+
+_PREFIX = "/models/"
+_OPTIONAL_PATHS = ("/count_tokens", "/input_tokens")  # clients do without these
+_OBJECT = msgspec.json.Decoder(Json)
+_NO_RETRY = {"x-should-retry": "false"}  # OpenAI's and Anthropic's SDKs obey it
+_ENDED = "Nothing is at this address. A trial's address ends with the trial."
+
+
+class ModelServer:
+    """An ASGI application. A request for any other path goes to `others`."""
+
+    def __init__(self, others: ASGIApp | None = None) -> None:
+        self._others = others
+        self._trials: dict[str, ModelCalls] = {}
+
+    @contextmanager
+    def address(self, calls: ModelCalls) -> Iterator[str]:
+        """An unguessable path, for as long as this is held."""
+        token = secrets.token_urlsafe(24)
+        self._trials[token] = calls
+        try:
+            yield _PREFIX + token
+        finally:
+            del self._trials[token]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._others and not scope["path"].startswith(_PREFIX):
+            await self._others(scope, receive, send)
+        elif scope["type"] == "http":
+            with suppress(ClientDisconnect):
+                response = await self._respond(Request(scope, receive))
+                await response(scope, receive, send)
+
+    async def _respond(self, request: Request) -> Response:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_REQUEST_BYTES:
+                return _refusal(413, f"A request may have up to {MAX_REQUEST_BYTES >> 20} MiB.")
+        token, _, rest = request.scope["path"].removeprefix(_PREFIX).partition("/")
+        if (calls := self._trials.get(token)) is None:
+            return _refusal(404, _ENDED)
+        path = f"/{rest}".removeprefix("/v1").rstrip("/")
+        if request.method != "POST" or path.endswith(_OPTIONAL_PATHS):
+            return _refusal(404, f"This address takes only POST to {', '.join(APIS)}.")
+        if path not in APIS:
+            reason = (
+                f'It sent a request to "{printable(path[:80])}" at its model address, which serves only '
+                f"{', '.join(APIS)}. Give that request a client of its own."
+            )
+            calls.fail(ModelStopped(reason))
+            return _refusal(404, reason)
+        try:
+            call = calls.begin(APIS[path], decode(_OBJECT, bytes(body)), request.headers)
+        except (ValueError, RecursionError, InputError) as error:
+            return _refusal(400, f"The request can't be used: {error}")
+        return await _answer(calls, call, request)
+
+
+async def _answer(calls: ModelCalls, call: Call, request: Request) -> Response:
+    async def watch_connection() -> None:
+        await request.receive()  # after the body, only a disconnection can come
+        calls.abandoned(call)
+        group.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(watch_connection)
+        await call.ended.wait()
+        group.cancel_scope.cancel()
+    if call.response is None or call.abandoned_at is not None:
+        return _refusal(404, _ENDED)
+    calls.delivered(call)
+    return Response(call.response.body, call.response.status, _NO_RETRY, call.response.media_type)
+
+
+def _refusal(status: int, message: str) -> Response:
+    return JSONResponse({"error": {"type": "invalid_request_error", "message": message}}, status, _NO_RETRY)
