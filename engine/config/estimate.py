@@ -15,22 +15,27 @@ from engine.trial.config import TrialConfig
 
 CHARS_PER_TOKEN = 4
 CALL_RATIO = 1.5  # an agent's tool calls, for each one of the reference solution
-RESULT_TOKENS = 300
-OUTPUT_TOKENS = 400  # for each of the agent's calls, reasoning included
+RESULT_TOKENS = 250
+OUTPUT_TOKENS = 250  # for each of the agent's calls, reasoning included
 USER_TURNS = 2
-SECONDS_PER_CALL = 8.0
+SECONDS_PER_CALL = 6.0
+SECONDS_PER_SIDE_CALL = 2.0
 _SIDE_CALL_TOKENS = 900  # in a call of the user, the judge or the approver
 
 
 def calls(config: TrialConfig, agent: Agent, case: Case) -> Iterator[tuple[Role, Spend]]:
-    """Each model call of a typical trial, priced."""
+    """Each model call of a typical trial, priced. Earlier trials have left the prompt in the provider's cache."""
     task, roles = case.task, config.models
     turns = max(USER_TURNS, len(task.script)) if "user" in roles else len(task.script)
     held = sum(case.backend.tools[call.tool].irreversible for call in task.reference)
-    fresh, cached = prefix_tokens(case.backend) + (len(agent.instructions) + len(task.request)) // CHARS_PER_TOKEN, 0
+    cached = prefix_tokens(case.backend) + len(agent.instructions) // CHARS_PER_TOKEN
+    fresh = len(task.request) // CHARS_PER_TOKEN
     for _ in range(round(len(task.reference) * CALL_RATIO) + turns + 1):
-        spend = Spend(None, None, 1, input=fresh, cached_input=cached, output=OUTPUT_TOKENS)
-        agent.cost(spend)
+        spend = Spend(None, None, 1, cached_input=cached, cache_write=fresh, output=OUTPUT_TOKENS)
+        if agent.model:
+            agent.model.cost(spend, _tier(agent.model))
+        else:
+            agent.cost(spend)
         yield "agent", spend
         fresh, cached = OUTPUT_TOKENS + RESULT_TOKENS, cached + fresh
     counts: dict[Role, int] = {
@@ -42,6 +47,12 @@ def calls(config: TrialConfig, agent: Agent, case: Case) -> Iterator[tuple[Role,
         yield from [(role, _priced(model, _SIDE_CALL_TOKENS))] * counts[role]
     if config.claims:
         yield "judge", _claims_call(config, case)
+
+
+def seconds_per_call(agent: Agent, role: Role) -> float:
+    if role != "agent":
+        return SECONDS_PER_SIDE_CALL
+    return SECONDS_PER_CALL if agent.seconds_per_call is None else agent.seconds_per_call
 
 
 def trial_usd(config: TrialConfig, agent: Agent, case: Case) -> float:
@@ -66,8 +77,12 @@ def _claims_call(config: TrialConfig, case: Case) -> Spend:
 
 def _priced(model: ResolvedModel, tokens: int) -> Spend:
     spend = Spend(None, None, 1, input=tokens, output=60)
-    model.cost(spend)
+    model.cost(spend, _tier(model))
     return spend
+
+
+def _tier(model: ResolvedModel) -> str:
+    return str(model.params.get("service_tier", ""))
 
 
 def size(case: Case) -> int:

@@ -2,12 +2,16 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import anyio
 
+from engine.config.campaign import Selection
+from engine.errors import some
 from engine.records.manifest import ModelPin
+from engine.running.bottleneck import bottleneck
 from engine.running.trials import TrialBacklog
 from engine.running.workers.coordinator import Coordinator
 from engine.terminal import duration, printable, say
@@ -15,24 +19,40 @@ from engine.terminal import duration, printable, say
 _HEADINGS = ("model", "done", "passing", "errors", "in flight", "spend", "time left")
 _LIVE_SECONDS = 0.25
 _PLAIN_SECONDS = 10.0
+_LOOKS = 20  # at what holds each model back, of which the commonest answer is shown
 
 Rows = list[tuple[str, ...]]
 
 
 async def show_progress(
-    coordinator: Coordinator, backlogs: Sequence[TrialBacklog], pins: Mapping[str, ModelPin]
+    selection: Selection, coordinator: Coordinator, backlogs: Sequence[TrialBacklog], pins: Mapping[str, ModelPin]
 ) -> None:
     """A live table on a terminal, and plain lines elsewhere. Runs until cancelled."""
     spent = coordinator.queue.budget.by_model
     start, live = time.monotonic(), sys.stderr.isatty()
+    recent: dict[str, deque[str]] = {backlog.model: deque(maxlen=_LOOKS) for backlog in backlogs}
     with _table() if live else _lines() as draw:
         while True:
-            await anyio.sleep(_LIVE_SECONDS if live else _PLAIN_SECONDS)
+            for _ in range(1 if live else _LOOKS):
+                await anyio.sleep(_LIVE_SECONDS if live else _PLAIN_SECONDS / _LOOKS)
+                now = coordinator.queue, coordinator.loads, coordinator.cpu
+                for backlog in backlogs:
+                    recent[backlog.model].append(bottleneck(selection, backlog, *now))
             elapsed = time.monotonic() - start
             rows = [_row(each, pins[each.model], spent[each.model], elapsed) for each in backlogs]
             loads = [load for _, load in coordinator.loads]
             queued, retries = sum(load.queued for load in loads), sum(load.retries for load in loads)
-            draw(rows, f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried")
+            caption = f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried"
+            draw(rows, "\n".join([caption, *([] if coordinator.interrupted else _held_back(recent))]))
+
+
+def _held_back(recent: Mapping[str, Collection[str]]) -> list[str]:
+    """A line for each bottleneck, which names the models that it holds back."""
+    models = defaultdict(list)
+    for model, answers in recent.items():
+        if cause := Counter(answers).most_common(1)[0][0]:
+            models[cause].append(model)
+    return [printable(f"{some(names)}: held back by {cause}") for cause, names in models.items()]
 
 
 def _row(backlog: TrialBacklog, pin: ModelPin, usd: float, elapsed: float) -> tuple[str, ...]:
@@ -40,7 +60,8 @@ def _row(backlog: TrialBacklog, pin: ModelPin, usd: float, elapsed: float) -> tu
     if backlog.stopped or not left:
         time_left = "stopped" if backlog.stopped else "-"
     else:
-        time_left = duration(left * elapsed / backlog.finished_now) if backlog.finished_now else "?"
+        bound = "< " if backlog.adaptive or backlog.stop_at_first_failure else ""  # failures will cut repeats
+        time_left = bound + duration(left * elapsed / backlog.finished_now) if backlog.finished_now else "?"
     return (
         printable(f"{backlog.model} (simulated)" if pin.simulated else backlog.model),
         f"{done:,}/{done + left:,}",
@@ -72,7 +93,7 @@ def _table() -> Iterator[Callable[[Rows, str], None]]:
     def draw(rows: Rows, caption: str) -> None:
         names = Column(_HEADINGS[0], overflow="fold")  # entries often differ only in how their names end
         figures = [Column(title, justify="right", no_wrap=True) for title in _HEADINGS[1:]]
-        table = Table(names, *figures, caption=caption, box=None, pad_edge=False)
+        table = Table(names, *figures, caption=Text(caption), caption_justify="left", box=None, pad_edge=False)
         for row in rows:
             table.add_row(*map(Text, row))
         live.update(table, refresh=True)

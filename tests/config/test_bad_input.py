@@ -74,6 +74,6 @@ def test_plan_spends_nothing_needs_no_key_and_never_calls_an_unknown_price_zero(
     rows = {line.split()[0]: line for line in project.out.splitlines() if line}
     assert "unknown" in rows["m"]
     assert "$" in rows["sim"]
-    assert rows["Time:"] == "Time: about 5.0 h, set by the rpm of local."
-    assert "It assumes" in project.out
+    assert rows["Time:"] == 'Time: about 5.1 h (87 min to 17.7 h), set by the rpm of endpoint "local".'
+    assert "the estimate assumes" in project.out
     assert provider.stats.total.requests == 0

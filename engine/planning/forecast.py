@@ -1,0 +1,138 @@
+"""The cost and time of a campaign's trials that are left, with intervals."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import exp, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.config.campaign import Selection
+from engine.errors import some
+from engine.planning.limits import CPU, in_flight_uses, rate_uses
+from engine.planning.pass_rates import PassRates
+from engine.planning.samples import Array, Column, Sample
+from engine.planning.schedule import Demand, Limited, schedule
+from engine.planning.usage import usage_per_trial
+from engine.records.manifest import FIRST_REPEATS
+from engine.running.workers.capacity import useful_cores, worker_count
+from engine.terminal import stay_quiet
+
+ROUGHNESS = 3.5
+"""How many times too high or too low an estimate may be. ThinkingBox-Bench's nine published costs lie within this."""
+
+_GROUPS = 10  # of a model's measured tasks. Its interval comes from leaving out each in turn: the jackknife
+_STUDENT = 2.262  # t at 97.5% for that many groups
+
+
+class Range(NamedTuple):
+    likely: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Projection:
+    """One reckoning of all that is left."""
+
+    trials: dict[str, float]  # by model
+    usage: dict[str, Array]  # of those trials together
+    time: Limited
+
+    @property
+    def total(self) -> Array:
+        total: Array = np.sum(list(self.usage.values()), axis=0)
+        return total
+
+    @property
+    def usd(self) -> float:
+        return float(self.total[:, Column.USD].sum())
+
+    @property
+    def seconds(self) -> float:
+        return self.time.amount
+
+
+class Forecast:
+    def __init__(self, selection: Selection, samples: Mapping[str, Sample]) -> None:
+        self._selection, self._samples = selection, samples
+        self.rough = {name: reason for name, sample in samples.items() if (reason := _why_rough(selection, sample))}
+        self.likely = self._project()
+        self._lowest, self._highest = self._project(1 / ROUGHNESS), self._project(ROUGHNESS)
+        measured = len(self.rough) < len(samples)
+        self._replicates = [self._project(without=group) for group in range(_GROUPS)] if measured else []
+
+    @property
+    def usd(self) -> Range:
+        return self.range(lambda projection: projection.usd)
+
+    @property
+    def seconds(self) -> Range:
+        likely, low, high = self.range(lambda projection: projection.seconds)
+        if self.likely.time.limit == CPU:  # whose speed is assumed, and never measured
+            return Range(likely, min(low, likely / ROUGHNESS), max(high, likely * ROUGHNESS))
+        return Range(likely, low, high)
+
+    def range(self, figure: Callable[[Projection], float]) -> Range:
+        """A 95% interval, widened by the models whose figures are rough."""
+        replicates = np.array([figure(replicate) for replicate in self._replicates])
+        logs = np.log(replicates[replicates > 0])
+        margin = exp(_STUDENT * sqrt((_GROUPS - 1) * logs.var())) if len(logs) else 1.0
+        return Range(figure(self.likely), figure(self._lowest) / margin, figure(self._highest) * margin)
+
+    def _project(self, rough_factor: float = 1.0, without: int | None = None) -> Projection:
+        selection, certain = self._selection, certain_repeats(self._selection)
+        planned = len(selection.agents) * len(selection.cases) * selection.repeats
+        workers = worker_count(selection, useful_cores(planned), stay_quiet)
+        trials, usages, demands = {}, {}, []
+        for name, sample in self._samples.items():
+            kept = _measured_tasks(sample, None if name in self.rough else without)
+            left = PassRates.fit(sample, kept).trials_left(sample, selection.repeats, certain)
+            # A task that passes runs more repeats, so it says more about the mean trial.
+            usage = usage_per_trial(sample, kept * (sample.trials + left), left)
+            if name in self.rough:
+                usage = usage * rough_factor
+            trials[name], usages[name] = left.sum(), usage * left.sum()
+            if left.any():
+                demands.append(_demand(selection, name, sample, left, usage, workers))
+        return Projection(trials, usages, schedule(demands))
+
+
+def certain_repeats(selection: Selection) -> int:
+    """How many repeats a task gets whatever their outcome."""
+    if selection.stop_at_first_failure:
+        return 1
+    return min(FIRST_REPEATS, selection.repeats) if selection.adaptive else selection.repeats
+
+
+def _why_rough(selection: Selection, sample: Sample) -> str:
+    measured = [case for case, trials in zip(selection.cases.values(), sample.trials, strict=True) if trials]
+    if not measured:
+        return "no trial has been measured"
+    if len(measured) < _GROUPS:
+        return f"fewer than {_GROUPS} tasks have been measured"
+    missing = {case.backend.name for case in selection.cases.values()} - {case.backend.name for case in measured}
+    return f"no trial of {some(sorted(missing))} has been measured" if missing else ""
+
+
+def _measured_tasks(sample: Sample, without: int | None) -> Array:
+    """1 for each task that has trials, unless it is in that group, and otherwise 0."""
+    kept = np.minimum(sample.trials, 1)
+    if without is not None:
+        kept[np.flatnonzero(kept)[without::_GROUPS]] = 0
+    return kept
+
+
+def _demand(selection: Selection, name: str, sample: Sample, left: Array, usage: Array, workers: int) -> Demand:
+    agent, seconds = selection.agents[name], usage[:, Column.SECONDS].sum()
+    sizes = left * sample.estimated[:, :, Column.CALLS].sum(axis=1)
+    unbroken = sample.trials[(left > 0) & (sample.passes == sample.trials)]  # the tasks that may run every repeat
+    fewest_passes = int(unbroken.min(initial=selection.repeats))
+    return Demand(
+        trials=left.sum(),
+        seconds=seconds,
+        in_flight_uses=in_flight_uses(selection, agent),
+        rate_uses=rate_uses(selection, agent, usage, seconds * sizes / sizes.sum(), workers),
+        durations=sample.durations,
+        in_sequence=selection.repeats - max(certain_repeats(selection), min(fewest_passes + 1, selection.repeats)),
+    )
