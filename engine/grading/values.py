@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -18,6 +18,7 @@ Ids = Mapping[str, Any]
 """The generated id of each labelled row that has been found so far."""
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{1,30})?")
+_TIMESTAMPTZ = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?\+00")  # as PostgreSQL prints one in UTC
 _JSON_TYPES = frozenset({str, int, float, bool, list, dict, type(None)})
 
 
@@ -25,6 +26,9 @@ def same(actual: Any, expected: Any) -> bool:
     """Equal, however a number is spelled, whatever the order of a list, and whether or not JSON is held as text."""
     if actual == expected:
         return True
+    if isinstance(actual, str) and _TIMESTAMPTZ.fullmatch(actual):
+        moment = _moment(expected)
+        return moment is not None and moment == _moment(actual)
     if type(expected) not in _JSON_TYPES:
         expected = as_stored(expected)
     if isinstance(actual, str) and isinstance(expected, str):
@@ -43,6 +47,15 @@ def identity(key: Any) -> int | float | str:
     """One form for an id, whether a column holds it as a number or as text."""
     amount = number(key)
     return repr(key) if amount is None else amount
+
+
+def _moment(value: Any) -> datetime | None:
+    """A time with no zone is in UTC."""
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _same_number(actual: int | float | None, expected: int | float | None) -> bool:

@@ -1,6 +1,6 @@
 """Filling a template: a database file, a schema or dump, seed files, and a task's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -92,19 +92,10 @@ def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
 
 
 def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Path, options: SeedOptions) -> list[str]:
-    tables = {name.casefold(): name for name in layouts}
-    seeded: dict[str, Path] = {}
+    seeded = seed_files(folder, layouts)
     digests = []
     clone.execute("begin")
-    for path in sorted(folder.glob("[!.~]*"), key=lambda path: path.name.casefold()):
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise InputError(f"{path} is a workbook. Save each sheet as CSV, named for its table.")
-        if path.suffix.lower() not in SUFFIXES:
-            continue
-        if (table := tables.get(path.stem.casefold())) is None:
-            raise InputError(f"{path} is named for no table. {suggest(path.stem, layouts)}")
-        if seeded.setdefault(table, path) != path:
-            raise InputError(f"{path} and {seeded[table].name} both fill {table}. Keep one.")
+    for table, path in seeded.items():
         rows = read_rows(path, layouts[table].types, options)
         digests.append(digest(table, rows))
         _insert_seed(db, layouts[table], rows, path)
@@ -113,6 +104,22 @@ def _seed(clone: Clone, db: Database, layouts: Mapping[str, Layout], folder: Pat
         if problem := _broken_reference(clone, table):
             raise InputError(f"{path}: {problem}")
     return digests
+
+
+def seed_files(folder: Path, known: Collection[str]) -> dict[str, Path]:
+    """The file that fills each table, in the order of their names."""
+    tables = {name.casefold(): name for name in known}
+    seeded: dict[str, Path] = {}
+    for path in sorted(folder.glob("[!.~]*"), key=lambda path: path.name.casefold()):
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise InputError(f"{path} is a workbook. Save each sheet as CSV, named for its table.")
+        if path.suffix.lower() not in SUFFIXES:
+            continue
+        if (table := tables.get(path.stem.casefold())) is None:
+            raise InputError(f"{path} is named for no table. {suggest(path.stem, known)}")
+        if seeded.setdefault(table, path) != path:
+            raise InputError(f"{path} and {seeded[table].name} both fill {table}. Keep one.")
+    return seeded
 
 
 def _insert_seed(db: Database, layout: Layout, rows: list[Row], path: Path) -> None:

@@ -57,6 +57,13 @@ def test_loose_matches_accept_and_refuse(match, good, bad):
     assert not holds(bad, match, {"order": "O-9"})
 
 
+def test_a_timestamptz_is_the_same_moment_in_any_zone():
+    assert same("2026-03-01 10:00:00+00", "2026-03-01T11:00:00+01:00")
+    assert same("2026-03-01 10:00:00+00", "2026-03-01 10:00:00")
+    assert not same("2026-03-01 10:00:00+00", "2026-03-01T10:00:00+01:00")
+    assert not same("2026-03-01 10:00:00+00", None)
+
+
 def test_a_demand_lists_each_part_of_a_match():
     match = Match(contains=["a"], omits=["b"], at_least=0, null=False, ref="order")
     assert demand(match, {"order": 7}) == (
