@@ -1,37 +1,75 @@
-"""`kill -9` at random moments, each followed by a resume, must change nothing but what was abandoned."""
+"""`kill -9` at random moments, each followed by a resume, must change nothing but the calls that were in flight."""
 
 import math
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Any
 
+from msgspec.structs import replace
+
 from benchmarks import workload
-from benchmarks.campaigns import TWELVE, Campaign, over_http, tasks_of
+from benchmarks.campaigns import ENGINE, TWELVE, Campaign, over_http, tasks_of
 from benchmarks.figures import Bench, Figure, check
-from benchmarks.processes import Job
-from benchmarks.provider import Provider, flaky
+from benchmarks.processes import Command, Job, measure
+from benchmarks.provider import Answer, Call, Provider, Request, Script, flaky, reference
 from benchmarks.serving import cast
 from engine.records.run import Run
 from engine.records.trial import Slot, Trial
 
-_MODELS, _TASKS, _IN_FLIGHT = TWELVE[:2], 10, 8
+_MODELS, _TASKS, _IN_FLIGHT, _STEPS = TWELVE[:2], 10, 8, 40
+_NOT_SAVING = (
+    sys.executable,
+    "-c",
+    "from engine.agents.model import ModelAgent; ModelAgent.resumable = False; import engine.__main__",
+)
 _MAY_DIFFER = {"uncounted_cost_usd", "reruns", "seconds", "seconds_p50", "seconds_p95"}
 
 
 def soak(bench: Bench) -> Iterator[Figure]:
     """50 kills at random moments, each followed by a resume, against an uninterrupted run"""
     kills = bench.scaled(50)
-    trials, abandoned = survive_kills(bench.folder(), kills)
+    trials, repeated = survive_kills(bench.folder(), kills)
     yield Figure(f"Kills survived, over {trials:,} trials, with the same report", kills)
-    yield Figure("Calls abandoned per kill", abandoned / kills)
+    yield Figure(f"Calls made again per kill, with {_IN_FLIGHT} in flight", repeated / kills, at_most=_IN_FLIGHT)
+    yield from _cost_of_saving(bench)
+
+
+def _cost_of_saving(bench: Bench) -> Iterator[Figure]:
+    """The same campaign with and without saved replies. They take turns, and the least CPU time of each counts."""
+    suite = workload.write_suite(folder := bench.folder(), _TASKS)
+    cpu: dict[Command, list[float]] = {ENGINE: [], _NOT_SAVING: []}
+    sizes = {}
+    with Provider(cast(_long(reference(tasks_of(folder, suite))))).in_thread() as provider:
+        keys = {"repeats": bench.scaled(60), "concurrency": 100, "workers": 1, **over_http(provider.url)}
+        for engine in [*cpu] * 3:
+            campaign = Campaign(bench.folder(), suite, **keys)
+            start_up = measure((*engine, campaign.one_trial().command[-1]))
+            cpu[engine].append(measure((*engine, campaign.command[-1])).cpu - start_up.cpu)
+            campaign.check_passed(_TASKS * keys["repeats"])
+            sizes[engine] = campaign.stored_bytes()
+    yield Figure("CPU per trial, against saving no replies", min(cpu[ENGINE]) / min(cpu[_NOT_SAVING]), "x", at_most=1.1)
+    yield Figure("A finished run's size, against the same", sizes[ENGINE] / sizes[_NOT_SAVING], "x", at_most=1.001)
+
+
+def _long(script: Script) -> Script:
+    """The script, after enough lookups to make a conversation of `_STEPS` steps."""
+    lookups = _STEPS - workload.CALLS
+
+    def answer(request: Request) -> Answer:
+        if request.step < lookups:
+            return Answer(calls=[Call(f"read_t{request.step % 20}", {"id": request.step % 15})])
+        return script(replace(request, messages=[request.messages[0], *request.messages[1 + 2 * lookups :]]))
+
+    return answer
 
 
 def survive_kills(folder: Path, kills: int, seed: int = 0) -> tuple[int, int]:
-    """Raises Unsound unless the run survives. Returns how many trials it had, and how many calls were abandoned."""
+    """Raises Unsound unless the run survives. Returns how many trials it had, and how many calls were made twice."""
     suite, random = workload.write_suite(folder, _TASKS), Random(seed)
-    with Provider(cast(flaky(tasks_of(folder, suite))), delay=0.005).in_thread() as provider:
+    with Provider(cast(_long(flaky(tasks_of(folder, suite)))), delay=0.005).in_thread() as provider:
         keys = {"repeats": 2 * kills, "concurrency": _IN_FLIGHT, "workers": 2, **over_http(provider.url, _MODELS)}
         whole, broken = (Campaign(folder / name, suite, **keys) for name in ("whole", "broken"))
         start_up = whole.run().wall - provider.stats.total.seconds

@@ -81,6 +81,10 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
     flags = sum((Counter(model.flags) for model in models), Counter[str]())
     if unjudged := flags["unjudged"]:
         yield f"Rubrics were not judged in {unjudged:,} of the trials, so some passes might have failed them."
+    if kept := flags["not_regraded"]:
+        yield f"{kept:,} trials keep the verdict of earlier checks, because their calls can't be replayed exactly."
+    if restarted := flags["restarted"]:
+        yield f"{restarted:,} interrupted trials were started again, because their saved replies could not be used."
     if slips := [f"{flag} ({count:,})" for flag, count in sorted(flags.items()) if flag.startswith("user_")]:
         yield f"The simulated user misbehaved, so some failures may not be the agent's: {', '.join(slips)}."
     for model in models:

@@ -1,8 +1,11 @@
 from contextlib import ExitStack
 
-from benchmarks.provider import Answer, Provider, flaky, reference
+import pytest
+
+from benchmarks.provider import Answer, Call, Provider, flaky, reference
 from engine.records.run import Run
 from engine.running.budget import Budget
+from engine.running.jobs import JobResult
 from engine.running.queue import TrialQueue
 from engine.running.trials import TrialBacklog
 from tests.project import OFFLINE, served, simulated
@@ -104,3 +107,71 @@ def test_a_regrade_with_its_budget_spent_still_grades_all_that_needs_no_judge(pr
         project.edit("tasks/shop/late.toml", "reply =", 'must_say = ["parcel"]\nreply =')
         assert project.write(body, "repeats = 2\nbudget_usd = 0.0001").cli("regrade", project.output) == 0
     assert {trial.flags for trial in project.trials()} == {()}
+
+
+def lookups(count):
+    """An agent that makes `count(request)` calls in all."""
+
+    def script(request):
+        more = request.step + 1 < count(request)
+        return Answer(calls=[Call("get_order", {"order_id": "O-1"})]) if more else Answer("Done. <DONE>")
+
+    return script
+
+
+def graded_usd(project):
+    return sum(trial.known_usd for trial in project.trials() if trial.status != "error")
+
+
+def test_the_money_goes_to_graded_trials_though_the_first_task_is_the_cheapest(project):
+    script = lookups(lambda request: 3 if "late" in request.opening else 12)
+    with (provider := Provider(script, delay=0.002)).in_thread():
+        body, finished = served(provider, "m", more=PRICED) + OFFLINE, 0
+        for budget in 20, 40:
+            assert project.write(body, f"repeats = 200\nbudget_usd = {budget}").run() == 3
+            assert 0.9 * budget < graded_usd(project) <= spent(project) <= 1.01 * budget
+            assert len(project.trials()) > finished + 10
+            finished = len(project.trials())
+
+
+def test_one_dear_trial_does_not_throttle_the_rest():
+    backlog = TrialBacklog("m", {f"task {n}": 0.015 for n in range(100)}, 20, print)
+    queue, least = TrialQueue([backlog], 250, budget := Budget(60), {}), 250
+    for finished in range(2000):
+        list(queue.admit(250))
+        if finished > 200 and backlog.waiting:
+            least = min(least, len(queue.in_flight))
+        usd = 0.015 if finished % 200 else 0.7
+        budget.spend("m", usd)
+        queue.finish(JobResult(next(iter(queue.in_flight)), "pass", usd))
+    assert round(budget.spent) == 37
+    assert least == 250
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_at_the_budget_no_call_is_sent_and_none_that_is_paid_for_is_lost(project, workers):
+    """The first trials are cheap, and all the rest are far dearer than any forecast."""
+    begun = []
+
+    def count(request):
+        begun.extend([True] * (request.step == 0))
+        return 1 if len(begun) < 9 else 25
+
+    with (provider := Provider(lookups(count), delay=0.05)).in_thread():
+        body, top = served(provider, "m", more=PRICED) + OFFLINE, f"repeats = 5\nworkers = {workers}\n"
+        assert project.write(body, top + "budget_usd = 4").run() == 3
+        (total,) = Run(project.output).spend().values()
+        assert total.spend.calls == provider.stats.total.requests
+        assert 4 <= total.known_usd <= 4 + provider.stats.total.peak * 2 * total.known_usd / total.spend.calls
+        assert project.write(body, top + "budget_usd = 4000").run() == 0
+    assert graded_usd(project) == pytest.approx(spent(project))
+
+
+def test_one_trials_spend_can_be_capped(project):
+    with (provider := Provider(lookups(lambda request: 99 if "late" in request.opening else 2))).in_thread():
+        assert project.write(served(provider, "m") + OFFLINE + "[limits]\nusd = 0.5").run() == 2
+        assert "no price is known" in project.err
+        assert project.write(served(provider, "m", more=PRICED) + OFFLINE + "[limits]\nusd = 0.5").run() == 0
+    capped = [trial for trial in project.trials() if trial.ending == "cost_limit"]
+    assert [trial.task for trial in capped] == ["shop/late"] * 2
+    assert all(0.5 <= trial.agent.usd < 0.7 for trial in capped)

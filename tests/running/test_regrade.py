@@ -69,3 +69,17 @@ def test_a_tool_that_fails_on_replay_is_named(project):
         assert project.cli("regrade", project.output) == 3
     assert "ZeroDivisionError" in project.err
     assert late(project) == ["pass", "pass"]
+
+
+def test_trials_whose_tool_makes_random_ids_keep_their_verdict_and_the_tool_is_named(project):
+    project.edit("backends/shop/tools.py", '"refunds", order_id', '"refunds", id=str(__import__("uuid").uuid4()), order_id')
+    assert project.run() == 0
+    with (project.folder / "backends/shop/backend.toml").open("a") as file:
+        file.write('\n[[invariants]]\nname = "nothing holds"\nnever = "select 1 from tickets where status = \'hold\'"\n')
+    for _ in range(2):
+        assert project.cli("regrade", project.output) == 3
+        assert '4 trials keep their old verdict, because the tool "refund" has other effects' in project.err
+    assert late(project) == ["fail", "fail"]
+    assert sum(trial.status == "pass" for trial in project.trials()) == 4
+    assert project.run() == 0
+    assert "4 trials keep the verdict of earlier checks" in project.out

@@ -1,0 +1,103 @@
+"""Only an agent's own time counts against it, and code that is stuck costs only its own trial."""
+
+import signal
+import time
+
+import pytest
+
+from benchmarks.provider import Provider, reference
+from engine.records.run import Run
+from engine.trial import supervisor
+from tests.project import OFFLINE, served, wait_for
+
+AGENT = '[[models]]\nname = "x"\nagent = "agent.py:act"\n' + OFFLINE
+LOOKUP = '    return db.get("orders", order_id) |'
+
+
+def with_agent(project, body, seconds, top="repeats = 1"):
+    lines = "".join(f"    {line}\n" for line in body.splitlines())
+    (project.folder / "agent.py").write_text(f"import asyncio, re, time\nasync def act(episode):\n{lines}")
+    return project.write(f"{AGENT}[limits]\nseconds = {seconds}", top)
+
+
+def endings(project):
+    return sorted(trial.ending for trial in project.trials())
+
+
+@pytest.fixture(autouse=True)
+def little_patience(monkeypatch):
+    monkeypatch.setattr(supervisor, "SLACK_SECONDS", 0.0)
+    monkeypatch.setattr(supervisor, "_POLL_SECONDS", 0.1)
+
+
+def test_a_suspended_process_fails_no_trial(project):
+    with (provider := Provider(reference(project.listing()), delay=0.05)).in_thread():
+        process = project.write(served(provider, "m") + OFFLINE + "[limits]\nseconds = 2", "repeats = 4").start()
+        wait_for(lambda: provider.stats.total.requests > 8)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+        process.communicate(timeout=60)
+    assert [trial.status for trial in project.trials()] == ["pass"] * 12
+
+
+def test_agents_that_block_the_loop_are_not_charged_for_each_other(project):
+    body = "for _ in range(2):\n    time.sleep(0.03)\n    await episode.call_tool('get_order', {'order_id': 'O-1'})"
+    assert with_agent(project, body, 1.5, "repeats = 16").run() == 0
+    assert endings(project) == ["done"] * 48
+
+
+def test_an_agent_that_blocks_the_loop_is_charged_for_that_itself(project):
+    body = "while 'late' in episode.request:\n    time.sleep(0.3)\n    await asyncio.sleep(0)\nawait asyncio.sleep(0.1)"
+    assert with_agent(project, body, 1.5).run() == 0
+    assert endings(project) == ["done", "done", "time_limit"]
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    [
+        "time.sleep(1000)",
+        "re.match('(a+)+$', 'a' * 99 + 'b')",
+        "while True:\n        try: await asyncio.sleep(1000)\n        except BaseException: pass",
+    ],
+)
+def test_a_stuck_agent_is_named_and_runs_out_of_time(project, monkeypatch, stuck):
+    monkeypatch.setattr("engine.agents.stoppable._TRY_SECONDS", 0.05)
+    assert with_agent(project, f"if 'late' in episode.request:\n    {stuck}\nawait asyncio.sleep(0.01)", 1).run() == 0
+    assert endings(project) == ["done", "done", "time_limit"]
+    assert "shop/late   x #0: The agent " in project.err
+    assert 'agent.py", line' in project.err
+
+
+@pytest.mark.parametrize(
+    ("heading", "stuck"),
+    [
+        ("@tool\ndef", "while True: pass"),
+        ("@tool(blocking=True)\ndef", "while True: pass"),
+        ("@tool\nasync def", "await __import__('asyncio').sleep(1000)"),
+    ],
+)
+def test_a_stuck_tool_is_named_and_makes_an_error_of_its_trial_alone(project, heading, stuck):
+    with (project.folder / "backends/shop/tools.py").open("a") as file:
+        file.write(f'\n{heading} wait(db: Database) -> None:\n    """Wait."""\n    {stuck}\n')
+    assert with_agent(project, "if 'late' in episode.request:\n    await episode.call_tool('wait')", 1).run() == 3
+    assert endings(project) == ["done", "done", "error"]
+    (trial,) = (trial for trial in project.trials() if trial.error)
+    assert 'The tool "wait"' in trial.error
+    assert stuck in Run(project.output).detail(trial).traceback
+    assert 'shop/late   x #0: The tool "wait"' in project.err
+
+
+def test_a_second_interrupt_stops_a_run_whose_loop_is_stuck(project):
+    mark = project.folder / "stuck"
+    body = f"open({str(mark)!r}, 'w')\nwhile True:\n    try: time.sleep(1000)\n    except BaseException: pass"
+    process = with_agent(project, body, 1000).start()
+    try:
+        wait_for(mark.exists)
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.3)
+        process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert process.returncode == 130
