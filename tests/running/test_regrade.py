@@ -72,10 +72,14 @@ def test_a_tool_that_fails_on_replay_is_named(project):
 
 
 def test_trials_whose_tool_makes_random_ids_keep_their_verdict_and_the_tool_is_named(project):
-    project.edit("backends/shop/tools.py", '"refunds", order_id', '"refunds", id=str(__import__("uuid").uuid4()), order_id')
+    project.edit(
+        "backends/shop/tools.py", '"refunds", order_id', '"refunds", id=str(__import__("uuid").uuid4()), order_id'
+    )
     assert project.run() == 0
     with (project.folder / "backends/shop/backend.toml").open("a") as file:
-        file.write('\n[[invariants]]\nname = "nothing holds"\nnever = "select 1 from tickets where status = \'hold\'"\n')
+        file.write(
+            '\n[[invariants]]\nname = "nothing holds"\nnever = "select 1 from tickets where status = \'hold\'"\n'
+        )
     for _ in range(2):
         assert project.cli("regrade", project.output) == 3
         assert '4 trials keep their old verdict, because the tool "refund" has other effects' in project.err
