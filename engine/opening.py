@@ -113,7 +113,7 @@ class Opening:
         campaign = self._server.campaign
         if (case := campaign.cases.get(self._task_id)) is None:
             raise InputError(f'{campaign.path} has no task "{self._task_id}". {suggest(self._task_id, campaign.cases)}')
-        if case.pin().evaluation_only:
+        if case.suite.evaluation_only:
             raise InputError(
                 f'"{case.id}" is for evaluation only, and training on it would void its benchmark\'s scores. '
                 "To evaluate an agent on it, use engine.run."

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, field
 from engine.records.manifest import MAX_REPEATS, TaskPin
 from engine.records.markup import without_reasoning
 from engine.records.spend import Spend
-from engine.records.transcript import Message, ToolCall
-from engine.records.trial import Finding, Status
+from engine.records.transcript import Effect, Message, ToolCall
+from engine.records.trial import Finding, Status, Verdict
 
 Repeat = Annotated[int, Meta(ge=0, lt=MAX_REPEATS)]
 Tokens = Annotated[int, Meta(ge=0, le=10**12)]
@@ -40,6 +40,11 @@ class ImportedTrial(Struct, kw_only=True):
     user: Spend = field(default_factory=unmetered)
     judge: Spend | None = None
     answers: dict[str, bool] = {}  # the source's judge's, by rubric
+    # A replay adds the rest.
+    verdict: Verdict | None = None
+    effects: list[Effect] = []
+    flags: tuple[str, ...] = ()
+    notes: list[Finding] = []
 
 
 class Results(Struct, kw_only=True):

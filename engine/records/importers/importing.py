@@ -96,6 +96,7 @@ def _records(imported: ImportedTrial, model: str, repeat: int) -> tuple[Trial, D
         agent=imported.agent,
         user=imported.user,
         judge=imported.judge,
+        flags=imported.flags,
         error=(imported.error.strip().partition("\n")[0][:300] or "error") if errored else "",
     )
     detail = Detail(
@@ -103,11 +104,15 @@ def _records(imported: ImportedTrial, model: str, repeat: int) -> tuple[Trial, D
         **key,
         prompt="",
         messages=imported.messages,
-        effects=[],
+        effects=imported.effects,
         findings=imported.findings,
         answers=imported.answers,
+        notes=imported.notes,
         traceback=imported.traceback or imported.error,
     )
+    if verdict := imported.verdict:
+        trial.silent, trial.signature = verdict.silent, verdict.signature
+        trial.kinds, trial.fields = verdict.kinds, verdict.fields
     return trial, detail
 
 

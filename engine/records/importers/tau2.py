@@ -30,6 +30,7 @@ _ENDINGS = {
     "user_stop": "user_done",
     "agent_stop": "done",
     "max_steps": "step_limit",
+    "too_many_errors": "error_limit",
     "timeout": "time_limit",
     "context_window_exceeded": "context_overflow",
 }
@@ -170,7 +171,7 @@ def _trial(row: Any, place: str, environment: _Environment, tasks: dict[str, Any
     name, messages = _task_id(environment, simulation.task_id), simulation.messages or []
     reward, reason = simulation.reward_info, simulation.termination_reason
     # The file doesn't say which split a task is in.
-    pin = TaskPin(domain=environment.domain_name, family=name, evaluation_only=True)
+    pin = TaskPin(domain=f"tau2-{environment.domain_name}", family=name, evaluation_only=True)
     if task := tasks.get(name):
         pin.world = digest(environment.policy, task.get("user_scenario"), task.get("initial_state"))
         pin.checks = digest(task.get("evaluation_criteria"))
