@@ -73,6 +73,14 @@ class Verdict(Struct):
     silent: bool = False
     signature: Signature | None = None
 
+    @property
+    def kinds(self) -> tuple[FindingKind, ...]:
+        return tuple(sorted({finding.kind for finding in self.findings}))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(sorted({f"{f.table}.{f.field}" for f in self.findings if f.kind == "wrong"}))
+
 
 class Trial(Struct, kw_only=True, omit_defaults=True, gc=False):
     """The slim record. Of those for one (model, task, repeat), the highest (attempt, revision) counts.

@@ -104,8 +104,7 @@ def record_evidence(trial: Trial, detail: Detail, evidence: Evidence, *, claims:
 def record_verdict(trial: Trial, detail: Detail, verdict: Verdict) -> None:
     detail.findings = findings = verdict.findings
     trial.status, trial.silent, trial.signature = "fail" if findings else "pass", verdict.silent, verdict.signature
-    trial.kinds = tuple(sorted({finding.kind for finding in findings}))
-    trial.fields = tuple(sorted({f"{f.table}.{f.field}" for f in findings if f.kind == "wrong"}))
+    trial.kinds, trial.fields = verdict.kinds, verdict.fields
     if trial.error and not trial.crashed:
         detail.traceback = ""  # of an earlier try at grading
     trial.error, trial.gradable = "", False

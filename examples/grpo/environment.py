@@ -10,12 +10,12 @@ from typing import Any
 
 import engine
 
-HOW_TO_SPEAK = "The user hears only what you send with the tool `say`."
+HOW_TO_SPEAK = "Your first message without tool calls is also your last. To ask the user something, call `say`."
 TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 
 class Environment:
-    """TRL calls `reset` and `get_reward`, and offers every other public method to the model as a tool."""
+    """TRL calls `reset`, and offers every other public method to the model as a tool."""
 
     def __init__(self):
         self._stack = ExitStack()
@@ -35,13 +35,22 @@ class Environment:
         # A reply without calls ends a rollout, so the user has to be a tool.
         return self._episode.say(message) or "The user has left."
 
-    def get_reward(self):
-        """1 or 0. An error gives None, which TRL takes to mean that the rollout can't be scored."""
+    def _finish(self, last_message):
         with self._stack:
+            if last_message["role"] == "assistant" and not last_message.get("tool_calls"):
+                self._episode.say(last_message["content"])
             reward = self._episode.finish()
         if reward is None:
             logging.warning("An episode has no reward: %s", self._episode.explanation)
         return reward
+
+
+def state_reward(environments, completions, **_):
+    """1 or 0 for each rollout. An error gives None, which TRL takes to mean that it can't be scored.
+
+    An environment's own `get_reward` would never hear the rollout's last message, which checks of wording need.
+    """
+    return [each._finish(completion[-1]) for each, completion in zip(environments, completions, strict=True)]
 
 
 def load(campaign):

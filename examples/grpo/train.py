@@ -3,7 +3,7 @@
 import argparse
 
 from datasets import Dataset
-from environment import load
+from environment import load, state_reward
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoTokenizer, set_seed
 from trl import GRPOConfig, GRPOTrainer
@@ -28,7 +28,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("campaign")
 parser.add_argument("adapter", help="the one to start from")
 parser.add_argument("output")
-parser.add_argument("--steps", type=int, default=6)
+parser.add_argument("--steps", type=int, default=5)
 args = parser.parse_args()
 
 set_seed(0)
@@ -39,6 +39,7 @@ trainer = GRPOTrainer(
     model=AutoPeftModelForCausalLM.from_pretrained(args.adapter, is_trainable=True, dtype="float32"),
     processing_class=tokenizer,
     train_dataset=Dataset.from_list(rows),
+    reward_funcs=state_reward,
     environment_factory=environments,
     args=GRPOConfig(
         output_dir=args.output,

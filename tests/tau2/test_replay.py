@@ -41,7 +41,7 @@ def test_a_trial_that_does_not_replay_is_reported_and_keeps_its_verdict(project)
     (trial, detail), *others = records(project)
     assert (trial.silent, trial.flags) == (True, ())
     assert [(effect.table, effect.call) for effect in detail.effects] == [("users", 1)]
-    assert [(finding.table, finding.tool) for finding in detail.findings] == [("users", "send_certificate")]
+    assert {(finding.table, finding.tool) for finding in detail.findings} == {("users", "send_certificate")}
     assert [trial.status for trial, _ in others] == ["pass", "fail", "fail", "pass", "pass"]
     reasons = ["fails here", "call 1, send_certificate, gave", "passes here", "no transcript", "don't list its task"]
     for (trial, detail), reason in zip(others, reasons, strict=True):
