@@ -34,16 +34,18 @@ def test_a_trial_that_does_not_replay_is_reported_and_keeps_its_verdict(project)
         paying(2, 0.0, "Error: User not found"),
         simulation(repeat=3, reward_info={"reward": 0.0}),
         simulation(repeat=4, messages=None),
+        simulation(task="invalid"),
         simulation(task="unlisted"),
     ]
-    assert imported(project, tau2(*rows, tasks=[task]), "--checkout", checkout()) == 0
-    assert "A replay reproduced 1 of 6 verdicts." in " ".join(project.out.split())
+    assert imported(project, tau2(*rows, tasks=[task, {"id": "invalid"}]), "--checkout", checkout()) == 0
+    assert "A replay reproduced 1 of 7 verdicts." in " ".join(project.out.split())
     (trial, detail), *others = records(project)
     assert (trial.silent, trial.flags) == (True, ())
     assert [(effect.table, effect.call) for effect in detail.effects] == [("users", 1)]
     assert {(finding.table, finding.tool) for finding in detail.findings} == {("users", "send_certificate")}
-    assert [trial.status for trial, _ in others] == ["pass", "fail", "fail", "pass", "pass"]
-    reasons = ["fails here", "call 1, send_certificate, gave", "passes here", "no transcript", "don't list its task"]
+    assert [trial.status for trial, _ in others] == ["pass", "fail", "fail", "pass", "pass", "pass"]
+    reasons = ["fails here", "call 1, send_certificate, gave", "passes here", "no transcript"]
+    reasons += ["is not a valid task", "don't list its task"]
     for (trial, detail), reason in zip(others, reasons, strict=True):
         assert (trial.flags, detail.effects) == (("unreplayed",), [])
         assert reason in detail.notes[0].text

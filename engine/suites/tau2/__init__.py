@@ -11,4 +11,5 @@ prompts     the agent's, the simulated user's and the judge's
 user        the simulated user, with upstream's limits
 case        one task, with its checks and its user
 suite       puts them together
+replay      makes the calls of imported results again
 """

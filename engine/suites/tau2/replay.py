@@ -1,6 +1,7 @@
 """Making the calls of imported trials again, to recover their effects and findings. No model is called."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from engine.suites.tau2.suite import Benchmark, case_of
 
 
 class _Unreplayable(Exception):
-    """The message completes "did not replay, because"."""
+    """The message says why."""
 
 
 async def replay(results: Results, checkout: Path) -> Results:
@@ -28,26 +29,30 @@ async def replay(results: Results, checkout: Path) -> Results:
         raise InputError(f"Only the results of {NAME} can be replayed, and these are of {results.source}.")
     benchmark, trials = Benchmark(checkout), list(results.trials)
     graded = [trial for _, trial in trials if trial.status != "error"]
-    wanted = {trial.task for trial in graded}.intersection(results.tasks)
-    cases = {task: case_of(benchmark, task.split("/")[1], results.tasks[task]) for task in sorted(wanted)}
+
+    @cache
+    def case_for(task: str) -> Tau2Case:
+        if task not in results.tasks:
+            raise _Unreplayable("the results don't list its task")
+        return case_of(benchmark, task.split("/")[1], results.tasks[task])
+
     problems = []
     for trial in graded:
         try:
-            await _replay(trial, cases.get(trial.task))
-        except _Unreplayable as reason:
+            await _replay(trial, case_for(trial.task))
+        except Exception as error:  # a task of another release may not load here, or may break upstream's checks
+            reason = str(error) if isinstance(error, _Unreplayable | InputError) else f"{error!r:.300}"
             trial.flags = ("unreplayed",)
-            trial.notes = [Finding("check", f"it did not replay, because {reason}")]
-            problems.append(f"The first is of {trial.task}: {reason}.")
+            trial.notes = [Finding("check", f"it did not replay: {reason}")]
+            problems.append(f"The first is of {trial.task}: {reason}")
     note = f"A replay reproduced {len(graded) - len(problems):,} of {len(graded):,} verdicts."
     if problems:
         note += f" The others are flagged as unreplayed, and keep the source's findings. {problems[0]}"
     return replace(results, trials=trials, notes=[*results.notes, note])
 
 
-async def _replay(trial: ImportedTrial, case: Tau2Case | None) -> None:
+async def _replay(trial: ImportedTrial, case: Tau2Case) -> None:
     """The trial is changed only if its verdict is reproduced."""
-    if case is None:
-        raise _Unreplayable("the results don't list its task")
     if not trial.messages:
         raise _Unreplayable("it has no transcript")
     sandbox = await case.template.open(0)
