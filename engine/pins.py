@@ -5,11 +5,12 @@ from typing import Any, Literal, NamedTuple
 
 from engine.errors import some
 from engine.grading.values import show
-from engine.records.manifest import Manifest, TaskPin
+from engine.records.manifest import FilePins, Manifest, TaskPin
 
 REGRADABLE = ("judge", "claims", "grader")
 STALE, STALE_ANSWERS = "stale", "stale answers"
 """In place of a task's `checks` until a regrade has been through its trials. The second: by another judge."""
+_SHOWN_FILES = 8
 
 
 class PinChange(NamedTuple):
@@ -19,6 +20,10 @@ class PinChange(NamedTuple):
 
 def differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
+
+
+def changed_files(old: FilePins, new: FilePins) -> list[str]:
+    return [name for name in sorted(old.keys() & new.keys()) if old[name] != new[name]]
 
 
 def task_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]:
@@ -37,14 +42,21 @@ def changes(old: Manifest, new: Manifest, models: Collection[str], tasks: Collec
     for key in differing(old.settings, new.settings) if models else ():
         if key != "approver" or approved:
             yield PinChange(_was_and_is(key, old.settings, new.settings), key in REGRADABLE)
+    if models and (files := changed_files(old.files, new.files)):
+        yield PinChange(f"listed files changed: {some(files)}")
     for name in sorted(old.models.keys() & new.models.keys() & set(models)):
         was, now = (pin.settings | {"guards": pin.guards} for pin in (old.models[name], new.models[name]))
         for key in differing(was, now):
             yield PinChange(f'model "{name}": {_was_and_is(key, was, now)}')
+        if was == now and (files := changed_files(old.models[name].files, new.models[name].files)):
+            yield PinChange(f'model "{name}": {some(files)} changed')
     shared = [name for name in new.tasks if name in old.tasks and name in tasks]
     domains = {old.tasks[name].domain for name in shared}.intersection(differing(old.backends, new.backends))
     for domain in sorted(domains):
         yield PinChange(f'backend "{domain}": its data, tools or policy changed')
+    for domain in sorted(_domains(old, tasks) - domains):
+        if files := changed_files(old.backend_files.get(domain, {}), new.backend_files.get(domain, {})):
+            yield PinChange(f'backend "{domain}": {some(files)} changed')
     for name in shared:
         before = old.tasks[name]
         changed = task_changes(before, new.tasks[name])
@@ -55,6 +67,46 @@ def changes(old: Manifest, new: Manifest, models: Collection[str], tasks: Collec
             yield PinChange(text, regradable=True)
         elif "checks" in changed:
             yield PinChange(f'task "{name}": its checks changed', regradable=True)
+        elif files := changed_files(before.files, new.tasks[name].files):
+            yield PinChange(f'task "{name}": {some(files)} changed, which its checks use', regradable=True)
+
+
+def compared_files(
+    old: Manifest, new: Manifest, models: Collection[str], tasks: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The files that `changes` compares, and those that were not yet pinned when some of the trials ran."""
+    compared, unpinned = set[str](), set(old.pinned_late)
+    for before, now in _file_pins(old, new, models, tasks):
+        compared |= before.keys() & now.keys()
+        unpinned |= now.keys() - before.keys()
+    return sorted(compared - unpinned), sorted(unpinned)
+
+
+def comparison_text(old: Manifest, new: Manifest, models: Collection[str], tasks: Collection[str]) -> str:
+    """What it means that `changes` found nothing."""
+    compared, unpinned = compared_files(old, new, models, tasks)
+    text = "Compared: the settings, models, backends and tasks"
+    text += f", and the files {some(compared, _SHOWN_FILES)}." if compared else "."
+    if unpinned:
+        text += f" Some trials ran before these were pinned: {some(unpinned, _SHOWN_FILES)}."
+    return f"{text} A file that is read, and not imported, counts only if `files` lists it."
+
+
+def _file_pins(
+    old: Manifest, new: Manifest, models: Collection[str], tasks: Collection[str]
+) -> Iterator[tuple[FilePins, FilePins]]:
+    if models:
+        yield old.files, new.files
+    for name in old.models.keys() & new.models.keys() & set(models):
+        yield old.models[name].files, new.models[name].files
+    for domain in _domains(old, tasks):
+        yield old.backend_files.get(domain, {}), new.backend_files.get(domain, {})
+    for name in old.tasks.keys() & new.tasks.keys() & set(tasks):
+        yield old.tasks[name].files, new.tasks[name].files
+
+
+def _domains(manifest: Manifest, tasks: Collection[str]) -> set[str]:
+    return {pin.domain for name, pin in manifest.tasks.items() if name in tasks}
 
 
 def met_approver(manifest: Manifest, models: Collection[str]) -> bool:
@@ -69,7 +121,12 @@ def _was_and_is(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str
 
 def differences(old: Manifest, baseline: str, new: Manifest, candidate: str) -> list[str]:
     """One line for each difference between two models' set-ups, such as `params.temperature: 1.0 -> 0.2`."""
-    return [*_nested_differences(_set_up(old, baseline), _set_up(new, candidate)), *task_differences(old, new)]
+    lines = [*_nested_differences(_set_up(old, baseline), _set_up(new, candidate)), *task_differences(old, new)]
+    pairs = [(old.files, new.files), (old.models[baseline].files, new.models[candidate].files)]
+    pairs += _file_pins(old, new, (), old.tasks)
+    if files := sorted({name for before, now in pairs for name in changed_files(before, now)}):
+        lines.append(f"files that changed: {some(files, _SHOWN_FILES)}")
+    return lines
 
 
 def task_differences(old: Manifest, new: Manifest) -> Iterator[str]:

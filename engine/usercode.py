@@ -38,9 +38,21 @@ def load_function(name: str, folder: Path, where: str) -> Callable[..., Any]:
     return function
 
 
+def file_named(name: str, folder: Path) -> Path:
+    """The file behind a name that `load_function` has loaded."""
+    module_name = name.rpartition(":")[0]
+    if module_name.endswith(".py"):
+        return folder / module_name
+    return Path(inspect.getfile(importlib.import_module(module_name)))
+
+
+def function_file(function: Callable[..., Any]) -> Path:
+    return Path(inspect.getfile(inspect.unwrap(function)))
+
+
 def function_digest(function: Callable[..., Any], where: str) -> str:
     try:
-        return file_digest(Path(inspect.getfile(inspect.unwrap(function))))
+        return file_digest(function_file(function))
     except (TypeError, InputError):
         raise InputError(f"{where}: its code can't be read, so it can't be pinned. Declare a version.") from None
 

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import anyio
 
-from engine.errors import ModelStopped
+from engine.errors import ModelStopped, Stuck
 from engine.mcp.episode import RemoteEpisode, open_remote
 from engine.models.settings import Price
 from engine.records.spend import Spend
@@ -22,6 +22,7 @@ from engine.sandbox.protocol import ToolResult
 from engine.trial.conversation import Conversation
 from engine.trial.episode import AgentFunction, Episode
 from engine.trial.strays import STRAYS, as_error
+from engine.trial.supervisor import SUPERVISOR
 
 T = TypeVar("T")
 
@@ -38,13 +39,14 @@ class AgentLoop:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._loop.set_task_factory(self._new_task)
+        self._thread = threading.Thread(target=self._serve, name="agents", daemon=True)
+        self._blocker: Conversation | None = None
         self._owners: WeakKeyDictionary[asyncio.Future[Any], Conversation | None] = WeakKeyDictionary()
         self._trials: dict[Conversation, anyio.CancelScope] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        thread = threading.Thread(target=self._serve, name="agents", daemon=True)
-        thread.start()
+        self._thread.start()
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(self._watch)
@@ -52,7 +54,7 @@ class AgentLoop:
                 group.cancel_scope.cancel()
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
-            await anyio.to_thread.run_sync(thread.join, 1)
+            await anyio.to_thread.run_sync(self._thread.join, 1)
 
     async def run(self, function: AgentFunction, conversation: Conversation, price: Price | None) -> str | None:
         _TRIAL.set(conversation)
@@ -63,9 +65,20 @@ class AgentLoop:
                     return await _on_loop(self._loop, work)
                 finally:
                     del self._trials[conversation]
+                    self._end_if_stuck(conversation)
             raise ModelStopped(
                 "The code of a trial that has ended still blocks the event loop. Send blocking work to a thread."
             )
+
+    def _end_if_stuck(self, conversation: Conversation) -> None:
+        supervisor, thread = SUPERVISOR.get(), self._thread.ident
+        assert supervisor and thread
+        if conversation.ending == "time_limit" and conversation is self._blocker is self._running_trial():
+            supervisor.end_thread(thread, "has blocked its other trials, and is out of time")
+
+    def _running_trial(self) -> Conversation | None:
+        task = asyncio.current_task(self._loop)
+        return self._owners.get(task) if task else None
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):  # on leaving, it cancels the tasks that are left
@@ -79,20 +92,19 @@ class AgentLoop:
     async def _watch(self) -> None:
         """While one trial blocks the loop, the others' clocks are paused."""
         while True:
-            free = threading.Event()
+            self._blocker, free = None, threading.Event()
             self._loop.call_soon_threadsafe(free.set)
             await anyio.sleep(_TICK_SECONDS)
             stuck_at = monotonic() + STUCK_SECONDS
             while not free.is_set():
-                task = asyncio.current_task(self._loop)
-                blocker = self._owners.get(task) if task else None
-                if blocker in self._trials:
+                self._blocker = self._running_trial()
+                if self._blocker in self._trials:
                     stuck_at = monotonic() + STUCK_SECONDS
                 with ExitStack() as pauses:
                     for conversation, scope in self._trials.items():
                         if monotonic() > stuck_at:
                             scope.cancel()
-                        elif conversation is not blocker:
+                        elif conversation is not self._blocker:
                             pauses.enter_context(conversation.clock.paused())
                     await anyio.sleep(_TICK_SECONDS)
 
@@ -102,6 +114,8 @@ async def _work(function: AgentFunction, episode: Episode) -> str | None:
         return await function(episode)
     except STRAYS as stray:
         raise as_error(stray) from stray
+    except Stuck:
+        return None
 
 
 class _EpisodeFromThread(Episode):

@@ -62,6 +62,7 @@ class CommandAgent(LaunchedAgent):
         scripts = [path for path in scripts if path.absolute().is_relative_to(folder.absolute())]
         if not scripts:
             return super().code_pin()
+        self.code_files = [path for path in scripts if path.suffix == ".py"]
         hashes = [file_digest(p) if p.suffix == ".py" else hashlib.sha256(p.read_bytes()).hexdigest() for p in scripts]
         return {"code": digest(self._words, hashes)}
 

@@ -16,7 +16,7 @@ from engine.models.providers import Providers
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 from engine.trial.episode import AgentFunction, Episode
-from engine.usercode import function_digest, load_function
+from engine.usercode import file_named, function_digest, function_file, load_function
 
 
 class FunctionAgent(ProxiedAgent):
@@ -32,6 +32,10 @@ class FunctionAgent(ProxiedAgent):
             raise InputError(f"{context.where}: an agent must be an `async def` function that takes the episode.")
         self._function = function
         self._code = self.version or {"code": function_digest(function, context.where)}
+        if not self.version:
+            self.code_files = [
+                file_named(settings.agent, context.folder) if settings.agent else function_file(function)
+            ]
 
     @asynccontextmanager
     async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:

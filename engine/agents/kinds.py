@@ -9,7 +9,7 @@ from engine.agents.settings import AgentSettings
 from engine.agents.simulated.agent import SimulatedAgent
 from engine.agents.webhook import WebhookAgent
 from engine.errors import InputError
-from engine.usercode import load_function
+from engine.usercode import file_named, load_function
 
 _BY_KEY: dict[str, type[Agent]] = {
     "endpoint": ModelAgent,
@@ -37,4 +37,6 @@ def load_agent(settings: AgentSettings, context: AgentContext) -> Agent:
     named = load_function(settings.kind, context.folder, f"{context.where}: kind")
     if not (isinstance(named, type) and issubclass(named, Agent)):
         raise InputError(f'{context.where}: kind must name a subclass of Agent. For a function, use agent = "…".')
-    return named(settings, context)
+    agent = named(settings, context)
+    agent.code_files = [*agent.code_files, file_named(settings.kind, context.folder)]
+    return agent

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -41,6 +42,7 @@ class ModelCalls:
     ) -> None:
         self._conversation, self._forwarder, self._secrets, self._group = conversation, forwarder, secrets, group
         self.agent_scope = anyio.CancelScope()
+        self._context = copy_context()  # the trial's, where requests come in the server's
         self._meter = conversation.meter.role("agent")
         self._undelivered: list[Call] = []
         self._any_reply = False
@@ -48,15 +50,22 @@ class ModelCalls:
         self._waited = 0.0  # in queues, back-off and failed attempts
         self._counted_until = 0.0
 
-    def begin(self, api: Api, fields: Json, headers: Mapping[str, str]) -> Call:
+    def begin(self, api: Api, fields: Json, headers: Mapping[str, str]) -> Call | None:
+        """None if the agent has reached one of the trial's limits."""
+        conversation = self._conversation
+        if not (conversation.ending or conversation.turn.locked()) and (limit := conversation.limit_reached()):
+            conversation.end(limit)
+        if _is_at_limit(conversation):
+            self.agent_scope.cancel()
+            return None
         for call in self._undelivered:
             if call.abandoned_at is not None and call.fields == fields:
                 call.abandoned_at = None
                 return call
         request = self._forwarder.request(api, fields, headers, self._meter, first=not self._any_reply)
-        call = Call(fields, request, matters=self._conversation.ending is None)
+        call = Call(fields, request, matters=conversation.ending is None)
         self._undelivered.append(call)
-        self._group.start_soon(self._send, call)
+        self._context.run(self._group.start_soon, self._send, call)
         return call
 
     def delivered(self, call: Call) -> None:
@@ -65,7 +74,7 @@ class ModelCalls:
     def abandoned(self, call: Call) -> None:
         if call.abandoned_at is None:
             call.abandoned_at = monotonic()
-            if CUT_SHORT.get(self._conversation.ending or "") == "limit":
+            if _is_at_limit(self._conversation):
                 call.matters = False  # the agent was cut off, and did not give up
 
     def fail(self, error: Exception) -> None:
@@ -133,6 +142,10 @@ class ModelCalls:
                 problem=rejection or ("" if reply.stop == "complete" else reply.stop),
             )
         )
+
+
+def _is_at_limit(conversation: Conversation) -> bool:
+    return CUT_SHORT.get(conversation.ending or "") == "limit"
 
 
 @asynccontextmanager

@@ -73,7 +73,7 @@ class ModelServer:
             call = calls.begin(APIS[path], decode(_OBJECT, bytes(body)), request.headers)
         except (ValueError, RecursionError, InputError) as error:
             return _refusal(400, f"The request can't be used: {error}")
-        return await _answer(calls, call, request)
+        return await _answer(calls, call, request) if call else _refusal(404, _ENDED)
 
 
 async def _answer(calls: ModelCalls, call: Call, request: Request) -> Response:

@@ -1,7 +1,7 @@
 """What the engine knows of an agent, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +42,7 @@ class Agent(ABC):
     """A kind of agent implements `act` and `behavior`. The rest has defaults."""
 
     model: ResolvedModel | None = None  # the provider's model that the engine calls for it
+    code_files: Sequence[Path] = ()  # its Python files, which are pinned along with what they import
     simulated = False
     resumable = False  # given the same replies, it makes the same requests
     seconds_per_call: float | None = None  # where that is known beforehand
@@ -83,8 +84,12 @@ class Agent(ABC):
         return {"source": "campaign", **storable(self.price)} if self.price else None
 
     def secrets(self, *others: str) -> list[str]:
-        keys = [endpoint.api_key_env or "" for endpoint in self.context.endpoints.values()]
-        return likely_secrets([*self.context.token_variables, *keys], others)
+        return likely_secrets([*self.context.token_variables, *self.key_variables()], others)
+
+    def key_variables(self) -> list[str]:
+        """Those that hold the keys of the campaign's endpoints."""
+        endpoints = [*self.context.endpoints.values(), *([self.model.endpoint] if self.model else [])]
+        return [name for each in endpoints for name in (each.api_key_env, *each.headers_env.values()) if name]
 
     def pin(self) -> ModelPin:
         settings = self.behavior()

@@ -11,7 +11,6 @@ from engine.agents.settings import AgentSettings
 from engine.mcp.access import bind, require_extra, url_of
 from engine.models.forwarding import Forwarder
 from engine.models.providers import Providers
-from engine.redact import likely_secrets
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
@@ -55,15 +54,8 @@ class ProxiedAgent(ExternalAgent):
             with self._server.address(calls) as path:
                 conversation.model_url = self.base_url + path
                 await super().act(conversation)
+        conversation.agent_runs_code = False  # it may have been cancelled
 
     def model_pin(self) -> dict[str, Any]:
         """As a part of `behavior`."""
         return self.model.pin() if self.model else {}
-
-    def key_variables(self) -> list[str]:
-        """Those that hold the keys of the campaign's endpoints."""
-        endpoints = [*self.context.endpoints.values(), *([self.model.endpoint] if self.model else [])]
-        return [name for each in endpoints for name in (each.api_key_env, *each.headers_env.values()) if name]
-
-    def secrets(self, *others: str) -> list[str]:
-        return likely_secrets([*self.context.token_variables, *self.key_variables()], others)

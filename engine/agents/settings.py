@@ -53,6 +53,7 @@ class AgentSettings(ModelChoice, kw_only=True, forbid_unknown_fields=True):
     guards: list[GuardName] = []
     concurrency: Annotated[int, Meta(ge=1)] | None = None  # of this agent alone
     version: str | None = None  # of an agent whose code can't be read, or reaches beyond its file
+    files: list[str] = []  # globs of what it reads, to be pinned
     check_setup: bool = True  # stop a model whose trials mostly fail as a broken set-up's do
     simulated: str | Simulation | None = None
     agent: str | None = None  # "file.py:function" or "package.module:function"

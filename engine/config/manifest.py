@@ -5,7 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from engine.config.campaign import Selection
+from engine.config.file_pins import FilePinner
 from engine.records.manifest import Manifest
 from engine.records.trial import FORMAT
 from engine.records.values import digest, storable
@@ -18,7 +21,7 @@ def manifest_for(selection: Selection, run: Path, source: Path | None = None) ->
 
     This may load the price library, so it is not for the event loop.
     """
-    cases = selection.cases.values()
+    cases, files = selection.cases.values(), FilePinner(selection.campaign, run)
     return Manifest(
         format=FORMAT,
         engine=VERSION,
@@ -30,8 +33,10 @@ def manifest_for(selection: Selection, run: Path, source: Path | None = None) ->
         settings=_shared_settings(selection),
         prices={role: model.price_pin() for role, model in selection.config.models.items()},
         backends={case.backend.name: case.backend.digest for case in cases},
-        models={name: agent.pin() for name, agent in selection.agents.items()},
-        tasks=selection.task_pins,
+        backend_files={case.backend.name: files.of_backend(case) for case in cases},
+        files=files.of_campaign(),
+        models={name: replace(agent.pin(), files=files.of_agent(agent)) for name, agent in selection.agents.items()},
+        tasks={case.id: replace(selection.task_pins[case.id], files=files.of_checks(case)) for case in cases},
         notes=list(dict.fromkeys(note for case in cases for note in case.suite.notes)),
     )
 

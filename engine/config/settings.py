@@ -57,6 +57,7 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     budget_usd: Positive | None = None
     stop_at_first_failure: bool = False
     adaptive: bool = False
+    files: list[str] = []  # globs of what any code reads, to be pinned
     suites: Annotated[list[SuiteSettings], Meta(min_length=1)]
     endpoints: dict[str, Endpoint] = {}
     models: list[AgentSettings] = []

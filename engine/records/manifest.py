@@ -10,9 +10,13 @@ FIRST_REPEATS = 4
 MIXED_GRADERS_NOTE = "Some verdicts are from an earlier release's checks. `statecheck regrade` brings them up to date."
 SERVED_NOTE = "Served: the clients chose the tasks, and repeats is the most episodes that any task has had."
 
+FilePins = dict[str, str]
+"""A hash for each file's name. Two are compared on the names that both have, so a run that lacks them still resumes."""
+
 
 class ModelPin(Struct, kw_only=True):
     settings: dict[str, Any] = {}  # all that shapes its behaviour, by campaign key; files and code appear as hashes
+    files: FilePins = {}  # its code, what that imports, and what its entry lists
     simulated: bool = False
     guards: list[str] = []  # two entries with equal settings differ only by these: the arms of an experiment
     price: dict[str, Any] | None = None  # USD per million tokens, and their source
@@ -25,6 +29,7 @@ class TaskPin(Struct, kw_only=True):
     tags: list[str] = []
     world: str = ""  # hash of what the agent and the user meet: backend, prompts, rows, request and facts
     checks: str = ""  # hash of what grades it
+    files: FilePins = {}  # its Python checks, and what they import
     irreversible: bool | None = None  # its reference solution calls an irreversible tool
     evaluation_only: bool = False  # its suite may not be trained on
     active: bool = True
@@ -46,6 +51,9 @@ class Manifest(Struct, kw_only=True):
     settings: dict[str, Any] = {}  # shared by all trials: seed, user, judge, limits and faults
     prices: dict[str, Any] = {}  # of the models in other roles, by role
     backends: dict[str, str] = {}  # hash of each domain's data, tools and policy
+    backend_files: dict[str, FilePins] = {}  # each domain's code, and what that imports
+    files: FilePins = {}  # those that the campaign lists
+    pinned_late: list[str] = []  # the files that were first pinned after trials that may have used them
     models: dict[str, ModelPin]
     tasks: dict[str, TaskPin]
     notes: list[str] = []  # what every report must say, such as a suite's deviations from its published set-up

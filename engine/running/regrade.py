@@ -11,7 +11,7 @@ from engine.config import estimate
 from engine.config.campaign import Campaign, Selection
 from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
-from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changes, differing
+from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changed_files, changes, differing
 from engine.records.lock import locked
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
 from engine.records.run import Run, read_manifest, write_manifest
@@ -77,9 +77,10 @@ def _begun(old: Manifest, new: Manifest, run: Run) -> Manifest:
     changed = [key for key in differing(old.settings, new.settings) if key in REGRADABLE]
     tasks = dict(old.tasks)
     for name, pin in old.tasks.items():
+        now = new.tasks.get(name, pin)
         if "judge" in changed or pin.checks == STALE_ANSWERS:
             tasks[name] = replace(pin, checks=STALE_ANSWERS)
-        elif changed or pin.checks != new.tasks.get(name, pin).checks:
+        elif changed or pin.checks != now.checks or changed_files(pin.files, now.files):
             tasks[name] = replace(pin, checks=STALE)
     settings = {key: pin for key, pin in old.settings.items() if key not in changed}
     settings |= {key: pin for key, pin in new.settings.items() if key in changed}

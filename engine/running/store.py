@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from engine.checks.grade import GRADER
 from engine.config.campaign import Selection
 from engine.errors import InputError
-from engine.pins import changes, met_approver
+from engine.pins import changes, compared_files, met_approver
 from engine.records.lock import locked
 from engine.records.log import store_prompt
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
@@ -83,6 +83,7 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
     if len(graders) > 1:
         notes.append(MIXED_GRADERS_NOTE)
     kept = {key: pin for key, pin in old.settings.items() if key == "approver" and met_approver(old, models)}
+    _, pinned_late = compared_files(old, new, models, tasks)
     return replace(
         new,
         repeats=old.repeats if new.served else new.repeats,
@@ -90,6 +91,8 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
         settings=new.settings | kept,
         created=old.created,
         backends=old.backends | new.backends,
+        backend_files=old.backend_files | new.backend_files,
+        pinned_late=pinned_late,
         models=new.models | {n: replace(pin, active=False) for n, pin in old.models.items() if n not in new.models},
         tasks=new.tasks | {n: replace(pin, active=False) for n, pin in old.tasks.items() if n not in new.tasks},
         notes=list(dict.fromkeys([*(old.notes if models else ()), *new.notes, *notes])),

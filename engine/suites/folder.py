@@ -28,7 +28,7 @@ def load_bundled(settings: SuiteSettings, beside: Path, where: str) -> Suite:
     if settings.path is not None:
         raise InputError(f'{where} needs either a path, or kind = "bundled" and no path.')
     suite = load_folder(bundled_folder(), seed=settings.seed, include=settings.include)
-    suite.files = ()  # every installation has them
+    suite.files, suite.backend_code = (), {}  # every installation has them, and they import no app
     return suite
 
 
@@ -53,6 +53,7 @@ def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",))
         wanted = {path: name for path, name in families.items() if any(_overlap(name, stem) for stem in stems)}
         if wanted:
             backend, version = load_backend(folder / "backends" / domain.name), code_digest(domain)
+            suite.backend_code[backend.name] = sorted((folder / "backends" / domain.name).glob("[!.]*.py"))
             for path, family in wanted.items():
                 for task in _tasks(path, version, Random(f"{seed}/{family}")):
                     suite.cases.append(

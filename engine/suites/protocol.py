@@ -42,6 +42,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 class Suite:
     cases: list["Case"] = field(default_factory=list)
     files: Sequence[Path] = ()  # the files and folders that another machine needs to load it
+    backend_code: dict[str, list[Path]] = field(default_factory=dict)  # by backend, to be pinned with its imports
     prompts: Prompts = field(default_factory=Prompts)
     limits: Limits = field(default_factory=Limits)
     user_tools: frozenset[str] = frozenset()  # those of its backends' tools that the agent is not offered

@@ -81,6 +81,11 @@ class Supervisor:
             say(f"{meter.task}   {meter.model} #{meter.repeat}: {message}")
         return Stuck(message)
 
+    def end_thread(self, thread: int, what: str) -> None:
+        """End this trial's code, which is running in that thread."""
+        self.name(what, _outer_frames(sys._current_frames().get(thread)))
+        _interrupt(thread)
+
     def _poll(self) -> None:
         conversation = self.conversation
         assert conversation and self._task
@@ -103,7 +108,7 @@ class Supervisor:
         for thread, frame in sys._current_frames().items():
             if self._runs_in(frame):
                 frames = _outer_frames(frame)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
+                _interrupt(thread)
         self._error = self.name(f"has not returned after {self._waited:.0f} s, and is ended", frames)
 
     def _runs_in(self, frame: FrameType) -> bool:
@@ -117,6 +122,10 @@ def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
         yield frame
         coroutine = getattr(coroutine, "cr_await", None) or frame.f_locals.get("coroutine")
+
+
+def _interrupt(thread: int) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
 
 
 def _outer_frames(frame: FrameType | None) -> list[FrameType]:

@@ -96,6 +96,12 @@ async def in_parallel(episode):
         await asyncio.gather(*(sdk.chat.completions.create(**hello(episode)) for _ in range(4)))
 
 
+async def endless(episode):
+    async with client(episode) as sdk:
+        while True:
+            await sdk.chat.completions.create(**hello(episode))
+
+
 BLOCKED = []
 
 
@@ -103,5 +109,6 @@ async def first_blocks(episode):
     if not BLOCKED:
         BLOCKED.append(episode)
         await asyncio.sleep(0.01)
-        time.sleep(float(os.environ["BLOCK_SECONDS"]))
+        while True:
+            time.sleep(float(os.environ["BLOCK_SECONDS"]))
     return await plain(episode)

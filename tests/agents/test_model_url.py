@@ -105,6 +105,11 @@ def test_a_budget_stops_the_run_and_fails_no_trial(project, provider):
     assert set(statuses(project)) == {"pass"}
 
 
+def test_no_call_is_sent_past_the_cap_on_a_trials_spend(project, provider):
+    assert run(project, provider, "endless", more="[limits]\nusd = 0.001") == 0
+    assert [(trial.ending, trial.agent.calls) for trial in project.trials()] == [("cost_limit", 1)]
+
+
 def test_an_sdk_that_times_out_in_the_queue_makes_an_error(project, provider, monkeypatch):
     monkeypatch.setenv("SDK_RETRIES", "0")
     provider.settings.upcoming, provider.settings.retry_after = ["rate_limit"], 5
@@ -136,7 +141,14 @@ def test_a_synchronous_sdk_works_and_its_neighbours_do_not_pay_for_the_wait(proj
     assert statuses(project) == ["pass"] * 4
 
 
-def test_code_that_never_lets_go_of_the_loop_fails_only_its_own_trial(project, provider, monkeypatch):
+def test_code_that_blocks_the_loop_is_ended_and_the_other_trials_go_on(project, provider, monkeypatch):
+    monkeypatch.setenv("BLOCK_SECONDS", "0.05")
+    assert run(project, provider, "first_blocks", "repeats = 3", more="[limits]\nseconds = 1") == 0
+    assert sorted(trial.ending for trial in project.trials()) == ["done", "done", "time_limit"]
+    assert "in first_blocks" in project.err
+
+
+def test_code_that_cannot_be_ended_stops_the_entry_and_fails_only_its_own_trial(project, provider, monkeypatch):
     monkeypatch.setenv("BLOCK_SECONDS", "3")
     monkeypatch.setattr(agent_loop, "STUCK_SECONDS", 0.2)
     assert run(project, provider, "first_blocks", "repeats = 3", more="[limits]\nseconds = 0.5") == 3

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from engine.errors import some
-from engine.pins import changes
+from engine.pins import changes, comparison_text
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report.gate.gated_run import GatedRun
@@ -60,4 +60,5 @@ def current(run: Run, campaign: Manifest | None) -> RuleResult:
     if found:
         return RuleResult("run", "current", "fail", "It is stale: its campaign has changed since.", "\n".join(found))
     unchecked = " Its agents are not in the campaign file, so their code is not checked." if passed_in else ""
-    return RuleResult("run", "current", "pass", f"Its campaign's pins are unchanged.{unchecked}")
+    compared = comparison_text(pinned, campaign, pinned.models, tasks)
+    return RuleResult("run", "current", "pass", f"Its campaign's pins are unchanged. {compared}{unchecked}")
