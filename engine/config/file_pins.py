@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,6 +22,7 @@ class FilePinner:
     """Names are relative, so that the pins are the same wherever the project is."""
 
     def __init__(self, campaign: Campaign, run: Path) -> None:
+        self.paths: set[Path] = set()  # of all that it has pinned
         self._campaign = campaign
         self._folder = campaign.path.parent
         self._run = run.resolve()
@@ -48,7 +50,7 @@ class FilePinner:
         if starts not in self._code:
             hashes = defaultdict(set)  # two folders may each have a file of one name
             for root, file in project_modules(starts):
-                hashes[Path(os.path.relpath(file, root)).as_posix()].add(_file_hash(file))
+                hashes[Path(os.path.relpath(file, root)).as_posix()].add(self._hash(file))
             self._code[starts] = {name: digest(sorted(hashes[name])) for name in sorted(hashes)}
         return self._code[starts]
 
@@ -62,7 +64,7 @@ class FilePinner:
                     f'{where}: files lists "{pattern}", which matches no file. Paths are relative to the campaign file.'
                 )
             pins[pattern] = digest(matches)
-            pins |= {name: digest([_file_hash(self._folder / name)]) for name in matches}
+            pins |= {name: digest([self._hash(self._folder / name)]) for name in matches}
         return pins
 
     def _matches(self, pattern: str) -> list[str]:
@@ -77,10 +79,21 @@ class FilePinner:
     def _is_source(self, path: Path) -> bool:
         return path.is_file() and "__pycache__" not in path.parts and not path.resolve().is_relative_to(self._run)
 
+    def _hash(self, path: Path) -> str:
+        """Line ends and a byte-order mark don't count, since git and editors change them."""
+        self.paths.add(path)
+        try:
+            return hashlib.sha256(path.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
+        except OSError as error:
+            raise InputError(f"{path} can't be read, so it can't be pinned: {error.strerror}.") from None
 
-def _file_hash(path: Path) -> str:
-    """Line ends don't count, since git may change them."""
-    try:
-        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-    except OSError as error:
-        raise InputError(f"{path} can't be read, so it can't be pinned: {error.strerror}.") from None
+
+def pinned_paths(campaign: Campaign) -> set[Path]:
+    pinner = FilePinner(campaign, campaign.output)
+    pinner.of_campaign()
+    for agent in campaign.agents.values():
+        pinner.of_agent(agent)
+    for case in campaign.cases.values():
+        pinner.of_backend(case)
+        pinner.of_checks(case)
+    return pinner.paths

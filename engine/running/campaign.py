@@ -14,6 +14,7 @@ from engine.config.campaign import Selection
 from engine.config.manifest import manifest_for
 from engine.errors import InputError
 from engine.files.writing import as_input_error
+from engine.pins import comparison_text
 from engine.records.replies import SavedReplies, tidy_replies
 from engine.records.run import Run
 from engine.running.budget import Budget
@@ -50,6 +51,7 @@ async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = 
         left, kept = sum(each.waiting for each in backlogs), sum(each.graded for each in backlogs)
         if not left:
             say(f"Nothing left to run: all {kept:,} trials in {path} are finished. Use --fresh for a new run.")
+            say(comparison_text(run.manifest, manifest, selection.agents, cases))
             return RunOutcome()
         if resuming:
             await check_references(selection, [cases[t] for t in cases if any(each.left[t] for each in backlogs)])

@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from engine.config.campaign import load_campaign
 from engine.config.imports import project_modules
 from engine.records.run import Run
+from engine.running.workers.bundle import pack
 from tests.project import OFFLINE
 from tests.serve.serving import ONE_TASK
 
@@ -73,6 +75,7 @@ def test_a_file_that_nothing_imports_may_change_and_the_gate_says_what_it_compar
     (ran.folder / "prompts/system.md").write_bytes(b"Be kind.\r\n")
     assert ran.run() == 0
     assert "Nothing left" in ran.err
+    assert "prompts/system.md" in ran.err
     assert "unchanged. Compared: the settings, models, backends and tasks, and the files _checks.py," in current(ran)
     assert "storefront/money.py" in current(ran)
 
@@ -115,6 +118,12 @@ def test_a_comparison_lists_the_files_that_changed(ran):
     assert ran.run("--fresh") == 0
     assert ran.cli("compare", ran.output, ran.output.with_name("campaign.2")) == 0
     assert "files that changed: storefront/money.py" in ran.out
+
+
+def test_what_is_pinned_goes_to_a_cluster(ran):
+    sent = {name.rpartition("/")[2] for name in pack(load_campaign(ran.campaign)).files}
+    assert sent >= {"tone.py", "money.py", "rules.py", "system.md", "rates.csv"}
+    assert "unused.py" not in sent
 
 
 def test_a_listed_file_that_is_missing_is_bad_input(ran):

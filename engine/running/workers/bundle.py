@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from engine.config.campaign import Campaign
+from engine.config.file_pins import pinned_paths
 from engine.config.settings import Settings
 from engine.errors import InputError
 from engine.suites.selection import select
@@ -37,6 +38,7 @@ def pack(campaign: Campaign) -> Bundle:
     packer, settings = _Packer(campaign.path.parent), deepcopy(campaign.settings)
     for path in {path for case in campaign.cases.values() for path in case.suite.files}:
         packer.paths.update([path] if path.is_file() else _files(path))
+    packer.paths.update(pinned_paths(campaign))
     for suite in settings.suites:
         if suite.failed_in:  # the earlier run stays here, so its choice of tasks goes instead
             chosen = select([suite], campaign.path, lint=False)
