@@ -2,10 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from engine.agents.external import ExternalAgent
+from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import InputError, some
+from engine.sandbox.external.backend import shares_database
+from engine.sandbox.protocol import REFERENCE_SQL
 from engine.suites.protocol import Case
 from engine.suites.reference import solve
+from engine.trial.environment import Faults
 
 
 def check_access(selection: Selection) -> None:
@@ -13,6 +18,7 @@ def check_access(selection: Selection) -> None:
     campaign, roles = selection.campaign, selection.config.models
     for agent in selection.agents.values():
         agent.check(selection.cases.values())
+        _check_has_tools(agent, selection.cases.values())
     for model in roles.values():
         model.require_key()
     budget = campaign.settings.budget_usd
@@ -26,6 +32,16 @@ def check_access(selection: Selection) -> None:
         raise InputError(
             f"{campaign.path} sets {setting}, but no price is known for {', '.join(unpriced)}. "
             "Add price = { input = …, output = … }, in USD per million tokens."
+        )
+
+
+def _check_has_tools(agent: Agent, cases: Iterable[Case]) -> None:
+    if isinstance(agent, ExternalAgent):
+        return
+    if toolless := [case.id for case in cases if REFERENCE_SQL in case.backend.tools]:
+        raise InputError(
+            f'"{agent.name}" has no tools of its own, and the backend of {some(toolless)} offers none. '
+            "Use an agent, a command or a webhook there, or give the backend tools."
         )
 
 
@@ -51,7 +67,20 @@ def warnings(selection: Selection) -> list[str]:
     if selection.config.faults.stale_lookup:
         for name in sorted({case.backend.name for case in selection.cases.values() if not case.backend.in_memory}):
             found.append(f'stale_lookup does not apply to the backend "{name}", which has no copy to read from.')
+    if unseen := _needs_calls(selection):
+        for name in sorted({case.backend.name for case in selection.cases.values() if shares_database(case.backend)}):
+            found.append(f'On the backend "{name}", an agent\'s own tools are out of the reach of {", ".join(unseen)}.')
     return found
+
+
+def _needs_calls(selection: Selection) -> list[str]:
+    guards = {guard for agent in selection.agents.values() for guard in agent.settings.guards}
+    used = [f"the {guard} guard" for guard in ("approval", "retry") if guard in guards]
+    if selection.config.faults != Faults():
+        used.append("faults")
+    if selection.config.claims:
+        used.append("the judge of claims")
+    return used
 
 
 def _unanswerable(cases: Collection[Case]) -> Iterator[str]:

@@ -56,9 +56,10 @@ async def _replay(case: Case, detail: Detail, world_seed: int) -> Detail:
     start = max((n for n, message in enumerate(detail.messages) if message.rollback), default=0)
     sandbox = await case.template.open(world_seed)
     try:
-        for call, result in exchanges(detail.messages[start:]):
-            if not result.skipped:
-                await sandbox.call(call)
+        if not await sandbox.restore(detail.effects):
+            for call, result in exchanges(detail.messages[start:]):
+                if not result.skipped:
+                    await sandbox.call(call)
         violations = await inspect(case.checks, case.backend, sandbox, detail.messages)
         return replace(detail, effects=sandbox.effects, violations=violations)
     finally:
