@@ -23,7 +23,7 @@ _MODELS, _TASKS, _IN_FLIGHT, _STEPS = TWELVE[:2], 10, 8, 40
 _NOT_SAVING = (
     sys.executable,
     "-c",
-    "import engine.agents.model, engine.cli; engine.agents.model.ModelAgent.resumable = False; engine.cli.main()",
+    "import engine.cli, engine.trial.meter; engine.trial.meter.RoleMeter.replies = None; engine.cli.main()",
 )
 _MAY_DIFFER = {"uncounted_cost_usd", "reruns", "seconds", "seconds_p50", "seconds_p95"}
 

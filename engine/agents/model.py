@@ -30,7 +30,7 @@ async def converse(conversation: Conversation, chat: Chat) -> None:
 
 class ModelAgent(Agent):
     model: ResolvedModel
-    resumable = True
+    repeatable = True
 
     def __init__(self, settings: AgentSettings, context: AgentContext) -> None:
         super().__init__(settings, context)

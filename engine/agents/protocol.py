@@ -44,7 +44,7 @@ class Agent(ABC):
     model: ResolvedModel | None = None  # the provider's model that the engine calls for it
     code_files: Sequence[Path] = ()  # its Python files, which are pinned along with what they import
     simulated = False
-    resumable = False  # given the same replies, it makes the same requests
+    repeatable = False  # given the same replies, it makes the same requests
     seconds_per_call: float | None = None  # where that is known beforehand
     metered = True  # the engine sees all that it spends, so a trial with no charge was free
 

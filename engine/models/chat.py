@@ -42,7 +42,7 @@ class RemoteChat:
             return await self._ask(first)
         request, length = self._checksums(news, first), len(self._history)
         if turn := store.replay(request, news):
-            self._history += turn.history.encode()
+            self._history += turn.wire.encode()
             self._call_ids = turn.call_ids
             return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds)
         reply = await self._ask(first)

@@ -16,10 +16,10 @@ FOLDER = "replies"
 
 
 class Turn(msgspec.Struct, omit_defaults=True, gc=False):
-    """A model's reply, and all that its chat needs to go on from there."""
+    """A model's reply, and all that is needed to go on from there."""
 
     request: list[int]  # a checksum of each thing that was new to the model
-    history: str  # what the reply added to the chat, in the provider's own form, reasoning included
+    wire: str  # in the provider's own form, reasoning included: what it added to a chat, or its whole body
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_ids: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class SavedReply(msgspec.Struct, gc=False):
     index: int  # among the replies of that conversation, in all roles
     agent: str  # a hash of the agent's pin
     role: Role
-    spent: Spend  # by that role, up to and with this reply
+    spend: Spend
     served: tuple[str, ...]
     turn: Turn
 

@@ -19,10 +19,8 @@ class Resumer:
 
     async def run(self, runner: Runner, case: Case, job: Job, save: Save) -> Records:
         agent, reason = self._agent, ""
-        if not agent.resumable:
-            return await runner.run(agent, case, job.repeat, job.attempt)
         if job.replies:
-            replies = TrialReplies(self._pin, job.replies, save)
+            replies = TrialReplies(self._pin, job.replies, save, in_order=agent.repeatable)
             try:
                 trial, detail = await runner.run(agent, case, job.repeat, job.attempt, replies)
             except ReplayDiffers as difference:
@@ -35,7 +33,8 @@ class Resumer:
             if reason not in self._reasons_given:
                 self._reasons_given.add(reason)
                 say(f"{job.task}   {job.model} #{job.repeat} starts again, because {reason}. So may others.")
-        trial, detail = await runner.run(agent, case, job.repeat, job.attempt, TrialReplies(self._pin, (), save))
+        replies = TrialReplies(self._pin, (), save, in_order=agent.repeatable)
+        trial, detail = await runner.run(agent, case, job.repeat, job.attempt, replies)
         if reason:
             trial.flags += ("restarted",)
         return trial, detail

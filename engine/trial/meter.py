@@ -1,7 +1,6 @@
 """What one attempt at a trial spends, by role, and the replies that it gets for that."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
 from engine.records.replies import SavedReply, Turn
@@ -27,10 +26,11 @@ class TrialMeter:
 
 
 class RoleMeter:
-    __slots__ = ("_role", "_trial")
+    __slots__ = ("_role", "_trial", "_unsaved")
 
     def __init__(self, trial: TrialMeter, role: Role) -> None:
         self._trial, self._role = trial, role
+        self._unsaved = Spend.nothing()  # what the next reply will have cost
 
     @property
     def under_way(self) -> bool:
@@ -46,15 +46,16 @@ class RoleMeter:
         assert trial.replies
         if (saved := trial.replies.replay(self._role, request, news)) is None:
             return None
-        trial.spent[self._role], trial.served = copy(saved.spent), saved.served
+        trial.spent.setdefault(self._role, Spend.nothing()).add(saved.spend)
+        trial.served = tuple(dict.fromkeys(trial.served + saved.served))
         return saved.turn
 
     def save(self, turn: Turn) -> None:
         trial, role, replies = self._trial, self._role, self._trial.replies
         assert replies
-        spent = copy(trial.spent.get(role) or Spend.nothing())
+        spend, self._unsaved = self._unsaved, Spend.nothing()
         key = trial.model, trial.task, trial.repeat, trial.attempt, replies.began, replies.count
-        replies.save(SavedReply(FORMAT, *key, replies.agent, role, spent, trial.served, turn))
+        replies.save(SavedReply(FORMAT, *key, replies.agent, role, spend, trial.served, turn))
         replies.count += 1
 
     def charge(
@@ -64,9 +65,10 @@ class RoleMeter:
         if role not in trial.spent:
             trial.spent[role] = Spend.nothing()
         if not abandoned:
-            trial.spent[role].add(spend)
-            if role != "agent":
-                trial.spent[role].ms += round(seconds * 1000)
+            for total in trial.spent[role], self._unsaved:
+                total.add(spend)
+                if role != "agent":
+                    total.ms += round(seconds * 1000)
         if served and role == "agent" and served not in trial.served:
             trial.served += (served,)
         trial.journal(Charge(trial.model, trial.task, trial.repeat, trial.attempt, role, spend, raw))

@@ -1,7 +1,6 @@
 """Going on with a conversation that was cut off: it is run again, and its saved replies stand in for the model's."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 
 from engine.errors import Interruption
@@ -16,28 +15,29 @@ class ReplayDiffers(Interruption):
 
 
 class TrialReplies:
-    """One attempt's replies: those that are still to be replayed, and where new ones are saved."""
+    """One attempt's replies: those that are still to be replayed, and where new ones are saved.
 
-    __slots__ = ("_calls", "agent", "ahead", "asked", "began", "count", "save")
+    A saved reply is used only for the very request that it answered. `in_order` demands those requests in their turn.
+    """
 
-    def __init__(self, agent: str, saved: Sequence[SavedReply], save: Save) -> None:
-        self.agent, self.save, self.ahead = agent, save, deque(saved)
+    __slots__ = ("_calls", "_in_order", "agent", "ahead", "asked", "began", "count", "save")
+
+    def __init__(self, agent: str, saved: Sequence[SavedReply], save: Save, *, in_order: bool) -> None:
+        self.agent, self.save, self.ahead, self._in_order = agent, save, list(saved), in_order
         self.began = saved[0].began if saved else time.time_ns()
-        self.count = 0  # replayed or saved so far
+        self.count = len(saved)
         self.asked = False  # whether a model has been
         self._calls: dict[str, Sequence[ToolCall]] = {}  # of each role's last replayed reply
 
     def replay(self, role: str, request: list[int], news: Sequence[Message]) -> SavedReply | None:
-        """The next saved reply, or None once the model must be asked."""
-        if self.ahead:
-            saved = self.ahead.popleft()
+        """The saved reply to this request, or None if the model must be asked."""
+        for saved in self.ahead:
             if (saved.agent, saved.role, saved.turn.request) == (self.agent, role, request):
-                self.count += 1
+                self.ahead.remove(saved)
                 self._calls[role] = saved.turn.calls
                 return saved
-            if role != "judge":  # whose questions are no part of the conversation
+            if self._in_order and role != "judge":  # whose questions are no part of the conversation
                 raise ReplayDiffers(self._what_differs(saved, role, request, news))
-            self.ahead.clear()
         self.asked = True
         return None
 

@@ -18,7 +18,7 @@ WAYS = {
 def test_kills_lose_no_finished_trial_and_leave_the_report_as_it_would_have_been(tmp_path):
     trials, abandoned = survive_kills(tmp_path, kills=4)
     assert trials == 160
-    assert abandoned > 0
+    assert abandoned <= 4 * 8  # the calls in flight
 
 
 @pytest.fixture(scope="module")

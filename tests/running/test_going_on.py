@@ -173,4 +173,4 @@ def test_replies_that_format_2_stored_still_open(tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "stored" / "format-2-replies", tmp_path / "replies")
     (replies,) = read_replies(tmp_path).values()
     assert [reply.turn.calls[0].name for reply in replies] == ["get_order", "update_ticket"]
-    assert replies[-1].spent.calls == 2
+    assert replies[-1].spend.input == 412
