@@ -1,15 +1,14 @@
 """One conversation with a model behind an endpoint."""
 
 from collections.abc import Sequence
-from typing import Protocol, cast
+from typing import Protocol
 from zlib import crc32
 
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
-from engine.models.protocol import Meter, Reply, Stop
+from engine.models.protocol import Meter, Reply, reply_of, turn_of
 from engine.records.markup import without_reasoning
-from engine.records.replies import Turn
 from engine.records.transcript import Message, Prompt
 
 MOST_PAUSES = 10
@@ -44,10 +43,9 @@ class RemoteChat:
         if turn := store.replay(request, news):
             self._history += turn.wire.encode()
             self._call_ids = turn.call_ids
-            return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds)
+            return reply_of(turn)
         reply = await self._ask(first)
-        added = self._history[length:].decode()
-        store.save(Turn(request, added, reply.text, reply.calls, tuple(self._call_ids), reply.stop, reply.seconds))
+        store.save(turn_of(reply, request, self._history[length:], self._call_ids))
         return reply
 
     def _checksums(self, news: Sequence[Message], first: bool) -> list[int]:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from typing import Any
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.models.dialects.wire import Json, encode, is_json
 from engine.models.failures import Rejected
-from engine.models.protocol import Meter, Reply
+from engine.models.protocol import Meter, Reply, reply_of, turn_of
 from engine.models.providers import Providers
 from engine.models.remote import RemoteModel
 from engine.models.resolved import ResolvedModel, resolve
@@ -36,6 +37,7 @@ class Response(Struct):
     body: bytes
     reply: Reply | None = None  # None if the provider rejected the request
     rejection: str = ""
+    replayed: bool = False  # it was saved by an earlier try at the trial
 
     @property
     def media_type(self) -> str:
@@ -60,6 +62,15 @@ class ForwardedRequest:
 
     async def send(self) -> Response:
         """The provider's own reply, once it is whole. Raises as `Chat.reply` does, except for a bad request."""
+        store, checksums = self._request.meter.replies, [crc32(part) for part in self._request.body]
+        if store and (turn := store.replay(checksums, ())):
+            return Response(200, turn.wire.encode(), reply_of(turn), replayed=True)
+        response = await self._ask()
+        if store and response.reply and response.status == 200:
+            store.save(turn_of(response.reply, checksums, response.body))
+        return response
+
+    async def _ask(self) -> Response:
         try:
             answer = await self._model.complete(self._request)
         except Rejected as error:

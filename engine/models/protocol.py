@@ -1,7 +1,7 @@
 """What the rest of the engine knows of a model."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 from msgspec import Struct
 
@@ -19,6 +19,15 @@ class Reply(Struct, gc=False):
     calls: tuple[ToolCall, ...] = ()  # none unless `stop` is "complete"
     stop: Stop = "complete"
     seconds: float = 0.0  # the attempt that succeeded, without queues, back-off or failed attempts
+
+
+def turn_of(reply: Reply, request: list[int], wire: bytes, call_ids: Sequence[str] = ()) -> Turn:
+    text = wire.decode(errors="replace")
+    return Turn(request, text, reply.text, reply.calls, tuple(call_ids), reply.stop, reply.seconds)
+
+
+def reply_of(turn: Turn) -> Reply:
+    return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds)
 
 
 class ReplyStore(Protocol):

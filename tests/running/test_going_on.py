@@ -53,6 +53,17 @@ def test_after_an_outage_the_requests_and_the_record_are_those_of_an_unbroken_ru
     assert not (project.output / "replies").exists()
 
 
+def test_an_agent_with_a_model_address_is_answered_from_its_saved_replies(project):
+    shutil.copy(Path(__file__).parents[1] / "agents" / "sdk_agents.py", project.folder)
+    with (provider := Provider(agent := Agent(project))).in_thread():
+        stop_midway(project, provider, f'{PRICED}\nagent = "sdk_agents.py:plain"')
+        agent.down = False
+        assert project.run() == 0
+    assert agent.steps == [0, 1, 2, 3]
+    (trial,) = project.trials()
+    assert (trial.status, trial.agent.calls) == ("pass", 4)
+
+
 def test_a_trial_whose_tool_gives_another_result_starts_again_and_says_why(project):
     project.edit("backends/shop/tools.py", LOOKUP, f"    import uuid\n{LOOKUP} {{'trace': str(uuid.uuid4())}} |")
     with (provider := Provider(agent := Agent(project))).in_thread():
