@@ -8,7 +8,9 @@ from typing import Any
 from engine.checks.protocol import Check, Evidence
 from engine.grading.expectation import Delete, Expectation, Insert, Update
 from engine.grading.state import ignored
+from engine.grading.summary import summarised
 from engine.grading.values import holds, same, show
+from engine.records.many_effects import computed
 from engine.records.transcript import Effect, Row
 from engine.records.trial import Finding
 
@@ -22,11 +24,7 @@ class DetourCheck(Check):
         effects = evidence.effects
         if not effects or effects[0].call == effects[-1].call:
             return []  # it takes a second call to undo a write
-        histories = defaultdict(list)
-        for effect in effects:
-            if effect.table not in self.expectation.ignore:
-                histories[effect.table, repr(effect.key or sorted(effect.row.items()))].append(effect)
-        found = [detour for history in histories.values() if len(history) > 1 for detour in self._detours(history)]
+        found = await computed(effects, lambda: self._find(effects))
         if self.fails:
             return found
         if found:
@@ -36,6 +34,15 @@ class DetourCheck(Check):
 
     def pin(self) -> Any:
         return "detours fail" if self.fails else None
+
+    def _find(self, effects: Sequence[Effect]) -> list[Finding]:
+        histories = defaultdict(list)
+        for effect in effects:
+            if effect.table not in self.expectation.ignore:
+                histories[effect.table, repr(effect.key or sorted(effect.row.items()))].append(effect)
+        return summarised(
+            [each for history in histories.values() if len(history) > 1 for each in self._detours(history)]
+        )
 
     def _detours(self, history: Sequence[Effect]) -> Iterator[Finding]:
         """A history holds the effects on one key, which a row that is deleted may pass on to a new one."""

@@ -7,7 +7,9 @@ from typing import Any
 from engine.checks.lint import bad_matches, unknown_columns, unknown_tool_name
 from engine.checks.protocol import Check, Evidence
 from engine.grading.expectation import Payload
+from engine.grading.summary import summarised
 from engine.grading.values import demand, holds, show, stated
+from engine.records.many_effects import computed
 from engine.records.transcript import Effect
 from engine.records.trial import Finding
 from engine.sandbox.protocol import Backend
@@ -18,7 +20,11 @@ class PayloadCheck(Check):
     payloads: Sequence[Payload]
 
     async def findings(self, evidence: Evidence) -> list[Finding]:
-        return [f for each in self.payloads for f in payload_findings(each, evidence.effects, evidence.tool_names)]
+        def find() -> list[Finding]:
+            found = (payload_findings(each, evidence.effects, evidence.tool_names) for each in self.payloads)
+            return summarised([finding for findings in found for finding in findings])
+
+        return await computed(evidence.effects, find) if self.payloads else []
 
     def pin(self) -> Any:
         return self.payloads

@@ -8,6 +8,8 @@ from engine.checks.lint import bad_matches, repeated, unknown_columns, unknown_i
 from engine.checks.protocol import Check, Evidence
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Schema, Update
 from engine.grading.state import compare
+from engine.grading.summary import summarised
+from engine.records.many_effects import computed
 from engine.records.trial import Finding
 from engine.sandbox.protocol import Backend
 
@@ -19,7 +21,7 @@ class StateCheck(Check):
     expectation: Expectation
 
     async def findings(self, evidence: Evidence) -> list[Finding]:
-        return compare(self.expectation, evidence.effects)
+        return await computed(evidence.effects, lambda: summarised(compare(self.expectation, evidence.effects)))
 
     def pin(self) -> Any:
         return [(type(change).__name__, change) for change in self.expectation.changes], sorted(self.expectation.ignore)
@@ -27,7 +29,7 @@ class StateCheck(Check):
     def lint(self, backend: Backend) -> Iterator[str]:
         changes = self.expectation.changes
         if len(changes) > MAX_CHANGES:
-            yield f"expect has {len(changes)} changes, and the limit is {MAX_CHANGES}. Split the task."
+            yield f"expect has {len(changes)} changes, and the limit is {MAX_CHANGES}. Use count, or split the task."
             return
         labels = [change.label for change in changes if isinstance(change, Insert) and change.label]
         for n, change in enumerate(changes):
@@ -45,7 +47,11 @@ def _change(place: str, change: Change, schema: Schema, labels: Sequence[str]) -
     yield from bad_matches(place, values, labels)
     if isinstance(change, Insert) and change.label and len(schema[change.table].key) > 1:
         yield f"{place} has a label, but the key of {change.table} has several columns. State their values instead."
-    if not isinstance(change, Insert) and not where:
+    if change.count < 1:
+        yield f"{place} has a count of {change.count}, and it must be 1 or more. What is not listed must not change."
+    if isinstance(change, Insert) and change.label and change.count > 1:
+        yield f"{place} has both a label and a count, but a label names one row. Remove one."
+    if not isinstance(change, Insert) and not where and change.count == 1:
         yield f"{place} needs `where`, to say which row."
     if isinstance(change, Update) and not values:
         yield f"{place} needs `values`, to say what the row must hold."

@@ -11,10 +11,8 @@ from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
 from engine.files.writing import replace_file
-from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
 from engine.suites.lint import lint_case
-from engine.suites.reference import play
 from engine.suites.task_file import change_data
 
 _HEADING = """\
@@ -33,10 +31,10 @@ def run(args: argparse.Namespace) -> int:
     case = load_campaign(args.campaign).unlinted_case(args.task)
     lint_case(case, drafting=True)
     try:
-        outcome = anyio.run(play, case, case.task.reference, case.task.reply)
+        changes = anyio.run(draft, case)
     except InputError as error:
         raise InputError(f"{case.where}: {error}") from None
-    if not (changes := draft(with_chosen_keys(case, outcome.effects), outcome.effects)):
+    if not changes:
         raise InputError(f"{case.where}: its reference calls change nothing, so there is nothing to draft.")
     text = _HEADING + "\n".join(f"[[expect]]\n{_lines(change_data(change))}" for change in changes)
     path = Path(case.source)

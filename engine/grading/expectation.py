@@ -31,6 +31,7 @@ class Insert(Struct, frozen=True, omit_defaults=True):
     values: Row
     label: str = ""  # lets other rows point at this one with `Match(ref=label)`
     optional: bool = False  # allowed, but not required
+    count: int = 1  # how many rows the change stands for
 
 
 class Update(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +41,7 @@ class Update(Struct, frozen=True, omit_defaults=True):
     where: Row
     values: Row
     optional: bool = False
+    count: int = 1
 
 
 class Delete(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +50,7 @@ class Delete(Struct, frozen=True, omit_defaults=True):
     table: str
     where: Row
     optional: bool = False
+    count: int = 1
 
 
 Change = Insert | Update | Delete

@@ -10,7 +10,7 @@ from typing import Any
 from engine.grading.effects import Histories, as_replacement, histories, net, responsible_call
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Update
 from engine.grading.values import Ids, demand, holds, identity, same, show, stated
-from engine.records.transcript import Effect
+from engine.records.transcript import Effect, Row
 from engine.records.trial import Finding, FindingKind
 
 MAX_ROW_COMPARISONS = 100_000
@@ -40,7 +40,7 @@ class _Comparison:
         if any(isinstance(change, Delete) for change in self.changes):
             self.effects = [part for effect in self.effects for part in self._split_replacement(effect)]
         self.candidates = [
-            [place for place, effect in enumerate(self.effects) if _concerns(change, effect)] for change in self.changes
+            [place for place, effect in enumerate(self.effects) if concerns(change, effect)] for change in self.changes
         ]
 
     @cached_property
@@ -49,11 +49,11 @@ class _Comparison:
 
     def _split_replacement(self, effect: Effect) -> list[Effect]:
         """An update, or the removal of one row and the making of another, where that is what the task asks."""
-        if effect.op != "update" or any(_concerns(change, effect) for change in self.changes):
+        if effect.op != "update" or any(concerns(change, effect) for change in self.changes):
             return [effect]
         removed, added = as_replacement(effect)
-        asked = any(_concerns(c, removed) and (not c.optional or any(self._extra(effect))) for c in self.changes)
-        return [removed, added] if asked and any(_concerns(change, added) for change in self.changes) else [effect]
+        asked = any(concerns(c, removed) and (not c.optional or any(self._extra(effect))) for c in self.changes)
+        return [removed, added] if asked and any(concerns(change, added) for change in self.changes) else [effect]
 
     def findings(self) -> list[Finding]:
         labelled = [n for n, change in enumerate(self.changes) if isinstance(change, Insert) and change.label]
@@ -121,20 +121,30 @@ class _Comparison:
 
         def pair_exactly(n: int, tried: set[int]) -> bool:
             """Bipartite matching: an effect that is taken is freed if its change can have another."""
+            tried.add(n)
             for place in sorted(self.candidates[n], key=pairs.__contains__):
-                if place not in tried and place not in labelled and not self._wrong_columns(n, place, ids):
-                    tried.add(place)
-                    if place not in pairs or pair_exactly(pairs[place], tried):
-                        pairs[place] = n
-                        return True
+                if place in labelled or pairs.get(place) in tried or self._wrong_columns(n, place, ids):
+                    continue
+                if place not in pairs or pair_exactly(pairs[place], tried):
+                    pairs[place] = n
+                    return True
             return False
 
-        unpaired = {n for n in rest if not pair_exactly(n, set())}
-        near = [(self._wrong_columns(n, p, ids), n, p) for n in unpaired for p in self.candidates[n] if p not in pairs]
+        lacking = {}
+        for n in rest:
+            free = (p for p in self.candidates[n] if p not in pairs and not self._wrong_columns(n, p, ids))
+            taken = dict.fromkeys(islice(free, self.changes[n].count), n)
+            pairs |= taken
+            short = self.changes[n].count - len(taken)
+            while short and pair_exactly(n, set()):
+                short -= 1
+            if short:
+                lacking[n] = short
+        near = [(self._wrong_columns(n, p, ids), n, p) for n in lacking for p in self.candidates[n] if p not in pairs]
         for wrong, n, place in sorted(near, key=lambda entry: (len(entry[0]), entry[1:])):
-            if n in unpaired and place not in pairs and _resembles(self.changes[n], self.effects[place], wrong):
+            if lacking[n] and place not in pairs and _resembles(self.changes[n], self.effects[place], wrong):
                 pairs[place] = n
-                unpaired.remove(n)
+                lacking[n] -= 1
         return pairs
 
     def _wrong_columns(self, n: int, place: int, ids: Ids) -> list[str]:
@@ -165,14 +175,16 @@ class _Comparison:
         ]
 
     def _explain(self, pairs: Pairs, ids: Ids) -> Iterator[Finding]:
-        places = {n: place for place, n in pairs.items()}
+        places = defaultdict(list)
+        for place, n in pairs.items():
+            places[n].append(place)
         for n, change in enumerate(self.changes):
-            if n in places:
-                for column in self._wrong_columns(n, places[n], ids):
+            if len(places[n]) < change.count and not change.optional:
+                yield from _missing(change, ids) if change.count == 1 else [_too_few(change, len(places[n]))]
+            for place in places[n]:
+                for column in self._wrong_columns(n, place, ids):
                     assert not isinstance(change, Delete)
-                    yield self._field_finding(change, self.effects[places[n]], column, ids)
-            elif not change.optional:
-                yield from _missing(change, ids)
+                    yield self._field_finding(change, self.effects[place], column, ids)
         for place, effect in enumerate(self.effects):
             if place not in pairs and effect.table not in self.ignore:
                 yield from self._extra(effect)
@@ -218,11 +230,13 @@ class _Comparison:
             )
 
 
-def _concerns(change: Change, effect: Effect) -> bool:
+def concerns(change: Change, effect: Effect) -> bool:
     if change.table != effect.table or _OPS[type(change)] != effect.op:
         return False
     if isinstance(change, Insert):
         return True
+    if change.count > 1 and isinstance(change, Update) and change.values.keys().isdisjoint(effect.was):
+        return False  # a row that already held the values can't stand in for one that did not
     former = effect.key | effect.row | effect.was
     return all(holds(former.get(column), value, {}) for column, value in change.where.items())
 
@@ -235,12 +249,26 @@ def _resembles(change: Change, effect: Effect, wrong: list[str]) -> bool:
     return isinstance(change, Delete) or not change.optional or not change.values.keys().isdisjoint(effect.was)
 
 
+def _too_few(change: Change, made: int) -> Finding:
+    if isinstance(change, Insert):
+        rows = f"new rows {show(_stated(change.values), 240)}"
+    else:
+        where = f" where {show(_stated(change.where))}" if change.where else ""
+        rows = f"rows {_OPS[type(change)]}d{where}"
+    text = f"has {made:,} {rows}, must have {change.count:,}"
+    return Finding("missing", text, change.table, actual=made, expected=change.count)
+
+
+def _stated(values: Row) -> Row:
+    return {column: stated(value) for column, value in values.items()}
+
+
 def _missing(change: Change, ids: Ids) -> Iterator[Finding]:
     if isinstance(change, Insert):
-        values = {column: stated(value) for column, value in change.values.items()}
+        values = _stated(change.values)
         yield Finding("missing", f"has no new row {show(values, 240)}", change.table, expected=values)
         return
-    key = {column: stated(value) for column, value in change.where.items()}
+    key = _stated(change.where)
     if isinstance(change, Delete) or not change.values:
         yield Finding("missing", f"was not {_OPS[type(change)]}d", change.table, key)
         return

@@ -111,7 +111,7 @@ def holds(actual: Any, expected: Any, ids: Ids) -> bool:
 
 
 def _value_holds(actual: Any, match: Match) -> bool:
-    if match.one_of and not any(same(actual, option) for option in match.one_of):
+    if match.one_of and actual not in match.one_of and not any(same(actual, option) for option in match.one_of):
         return False
     if match.equals is UNSET:
         return True

@@ -15,17 +15,18 @@ from typing import Self
 import msgspec
 
 from engine.files.writing import replace_file, sync_folder
+from engine.records.many_effects import packed
 from engine.records.replies import FOLDER, SavedReply
 from engine.records.spend import Charge, Role, Spend, Total
 from engine.records.transcript import Message, Prompt, Result
 from engine.records.trial import Detail, Slot, Trial
-from engine.records.values import digest
+from engine.records.values import as_builtin, digest
 
 SYNC_SECONDS = 0.5
 _SHARED_FROM_CHARS = 160
 _REMEMBERED_RESULTS = 20_000
 _REPLY_FILE_BYTES = 8 << 20
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=as_builtin).encode
 
 
 class JournalSums(msgspec.Struct):
@@ -91,7 +92,7 @@ class Log:
             self._shared(message) if message.role == "tool" and len(message.text) >= _SHARED_FROM_CHARS else message
             for message in detail.messages
         ]
-        line = _encode(msgspec.structs.replace(detail, messages=messages)) + b"\n"
+        line = _encode(msgspec.structs.replace(packed(detail), messages=messages)) + b"\n"
         trial.detail, trial.log = (self._details.size, len(line), zlib.crc32(line)), self.name
         self._details.append(line)
         self._trials.append(_encode(trial) + b"\n")

@@ -16,6 +16,7 @@ from engine.files.writing import write_json
 from engine.records import lines
 from engine.records.log import JournalSums, add_to_totals, result_id
 from engine.records.manifest import MAX_REPEATS, SERVED_NOTE, Manifest
+from engine.records.many_effects import unpacked
 from engine.records.spend import Charge, Role, Total
 from engine.records.transcript import Prompt, Result
 from engine.records.trial import FORMAT, Detail, Trial
@@ -173,7 +174,7 @@ class Run:
         raise self._damaged(trial, f"details/{path.name}, byte {offset}")
 
     def detail(self, trial: Trial) -> Detail:
-        detail = _DETAIL.decode(self.stored_line(trial))
+        detail = unpacked(_DETAIL.decode(self.stored_line(trial)))
         for message in detail.messages:
             if message.result:
                 message.text, message.result = self._result(trial, message.result), ""

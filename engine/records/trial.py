@@ -158,6 +158,7 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     prompt: str  # names `prompts/<prompt>.json`: the system prompt and tools. Empty when unknown
     messages: list[Message]
     effects: list[Effect]  # call by call, ignored fields included
+    packed_effects: bytes = b""  # on disk only: very many effects are stored here instead, compressed
     findings: list[Finding]
     violations: list[Finding] = []  # found in the sandbox before it closed, such as broken invariants
     answers: dict[str, bool] = {}  # the judge's answer to each rubric

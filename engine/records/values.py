@@ -32,13 +32,14 @@ def storable(value: Any) -> Any:
         # Text keeps the digits that a float would lose.
         return storable(float(value)) if not value.is_finite() or Decimal(repr(float(value))) == value else str(value)
     if isinstance(value, dict):
-        return {clean(str(key)): storable(item) for key, item in value.items()}
+        return {clean(key if type(key) is str else as_builtin(str(key))): storable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
-    return storable(msgspec.to_builtins(value, builtin_types=(bytes, Decimal), enc_hook=_as_builtin))
+    return storable(msgspec.to_builtins(value, builtin_types=(bytes, Decimal), enc_hook=as_builtin))
 
 
-def _as_builtin(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
+    """For what msgspec can't encode, such as the subclass of `str` in which an ORM keeps a table's name."""
     if isinstance(value, str):
         return str.__str__(value)  # a subclass's own may give another of its kind
     if isinstance(value, int):

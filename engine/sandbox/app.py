@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 from contextvars import copy_context
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from os import fsdecode
 from pathlib import Path
 from typing import Any
@@ -88,8 +88,9 @@ def _add_to_path(home: Path, folder: Path) -> None:
         sys.path.insert(0, str(home.resolve()))
 
 
-def _file_name(database: Any) -> str:
-    return Path(fsdecode(database).removeprefix("file:").partition("?")[0]).name
+@lru_cache(maxsize=64)
+def _file_name(database: str) -> str:
+    return Path(database.removeprefix("file:").partition("?")[0]).name
 
 
 @cache
@@ -107,7 +108,7 @@ def _redirect_connect() -> None:
 
 
 def _stands_for_clone(database: Any) -> bool:
-    name, call = _file_name(database), running_call()
+    name, call = _file_name(fsdecode(database)), running_call()
     if call is None:
         return name in _databases and "mode=ro" not in fsdecode(database)  # the engine reads such files itself
     if call.database and name not in (call.database, ":memory:", ""):

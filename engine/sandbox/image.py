@@ -1,5 +1,6 @@
 """Filling a template: a database file, a schema or dump, seed files, and a task's rows."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,7 @@ from engine.terminal import warn
 
 MAX_DATABASE_BYTES = 2 << 30
 MAX_SQL_BYTES = 512 << 20
+_PG_DUMP = re.compile(r"^(-- PostgreSQL database dump|SET statement_timeout = |SELECT pg_catalog\.)", re.MULTILINE)
 _OUR_PRAGMAS = ("journal_mode", "locking_mode", "temp_store", "foreign_keys", "page_size")
 
 
@@ -86,6 +88,11 @@ def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
         if connection.in_transaction:
             connection.execute("commit")
     except (apsw.Error, ValueError) as error:
+        if _PG_DUMP.search(sql):
+            raise InputError(
+                f"{path} was written by pg_dump, and this backend is SQLite. To test on PostgreSQL, restore the dump "
+                "to a server and run `statecheck init FOLDER --from-db postgresql://…`."
+            ) from None
         start = running if isinstance(error, apsw.ConstraintError) else done
         line = sql.count("\n", 0, len(sql) - len(sql[start:].lstrip())) + 1
         raise InputError(f"{path}, in the statement from line {line}: {error}. It must be SQLite's SQL.") from None

@@ -1,5 +1,6 @@
 """The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes."""
 
+import asyncio
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -29,6 +30,7 @@ from engine.sandbox.tool import Tool, result_of
 
 Place = tuple[str, Locator]
 _REMEMBERED_PLACES = 512
+_BATCH_ROWS = 1000
 _REFUSALS = (apsw.AuthError, apsw.ConstraintError, apsw.MismatchError, apsw.TooBigError, OverflowError)
 
 
@@ -108,6 +110,7 @@ class SqliteSandbox(Sandbox):
         self.database = self._backend.database(self._clone)
         self._touched: dict[Place, bool] = {}  # by the call under way, and whether a row was there before it
         self._current: dict[Place, list[Keyed]] = {}  # whatever earlier calls wrote
+        self._collecting: Iterator[None] = iter(())  # what is left to do to find the last call's effects
         # Changesets miss rows with a NULL key, and triggers miss what REPLACE deletes. This hook sees both.
         self._clone.connection.preupdate_hook(self._watch)
         self._in_tool = self._committed = False
@@ -138,9 +141,10 @@ class SqliteSandbox(Sandbox):
         else:
             self._committed = True
         finally:
-            if self._committed and self._touched:
-                self._collect(number)
+            touched, committed = self._touched, self._committed
             self._touched, self._committed = {}, False
+            if touched and committed:
+                await self._collect(touched, number)
         return result
 
     def _running_call(self) -> RunningCall:
@@ -189,17 +193,39 @@ class SqliteSandbox(Sandbox):
             new = change.rowid_new if layout.rowid else layout.key_in(change.new)
             self._touched.setdefault((layout.name, new), False)
 
-    def _collect(self, number: int) -> None:
-        touched, self._touched = self._touched, {}
-        self._current |= self._template.originals([p for p, was in touched.items() if was and p not in self._current])
+    async def _collect(self, touched: dict[Place, bool], number: int) -> None:
+        """Other trials take turns meanwhile, but the call's effects are all there when it ends, even if cancelled."""
+        self._collecting = self._collect_in_batches(touched, number)
+        try:
+            for _ in self._collecting:
+                await asyncio.sleep(0)
+        finally:
+            await self.read_state()
+
+    def _collect_in_batches(self, touched: dict[Place, bool], number: int) -> Iterator[None]:
+        """It yields between batches."""
         tables: dict[str, tuple[list[Keyed], list[Keyed]]] = {}
-        for (table, locator), existed in touched.items():
-            before, after = tables.setdefault(table, ([], []))
-            before += self._current[table, locator] if existed else ()
-            self._current[table, locator] = self._backend.layouts[table].read(self._clone.connection, locator)
-            after += self._current[table, locator]
+        places = list(touched)
+        for start in range(0, len(places), _BATCH_ROWS):
+            if start:
+                yield
+            batch = places[start : start + _BATCH_ROWS]
+            self._current |= self._template.originals([p for p in batch if touched[p] and p not in self._current])
+            for place in batch:
+                table, locator = place
+                before, after = tables.setdefault(table, ([], []))
+                before += self._current[place] if touched[place] else ()
+                self._current[place] = self._backend.layouts[table].read(self._clone.connection, locator)
+                after += self._current[place]
         for table, (before, after) in tables.items():
-            self.effects += diff_keyed(table, before, after, number)
+            for count, effect in enumerate(diff_keyed(table, before, after, number), 1):
+                self.effects.append(effect)
+                if count % _BATCH_ROWS == 0:
+                    yield
+
+    async def read_state(self) -> None:
+        for _ in self._collecting:
+            pass
 
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         async with self._turn:
@@ -215,6 +241,7 @@ class SqliteSandbox(Sandbox):
             yield backend.database(old), backend.database(new)
 
     async def close(self) -> None:
+        await self.read_state()
         self._clone.close()
 
 

@@ -1,20 +1,35 @@
 """Expected effects, drafted from what a reference solution does. They are for an author to review."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from engine.grading.effects import as_replacement, histories, history, net
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Schema, Update
 from engine.grading.state import ignored
 from engine.records.transcript import Effect, Row
+from engine.suites.chosen_keys import with_chosen_keys
+from engine.suites.many_rows import grouped
+from engine.suites.protocol import Case
+from engine.suites.reference import play
 
 
-def draft(expectation: Expectation, journal: Sequence[Effect]) -> list[Change]:
+async def draft(case: Case) -> list[Change]:
+    journal = (await play(case, case.task.reference, case.task.reply)).effects
+    expectation = with_chosen_keys(case, journal)
+    return await grouped(case, _row_by_row(expectation, journal))
+
+
+def _row_by_row(expectation: Expectation, journal: Sequence[Effect]) -> list[tuple[Change, Effect]]:
     schema = expectation.schema
     effects = [effect for effect in _net(schema, journal) if effect.table not in expectation.ignore]
     new_rows = [
         e for e in effects if e.op == "insert" and len(e.key) == 1 and e.key.keys() <= schema[e.table].generated
     ]
-    labels = {(e.table, *e.key.values()): f"{e.table}_{n}" for n, e in enumerate(new_rows, 1) if _is_scalar(e.key)}
+    labels: dict[Any, dict[str, str]] = defaultdict(dict)  # by a new row's id, and then by its table
+    for n, effect in enumerate(new_rows, 1):
+        if (key := _single_id(effect)) is not None:
+            labels[key][effect.table] = f"{effect.table}_{n}"
     used = set()
 
     def stated(effect: Effect, columns: Sequence[str]) -> Row:
@@ -24,25 +39,28 @@ def draft(expectation: Expectation, journal: Sequence[Effect]) -> list[Change]:
             if column in unchecked or ignored(expectation.ignore, effect.table, column):
                 continue
             value = values[column] = effect.row.get(column)
-            # A text id is recognised even where no foreign key declares it.
-            for (parent, key), label in labels.items():
-                if key == value and (isinstance(key, str) or table.references.get(column) == parent):
+            for parent, label in labels.get(value, {}).items() if isinstance(value, str | int | float) else ():
+                # A text id is recognised even where no foreign key declares it.
+                if isinstance(value, str) or table.references.get(column) == parent:
                     values[column] = Match(ref=label)
                     used.add(label)
         return values
 
-    changes: list[Change] = []
+    changes: list[tuple[Change, Effect]] = []
     for effect in effects:
         defaults, where = schema[effect.table].defaults, effect.key or effect.row
         if effect.op == "insert":
             values = stated(effect, [column for column, value in effect.row.items() if value != defaults.get(column)])
-            label = labels.get((effect.table, *effect.key.values()), "") if _is_scalar(effect.key) else ""
-            changes.append(Insert(effect.table, values, label))
+            label = labels.get(_single_id(effect), {}).get(effect.table, "")
+            changes.append((Insert(effect.table, values, label), effect))
         elif effect.op == "delete":
-            changes.append(Delete(effect.table, where))
+            changes.append((Delete(effect.table, where), effect))
         elif values := stated(effect, list(effect.was)):
-            changes.append(Update(effect.table, where, values))
-    return [Insert(c.table, c.values) if isinstance(c, Insert) and c.label not in used else c for c in changes]
+            changes.append((Update(effect.table, where, values), effect))
+    return [
+        (Insert(change.table, change.values) if isinstance(change, Insert) and change.label not in used else change, e)
+        for change, e in changes
+    ]
 
 
 def _net(schema: Schema, journal: Sequence[Effect]) -> Iterator[Effect]:
@@ -53,5 +71,6 @@ def _net(schema: Schema, journal: Sequence[Effect]) -> Iterator[Effect]:
         yield from as_replacement(effect) if removed and table.generated.issuperset(table.key) else [effect]
 
 
-def _is_scalar(key: Row) -> bool:
-    return all(isinstance(value, str | int) for value in key.values())
+def _single_id(effect: Effect) -> str | int | None:
+    values = list(effect.key.values())
+    return values[0] if len(values) == 1 and isinstance(values[0], str | int) else None

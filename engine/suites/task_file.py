@@ -27,6 +27,7 @@ class _Change(Struct, kw_only=True, forbid_unknown_fields=True):
     values: Row = {}
     label: str = ""
     optional: bool = False
+    count: int = 1
 
 
 class _Payload(Struct, forbid_unknown_fields=True):
@@ -102,11 +103,11 @@ def _map_patterns(task: Task | _Task, change: Callable[[Row, str], Row]) -> dict
 def _change(change: _Change, where: str) -> Change:
     values, picked = _matches(change.values, f"{where}.values"), _matches(change.where, f"{where}.where")
     if change.insert and not (change.update or change.delete or picked):
-        return Insert(change.insert, values, change.label, change.optional)
+        return Insert(change.insert, values, change.label, change.optional, change.count)
     if change.update and not (change.insert or change.delete or change.label):
-        return Update(change.update, picked, values, change.optional)
+        return Update(change.update, picked, values, change.optional, change.count)
     if change.delete and not (change.insert or change.update or change.label or values):
-        return Delete(change.delete, picked, change.optional)
+        return Delete(change.delete, picked, change.optional, change.count)
     raise InputError(
         f'{where} must be one of: insert = "table" with values; update = "table" with where and values; '
         'delete = "table" with where.'
@@ -142,6 +143,8 @@ def change_data(change: Change) -> dict[str, Any]:
         data["label"] = change.label
     if change.optional:
         data["optional"] = True
+    if change.count != 1:
+        data["count"] = change.count
     if not isinstance(change, Insert):
         data["where"] = _written(change.where)
     if not isinstance(change, Delete):

@@ -1,24 +1,33 @@
 """Proving that a task can be passed, and can't be passed by accident."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from engine.checks.conduct import ConductCheck
 from engine.checks.protocol import Check, Evidence
+from engine.checks.state import MAX_CHANGES
 from engine.errors import InputError
 from engine.grading.effects import net
 from engine.grading.expectation import Delete, Expectation, Match
-from engine.grading.state import compare, ignored
+from engine.grading.state import compare, concerns, ignored
 from engine.records.transcript import Effect
 from engine.sandbox.protocol import NO_CALL
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.protocol import Case
 from engine.suites.reference import play, reference_steps, solve
 
-Mutation = tuple[str, list[list[Effect]]]
-"""A mistake, and some outcomes that make it. A loose match may accept some of them, but not all."""
+
+class Mutation(NamedTuple):
+    """A mistake, and some outcomes that make it. A loose match may accept some of them, but not all."""
+
+    mistake: str  # with {row} for the place
+    outcomes: list[list[Effect]]
+    table: str
+    place: str = ""
+    rows: int = 1  # how many rows this one stands for
 
 
 async def problems(case: Case) -> list[str]:
@@ -40,10 +49,18 @@ async def problems(case: Case) -> list[str]:
     expectation, effects = case.expectation, net(solved.effects)
     if compare(expectation, effects[::-1]):
         found.append("too many labelled rows are alike to be paired in any order. State values that tell them apart.")
-    for mistake, outcomes in mutations(with_chosen_keys(case, solved.effects), effects, case.backend.ignore):
-        if not any(compare(expectation, outcome) for outcome in outcomes):
-            found.append(f"it still passes when {mistake}. Check that, or loosen less.")
+    unnoticed = defaultdict(list)
+    for mutation in mutations(with_chosen_keys(case, solved.effects), effects, case.backend.ignore):
+        if not any(compare(expectation, outcome) for outcome in mutation.outcomes):
+            unnoticed[mutation.mistake, mutation.table].append(mutation)
+    found += [f"it still passes when {_described(alike)}. Check that, or loosen less." for alike in unnoticed.values()]
     return found
+
+
+def _described(alike: Sequence[Mutation]) -> str:
+    first, others = alike[0], sum(mutation.rows for mutation in alike) - 1
+    text = first.mistake.replace("{row}", first.place, 1)
+    return f"{text}, and likewise for {others:,} more of its rows" if others else text
 
 
 async def _checks_that_cannot_fail(case: Case) -> AsyncIterator[str]:
@@ -92,15 +109,17 @@ def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozen
     """
     required = replace(expectation, changes=[replace(change, optional=False) for change in expectation.changes])
     untaken = len(compare(required, effects))
-    for n, effect in enumerate(effects):
+    for n, rows in _rows_to_mutate(expectation, effects):
+        effect = effects[n]
+        about = effect.table, effect.place, rows
         table, others = expectation.schema[effect.table], [*effects[:n], *effects[n + 1 :]]
         written = effect.was if effect.op == "update" else effect.row
         if all(column in table.derived or ignored(noise, effect.table, column) for column in written):
             continue
         if len(compare(required, others)) == untaken:
-            yield f"the {effect.op} of {effect.place} is left out", [others]
+            yield Mutation(f"the {effect.op} of {{row}} is left out", [others], *about)
         if effect.op == "insert":
-            yield f"{effect.place} is added twice", [[*effects, replace(effect, key={"twin": n})]]
+            yield Mutation("{row} is added twice", [[*effects, replace(effect, key={"twin": n})]], *about)
         for column in written if effect.op != "delete" else ():
             wanted = _wanted(expectation, effect.table, column)
             unchecked = column in (table.derived if effect.op == "update" else table.generated) or ignored(
@@ -110,12 +129,26 @@ def mutations(expectation: Expectation, effects: Sequence[Effect], noise: frozen
                 variants = [
                     replace(effect, row=effect.row | {column: v}) for v in _others(effect.row.get(column), wanted)
                 ]
-                yield f"{effect.place}.{column} holds another value", [[*others, variant] for variant in variants]
+                yield Mutation(f"{{row}}.{column} holds another value", [[*others, each] for each in variants], *about)
     for name, table in expectation.schema.items():
         if name not in expectation.ignore:
             stranger = dict.fromkeys(table.columns, "unexpected")
-            yield f"a row is added to {name}", [[*effects, Effect(name, "insert", {"extra": 1}, stranger)]]
-            yield f"a row of {name} is deleted", [[*effects, Effect(name, "delete", {"extra": 1}, stranger)]]
+            added, deleted = (Effect(name, op, {"extra": 1}, stranger) for op in ("insert", "delete"))
+            yield Mutation(f"a row is added to {name}", [[*effects, added]], name)
+            yield Mutation(f"a row of {name} is deleted", [[*effects, deleted]], name)
+
+
+def _rows_to_mutate(expectation: Expectation, effects: Sequence[Effect]) -> Iterator[tuple[int, int]]:
+    """The index of each, and how many rows it stands for: one row is tried of those that the task treats alike."""
+    alike = defaultdict(list)
+    for n, effect in enumerate(effects):
+        concerned = tuple(k for k, change in enumerate(expectation.changes) if concerns(change, effect))
+        alike[effect.table, effect.op, tuple(effect.was), concerned].append(n)
+    for (*_, concerned), places in alike.items():
+        if len(places) <= MAX_CHANGES and any(expectation.changes[k].count == 1 for k in concerned):
+            yield from ((n, 1) for n in places)
+        else:
+            yield places[0], len(places)
 
 
 def _wanted(expectation: Expectation, table: str, column: str) -> list[Any]:

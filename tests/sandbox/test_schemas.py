@@ -7,7 +7,7 @@ import apsw
 import apsw.shell
 import pytest
 
-from engine import Delete, Insert, Update
+from engine import Delete, InputError, Insert, Update
 from engine.grading.expectation import Expectation
 from engine.grading.state import compare
 from tests.sandbox.building import backend_of, call
@@ -86,3 +86,9 @@ async def test_search_indexes_are_graded_through_their_content(tmp_path, module,
 async def test_a_task_row_may_hold_a_blob(tmp_path):
     sandbox = await backend_of(tmp_path, "create table t (b)").template({"t": [{"b": {"$blob": "00ff"}}]}).open(0)
     assert sandbox.database.find("t") == [{"b": b"\0\xff"}]
+
+
+def test_a_dump_of_postgresql_is_named_as_one(tmp_path):
+    dump = "--\n-- PostgreSQL database dump\n--\n\nSET statement_timeout = 0;\nCREATE TABLE public.t (id integer);"
+    with pytest.raises(InputError, match=r"written by pg_dump.*--from-db postgresql://"):
+        backend_of(tmp_path, dump)

@@ -4,11 +4,9 @@ import pytest
 
 from engine import InputError
 from engine.grading import state
-from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.draft import draft
 from engine.suites.folder import load_folder
 from engine.suites.lint import lint_case
-from engine.suites.reference import play
 from engine.suites.validate import problems
 from tests.sandbox.building import backend_of
 
@@ -55,11 +53,6 @@ def case_of(folder, name, text, schema=SCHEMA):
 def family(folder, fields, **options):
     task = f"Task(**dict(name='n', request='Please.') | dict({fields}))"
     return case_of(folder, "f.py", f"from engine import *\ndef tasks(rng):\n    yield {task}", **options)
-
-
-async def drafted(case):
-    effects = (await play(case, case.task.reference, "")).effects
-    return draft(with_chosen_keys(case, effects), effects)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +116,7 @@ async def test_a_key_that_the_agent_chooses_must_be_named(tmp_path):
     blind = family(tmp_path, f"{ENROL}, expect=[Insert('People', {{'name': 'Ada'}})]")
     (problem,) = await problems(blind)
     assert "People[ada@example.com].email holds another value" in problem
-    changes = await drafted(blind)
+    changes = await draft(blind)
     assert changes[0].values == {"email": "ada@example.com", "name": "Ada"}
     assert await problems(family(tmp_path, f"{ENROL}, expect={changes}")) == []
 
@@ -134,12 +127,12 @@ async def test_an_id_that_happens_to_equal_an_argument_is_still_generated(tmp_pa
 
 
 async def test_a_draft_follows_a_foreign_key_whatever_its_case(tmp_path):
-    note, reply = await drafted(family(tmp_path, "reference=[Call('note', {'body': 7, 'reply': True})]"))
+    note, reply = await draft(family(tmp_path, "reference=[Call('note', {'body': 7, 'reply': True})]"))
     assert reply.values["note"].ref == note.label
 
 
 async def test_a_draft_does_not_take_a_reused_id_for_an_update(tmp_path):
-    changes = await drafted(family(tmp_path, "reference=[Call('erase'), Call('note', {'body': 7})]"))
+    changes = await draft(family(tmp_path, "reference=[Call('erase'), Call('note', {'body': 7})]"))
     assert [type(change).__name__ for change in changes] == ["Delete", "Insert"]
 
 

@@ -17,6 +17,7 @@ from anyio.abc import TaskGroup
 from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import Interruption, Withdrawn
+from engine.records.many_effects import computed, packed
 from engine.records.replies import SavedReply
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
@@ -60,7 +61,7 @@ def trials_of(selection: Selection) -> Work:
             trial, detail = await runner.regrade(case, *job.stored)
         else:
             trial, detail = await resumers[job.model].run(runner, case, job, sink.reply)
-        sink.trial(trial, detail)
+        sink.trial(trial, await computed(detail.effects, lambda: packed(detail)))
         return result_of(trial, job.stored[0] if job.stored else None)
 
     return Work(do, selection.config, selection.agents.values(), selection.cases.values())
