@@ -87,6 +87,7 @@ class Opening:
     def __init__(self, campaign: Path, task_id: str) -> None:
         self._campaign, self._task_id = campaign, task_id
         self._session: Session | None = None
+        self._changing = anyio.Lock()  # so that `_drop` waits for an `_open` that was cancelled
 
     def __enter__(self) -> BlockingEpisode:
         self._server = server_for(self._campaign)
@@ -127,15 +128,17 @@ class Opening:
 
     async def _open(self, case: Case) -> Session:
         try:
-            self._session = await self._server.episodes.open(case)
+            async with self._changing:
+                self._session = await self._server.episodes.open(case)
         except Refusal as refusal:
             kind = ProviderError if refusal.code == "EXECUTION_ERROR" else InputError
             raise kind(f"{self._campaign}: {refusal}") from None
         return self._session
 
     async def _drop(self) -> None:
-        if self._session:
-            await self._session.drop()
+        async with self._changing:
+            if self._session:
+                await self._session.drop()
 
 
 def open(campaign: str | PathLike[str], task_id: str) -> Opening:

@@ -123,7 +123,8 @@ class EpisodeServer:
         try:
             await session.ready.wait()
         except anyio.get_cancelled_exc_class():
-            session.scope.cancel()  # or else it would keep its place, with no client to end it
+            with anyio.CancelScope(shield=True):
+                await session.drop()  # or else it would keep its place, with no client to end it
             raise
         if session.settled.is_set():
             raise Refusal("EXECUTION_ERROR", f"The episode could not be opened. {session.error}")
