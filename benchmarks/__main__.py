@@ -15,7 +15,7 @@ from rich.table import Column, Table
 
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
-from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, streams, thinkingbox
+from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, streams, tau2, thinkingbox
 from engine.terminal import printable
 
 DEFAULT: dict[str, Part] = {
@@ -30,6 +30,7 @@ DEFAULT: dict[str, Part] = {
     "verifiers": overhead.verifiers,
     "streams-peers": streams.peers,
     "thinkingbox": thinkingbox.sample,
+    "tau2": tau2.sample,
 }
 PARTS: dict[str, Part] = DEFAULT | {
     "streams-paced": streams.paced,
@@ -59,7 +60,14 @@ def main() -> int:
     outcomes: list[Outcome] = []
     with TemporaryDirectory(prefix="statecheck-benchmarks-") as scratch:
         bench = Bench(
-            Path(scratch), args.scale, args.inspect_python, args.tb, args.thinkingbox_data, args.verifiers_python
+            Path(scratch),
+            args.scale,
+            args.inspect_python,
+            args.tb,
+            args.thinkingbox_data,
+            args.verifiers_python,
+            args.tau2,
+            args.tau2_bench,
         )
         for name in PARTS if "all" in args.parts else args.parts or DEFAULT:
             outcomes.append(_run(name, bench))
@@ -85,6 +93,10 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--tb", type=_existing, metavar="TB", help="ThinkingBox's `tb` command")
     data = os.environ.get("THINKINGBOX_DATA") or None
     parser.add_argument("--thinkingbox-data", type=_existing, metavar="CHECKOUT", default=data)
+    parser.add_argument("--tau2", type=_existing, metavar="TAU2", help="tau2-bench's `tau2` command")
+    parser.add_argument(
+        "--tau2-bench", type=_existing, metavar="CHECKOUT", default=os.environ.get("TAU2_BENCH") or None
+    )
     args = parser.parse_args()
     if unknown := set(args.parts) - {"all", *PARTS}:
         parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")

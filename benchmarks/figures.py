@@ -16,6 +16,8 @@ class Bench:
     tb: Path | None = None
     thinkingbox_data: Path | None = None
     verifiers_python: Path | None = None
+    tau2: Path | None = None
+    tau2_bench: Path | None = None
 
     def scaled(self, size: int, step: int = 1) -> int:
         return max(1, round(size * self.scale / step)) * step

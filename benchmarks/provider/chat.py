@@ -44,6 +44,7 @@ class _Call(Strict):
     id: str
     type: Literal["function"]
     function: _Function
+    name: str = ""  # not in the reference, but tau2-bench's runner sends it to OpenAI
 
 
 class _Part(Strict):
