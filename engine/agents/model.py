@@ -15,7 +15,7 @@ from engine.trial.conversation import Conversation
 
 
 async def converse(conversation: Conversation, chat: Chat) -> None:
-    news = [Message("user", conversation.request)]
+    news = conversation.opening
     while conversation.ending is None:
         with conversation.clock.paused():  # queues and back-off are not the agent's working time
             reply = await chat.reply(news)

@@ -8,7 +8,7 @@ from engine.records.run import Run
 from engine.records.trial import CUT_SHORT, Signature, Trial
 from engine.report.trial_text import transcript_text, verdict_text
 
-_NOTED = frozenset({"detour", "late_crash"})
+_NOTED = frozenset({"detour", "side_effect", "late_crash"})
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
