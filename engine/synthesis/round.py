@@ -138,6 +138,8 @@ def _selection_of(run: Run, options: RoundOptions) -> Selection:
             f'The writer must be an entry of {path} with an endpoint, and "{options.writer}" is not. {hint}'
         )
     selection = campaign.select(cases=[case for case in campaign.cases.values() if not case.suite.evaluation_only])
+    if published := [name for name, case in selection.cases.items() if case.suite.published]:
+        raise InputError(f'"{published[0]}" is of a published benchmark, which synth writes no tasks for.')
     now = manifest_for(selection, run.path)
     for change in changes(manifest, now, [options.target, options.teacher], selection.cases):
         if not (change.regradable and is_run(options.run)):  # a round under way regrades its own trials

@@ -23,7 +23,7 @@ UNINSPECTED = "uninspected"
 NOT_REGRADED = "not_regraded"
 """Flags a trial that keeps the verdict of earlier checks, because its calls give other effects when replayed."""
 
-_GRADING_FLAGS = ("unjudged", "detour", UNINSPECTED, NOT_REGRADED)
+_GRADING_FLAGS = ("unjudged", "detour", "side_effect", UNINSPECTED, NOT_REGRADED)
 
 
 def records_of(conversation: Conversation, prompt_id: str) -> Records:
