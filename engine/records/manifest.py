@@ -32,6 +32,7 @@ class TaskPin(Struct, kw_only=True):
     files: FilePins = {}  # its Python checks, and what they import
     irreversible: bool | None = None  # its reference solution calls an irreversible tool
     evaluation_only: bool = False  # its suite may not be trained on
+    idle_passes: bool = False  # it is known that an agent passes it by doing nothing
     active: bool = True
 
 

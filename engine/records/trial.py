@@ -26,6 +26,7 @@ CUT_SHORT = {
     "turn_limit": "limit",
     "step_limit": "limit",
     "time_limit": "limit",
+    "error_limit": "limit",
     "cost_limit": "limit",
     "context_overflow": "overflow",
     "length": "cap",

@@ -37,7 +37,8 @@ async def problems(case: Case) -> list[str]:
         unproven = [problem async for problem in _checks_that_cannot_fail(case)]
     except InputError as error:
         return [str(error)]
-    found = [] if idle.findings else ["an agent that does nothing passes."]
+    unless = " all but the judge" if case.rubrics else ""
+    found = [] if idle.findings else [f"an agent that does nothing passes{unless}."]
     if idle.violations and (names := {rule.name for rule in case.backend.invariants}):
         found += [f"its rows break an invariant from the start: {v.text}" for v in idle.violations if v.check in names]
     found += [
