@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE", re.I)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
@@ -20,7 +21,7 @@ def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
 
 def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     """For what other people's code raised, which may quote any key that it could reach."""
-    return _KEY.sub("[secret]", redact(text, likely_secrets((), known)))
+    return _KEY.sub("[secret]", redact(text, [*likely_secrets((), known), *_URL_PASSWORD.findall(text)]))
 
 
 def likely_secrets(variables: Iterable[str], others: Iterable[str] = ()) -> list[str]:
@@ -30,5 +31,7 @@ def likely_secrets(variables: Iterable[str], others: Iterable[str] = ()) -> list
     """
     names = {*variables, *filter(_SECRET_NAME.search, os.environ)}
     values = [os.environ.get(name, "").strip() for name in names]
-    passwords = [password for value in os.environ.values() for password in _URL_PASSWORD.findall(value)]
-    return [secret for secret in (*values, *passwords, *others) if len(secret) >= SHORTEST_SECRET]
+    given = list(others)
+    written = [password for value in (*os.environ.values(), *given) for password in _URL_PASSWORD.findall(value)]
+    passwords = [*written, *map(unquote, written)]
+    return [secret for secret in (*values, *passwords, *given) if len(secret) >= SHORTEST_SECRET]
