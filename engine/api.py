@@ -91,7 +91,7 @@ def assert_dependable(
         failures = [trial for trial in trials if trial.status != "pass"] or crashes
         if report.complete and not failures:
             return report
-        planned = len(cases) * len(selection.agents) * selection.repeats
+        planned = sum(model.planned for model in report.models)
         lines = [f"{sum(model.passed for model in report.models)} of {planned} trials passed."]
         if crashes:
             lines.append(f"The agent crashed in {len(crashes)} trials:\n{stored.detail(crashes[0]).traceback}")

@@ -30,9 +30,8 @@ def complete(request: Request, script: Script, settings: Settings) -> Completion
     reasoning = len(thought) // _CHARACTERS_PER_TOKEN
     usage = Usage(total, read, written, _tokens(said) + reasoning, reasoning)
     served = settings.served.get(request.model, request.model)
-    return Completion(
-        f"{history:08x}", served, Answer(said.text, calls, said.stop), thought, usage, request.reasoning_withheld
-    )
+    whole = Answer(said.text, calls, said.stop)
+    return Completion(f"{history:08x}", served, whole, thought, usage, request.reasoning_withheld, request.service_tier)
 
 
 def _arguments(call: Call, tools: Tools) -> str:

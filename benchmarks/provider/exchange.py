@@ -78,6 +78,7 @@ class Request(Struct, kw_only=True, gc=False):
     uncached_characters: int = 0  # of the system prompt, which are billed in full with every call
     reasoning_withheld: bool = False  # encrypted reasoning was not asked for, where it must be
     reasoning_comes_last: bool = False  # a stream has encrypted reasoning only in its final response
+    service_tier: str = "default"
 
     @property
     def opening(self) -> str:
@@ -116,3 +117,4 @@ class Completion(Struct, gc=False):
     thought: str
     usage: Usage
     reasoning_withheld: bool = False
+    service_tier: str = "default"

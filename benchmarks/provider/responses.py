@@ -102,6 +102,7 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         uncached_characters=len(sent.instructions or "") if instructions_come_last else 0,
         reasoning_withheld=azure and sent.store is False and "reasoning.encrypted_content" not in (sent.include or ()),
         reasoning_comes_last=azure,
+        service_tier="flex" if sent.service_tier == "flex" else "default",
     )
 
 
@@ -154,7 +155,7 @@ def reply(done: Completion) -> Json:
 def _response(done: Completion, status: str, **fields: Any) -> Json:
     fixed = {"object": "response", "parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "output": []}
     named = {"id": f"resp_{done.id}", "created_at": int(time()), "model": done.model, "status": status}
-    return {**fixed, **named, "error": None, "usage": None, **fields}
+    return {**fixed, **named, "service_tier": done.service_tier, "error": None, "usage": None, **fields}
 
 
 def _output(done: Completion) -> Iterator[Json]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.cli import DONE
 from engine.errors import InputError
+from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.records.trial import Trial
 from engine.synthesis.failures import write_failures
@@ -49,6 +50,11 @@ def run(args: argparse.Namespace) -> int:
         _failures(source, trials, args)
     else:
         _training(source, trials, args)
+    if source.manifest.adaptive and source.manifest.may_lack_repeats:
+        say(
+            "The run is adaptive, so tasks that pass have more trials, and these counts are not rates. "
+            f"Repeats 0 to {FIRST_REPEATS - 1} are a fair sample."
+        )
     if source.damage:
         say(f"{len(source.damage):,} damaged records in {args.run}, the first at {min(source.damage)}.")
     return DONE

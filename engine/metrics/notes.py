@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from engine.errors import some
 from engine.metrics.figures import ModelReport
 from engine.pins import STALE, STALE_ANSWERS, task_differences, unlike_settings
-from engine.records.manifest import FIRST_REPEATS, Manifest
+from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS
 
@@ -67,7 +67,7 @@ def _estimates(models: Sequence[ModelReport]) -> Iterator[str]:
     ran, full = sum(model.trials for model in estimated), sum(model.tasks * model.repeats for model in estimated)
     yield (
         f"Adaptive repeats ran {ran:,} of {full:,} trials{whose}. Dependable tasks are exact. Figures marked ~ are "
-        f"estimates, from each task's first {FIRST_REPEATS} repeats, of what all the repeats would show. Counts and "
+        "estimates, from each task's first repeats, of what all the repeats would show. Counts and "
         "spend are of the trials that ran. Resuming with adaptive = false runs the rest."
     )
     if unfinished := [model.name for model in estimated if model.all_pass_share is None]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from engine.metrics.figures import Comparison, Difference, ModelReport, TaskFacts
+from engine.metrics.figures import Comparison, Difference, ModelReport, Outcomes, TaskFacts
 from engine.metrics.intervals import mean_interval
 from engine.records.manifest import FIRST_REPEATS
 
@@ -51,12 +51,18 @@ def compare(baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, T
     )
 
 
+def fair_outcomes(model: ModelReport) -> dict[str, Outcomes]:
+    """Each task's trials, without those that ran only because earlier ones passed."""
+    return model.per_task if model.sample is None else model.sample
+
+
 def pass_rates(model: ModelReport) -> dict[str, Fraction]:
     """An unbiased pass rate for each task that the model has reached, which means that it has had its first repeats."""
     if model.stop_at_first_failure:
         return {}
-    outcomes = model.per_task if model.sample is None else model.sample
-    least = max(1, min(FIRST_REPEATS, model.repeats))
+    outcomes = fair_outcomes(model)
+    most = max((each.trials for each in outcomes.values()), default=0)
+    least = min(FIRST_REPEATS, max(most, 1))
     return {task: Fraction(each.passed, each.trials) for task, each in outcomes.items() if each.trials >= least}
 
 

@@ -15,13 +15,12 @@ from engine.running.order import fair_order
 def tally_samples(run: Run, tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     """A tally of first repeats for each model whose figures must be estimated."""
     manifest = run.manifest
-    models = [name for name, tally in tallies.items() if _needs_estimates(tally, manifest)]
+    models = [name for name, tally in tallies.items() if tally.cells and _needs_estimates(tally, manifest)]
     if not models:
         return {}
     order = fair_order({task: manifest.tasks[task] for task in run.active_tasks})
     samples = {
-        name: Tally({task: TaskSums() for task in sorted(_sampled_tasks(tallies[name], order, manifest.repeats))})
-        for name in models
+        name: Tally({task: TaskSums() for task in sorted(_sampled_tasks(tallies[name], order))}) for name in models
     }
     for batch in run.latest():
         first_repeats = (trial for trial in batch if trial.repeat < FIRST_REPEATS and trial.model in samples)
@@ -40,12 +39,13 @@ def _needs_estimates(tally: Tally, manifest: Manifest) -> bool:
     return by_luck or any(cell.passed + cell.failed < manifest.repeats for cell in cells)
 
 
-def _sampled_tasks(tally: Tally, order: Sequence[str], repeats: int) -> list[str]:
+def _sampled_tasks(tally: Tally, order: Sequence[str]) -> list[str]:
     """The tasks that were begun, in the order of the run, up to one whose first repeats are not all recorded.
 
     Later tasks may have finished too, but only because their trials were short, and short trials pass more often.
     """
-    wanted = first(min(FIRST_REPEATS, repeats))
+    reached = max(cell.recorded_repeats for cell in tally.cells.values()).bit_length()  # fewer, as after a pilot
+    wanted = first(min(FIRST_REPEATS, reached))
     tasks = []
     for task in order:
         if recorded := tally.cells[task].recorded_repeats:

@@ -9,7 +9,7 @@ from engine.metrics import notes
 from engine.metrics.failures import common_set
 from engine.metrics.figures import Figures, Lift, ModelReport, Report, TaskFacts
 from engine.metrics.models import commonest_first, report_model
-from engine.metrics.paired import compare
+from engine.metrics.paired import compare, fair_outcomes
 from engine.metrics.sample import tally_samples
 from engine.metrics.scores import mark_frontiers
 from engine.metrics.shared import shared_tasks
@@ -115,7 +115,7 @@ def _flakiest(models: Sequence[ModelReport]) -> list[str]:
     """By the trials that went against their own model's majority."""
     minority: dict[str, int] = defaultdict(int)
     for model in models:
-        for task, outcomes in (model.per_task if model.sample is None else model.sample).items():
+        for task, outcomes in fair_outcomes(model).items():
             if outcomes.passed and outcomes.failed:
                 minority[task] += min(outcomes.passed, outcomes.failed)
     return list(commonest_first(minority))[:_FLAKIEST]

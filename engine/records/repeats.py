@@ -1,6 +1,6 @@
 """Sets of a task's repeats, as masks in which bit 0 stands for repeat 0."""
 
-ALL = -1
+ALL_REPEATS = -1
 
 
 def first(count: int) -> int:

@@ -10,6 +10,7 @@ from statistics import fmean
 from engine.config import estimate
 from engine.config.campaign import Selection
 from engine.records.manifest import FIRST_REPEATS
+from engine.records.repeats import ALL_REPEATS, first, lowest, passes_in_a_row
 from engine.records.run import Run
 from engine.records.trial import Slot
 from engine.running.backlog import Backlog
@@ -21,14 +22,12 @@ from engine.running.setup_check import SetupCheck
 from engine.running.watch import PILOT_TASKS, ErrorWatch
 from engine.terminal import Say
 
-_ALL_REPEATS = -1  # as a mask
-
 
 class TrialBacklog(Backlog):
     """It goes through the tasks twice: for the first repeats of each, and then for the rest.
 
     So a run that stops early has covered many tasks, and a task's repeats still go together, which keeps providers'
-    caches warm. A set of repeats is a mask, with one bit for each.
+    caches warm. It holds one bit for each trial that is left.
     """
 
     def __init__(
@@ -37,7 +36,7 @@ class TrialBacklog(Backlog):
         """`estimates` gives each task's likely cost, in the order to run them."""
         super().__init__(cap)
         self.model, self._estimates, self._repeats, self._say = model, estimates, repeats, say
-        self.left = dict.fromkeys(estimates, _first(repeats))
+        self.left = dict.fromkeys(estimates, first(repeats))
         self.waiting = len(self.left) * repeats  # at most, where a failure can make repeats needless
         self.statuses: Counter[str] = Counter()
         self.finished_now = 0  # since this process began
@@ -64,8 +63,8 @@ class TrialBacklog(Backlog):
     def position(self) -> int:
         """How many planned trials, run or skipped, come before the task that it has reached."""
         self._next_in_order()
-        tasks, first = len(self._tasks), min(FIRST_REPEATS, self._repeats)
-        return min(self._step, tasks) * first + max(self._step - tasks, 0) * (self._repeats - first)
+        tasks, at_first = len(self._tasks), min(FIRST_REPEATS, self._repeats)
+        return min(self._step, tasks) * at_first + max(self._step - tasks, 0) * (self._repeats - at_first)
 
     @property
     def usd_per_trial(self) -> float:
@@ -116,25 +115,24 @@ class TrialBacklog(Backlog):
         while self._step < 2 * len(self._tasks):
             second_round, place = divmod(self._step, len(self._tasks))
             task = self._tasks[place]
-            if job := self._job(task, _ALL_REPEATS if second_round else _first(FIRST_REPEATS)):
+            if job := self._job(task, ALL_REPEATS if second_round else first(FIRST_REPEATS)):
                 return job
             if second_round and self.left[task]:
                 self._gone_past.add(task)
             self._step += 1
         return None
 
-    def _job(self, task: str, among: int = _ALL_REPEATS) -> Job | None:
+    def _job(self, task: str, among: int = ALL_REPEATS) -> Job | None:
         """The lowest of these repeats that is due."""
         if not (due := self._due(task) & among):
             return None
-        repeat = _lowest(due)
+        repeat = lowest(due)
         return self._again.get((task, repeat)) or Job(self.model, task, repeat, 1, self._estimates[task])
 
     def _due(self, task: str) -> int:
         """The repeats that may start now. This goes by their numbers, never by which trial finished first."""
         if self.adaptive:
-            passes_in_a_row = _lowest(~self._passed[task])
-            return self.left[task] & _first(max(FIRST_REPEATS, passes_in_a_row + 1))
+            return self.left[task] & first(max(FIRST_REPEATS, passes_in_a_row(self._passed[task]) + 1))
         return 0 if task in self._running else self.left[task]
 
     def take(self, job: Job) -> None:
@@ -154,7 +152,7 @@ class TrialBacklog(Backlog):
         self.finished_now += 1
         self._count(job, result)
         if self.stop_at_first_failure or job.task in self._gone_past:
-            self._urgent.append((job.task, _ALL_REPEATS))
+            self._urgent.append((job.task, ALL_REPEATS))
         if self.waiting and (reason := self.watch.reason_to_stop(result)):
             self.stop(reason)
         elif result.status == "error" and self.statuses["error"] == 1:
@@ -185,22 +183,13 @@ class TrialBacklog(Backlog):
         if result.status == "pass":
             self._passed[job.task] |= 1 << job.repeat
         elif self.adaptive:  # after an error too, until a resume has graded that trial
-            self._keep_only(job.task, _first(max(FIRST_REPEATS, job.repeat)))
+            self._keep_only(job.task, first(max(FIRST_REPEATS, job.repeat)))
         elif self.stop_at_first_failure and result.status == "fail":
             self._keep_only(job.task, 0)
 
     def _keep_only(self, task: str, repeats: int) -> None:
         self.waiting -= (self.left[task] & ~repeats).bit_count()
         self.left[task] &= repeats
-
-
-def _first(repeats: int) -> int:
-    return (1 << repeats) - 1
-
-
-def _lowest(mask: int) -> int:
-    """The number of the lowest bit that is set."""
-    return (mask & -mask).bit_length() - 1
 
 
 def backlogs_for(

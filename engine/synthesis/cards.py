@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from engine.metrics.summary import summarize
+from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.records.trial import Trial
 from engine.suites.protocol import Case
@@ -51,8 +53,10 @@ def traits_of(task: Task, domain: str) -> set[Trait]:
 
 def diagnose(run: Run, cases: Mapping[str, Case], target: str, teacher: str) -> Diagnosis:
     trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+    estimated = {model.name for model in summarize([run], intervals=False).models if model.estimated}
     for trial in run.trials():
-        if trial.model in (target, teacher) and trial.status != "error":
+        fair = trial.repeat < FIRST_REPEATS or trial.model not in estimated  # later ones ran only after passes
+        if trial.model in (target, teacher) and trial.status != "error" and fair:
             trials[trial.model, trial.task].append(trial)
     rates = {key: fmean(trial.status == "pass" for trial in group) for key, group in trials.items()}
     # A task that the teacher fails too says nothing of what it could teach.

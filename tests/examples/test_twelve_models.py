@@ -14,8 +14,10 @@ import trustme
 
 from benchmarks.provider import Provider, judge, reference, user
 from engine.models.presets import PRESETS
+from engine.models.prices import Billing, look_up
 from engine.models.resolved import resolve
 from engine.models.settings import Endpoint, ModelSettings
+from engine.records.spend import Spend
 from engine.suites.prompts import JUDGE_FORM
 from tests.thinkingbox.reference import checkout, framework
 
@@ -72,6 +74,14 @@ def run_example(folder, text, budgets=(100,)):
     return json.loads(engine("report", folder / SETTINGS["output"], "--json").stdout)["models"]
 
 
+def standard_cost(model):
+    """What an OpenAI model's tokens cost at the standard tier, with cache discounts."""
+    buckets = ("input", "cached_input", "cache_write", "output", "reasoning")
+    spend = Spend(None, None, **{name: round(model["usage"][f"{name}_tokens"]) for name in buckets})
+    look_up(model["name"], "openai", "").charge(spend, "default", Billing())
+    return spend.usd * model["trials"]
+
+
 def assert_all_passed(models, trials):
     counts = {model["name"]: (model["passed"], model["failed"], model["errors"]) for model in models}
     assert counts == {model["name"]: (trials, 0, 0) for model in SETTINGS["models"]}
@@ -92,6 +102,9 @@ def test_every_model_passes_a_few_bundled_tasks(tmp_path):
     models = run_example(tmp_path, re.sub(r"\[\[suites]]\n.*?\n\n", suite, EXAMPLE, count=1, flags=re.DOTALL))
     assert models[0]["passed"] > 1
     assert_all_passed(models, models[0]["passed"])
+    for model in models:
+        if model["name"].startswith("gpt-"):
+            assert model["cost_usd"] == pytest.approx(standard_cost(model) / 2, rel=0.03)
 
 
 def test_every_model_passes_all_of_thinkingbox(tmp_path):

@@ -145,3 +145,24 @@ def test_changed_tasks_are_left_out_and_named(tmp_path):
     old, new = pins(a="1", b="1"), pins(a="1", b="2")
     check = against(tmp_path, {"a": "PP", "b": "PP"}, {"a": "PP", "b": "FF"}, old=old, new=new)
     assert check.result == "pass" and "on 1 of 2 tasks" in check.message and "another world: b" in check.message
+
+
+@pytest.mark.parametrize(
+    ("second", "least", "words", "passed"),
+    [
+        ("PPFF", 0.75, "6 of 8 first repeats passed, which estimates pass@1", True),
+        ("PPFF", 0.8, "6 of 8 first repeats passed", False),
+        ("PPPPPPF", 1, "39 of 40 trials would pass at best", False),
+    ],
+)
+def test_an_adaptive_run_is_held_to_its_estimate_and_to_the_failures_it_saw(tmp_path, second, least, words, passed):
+    run = run_of(tmp_path, {"pay/a": "P" * 20, "pay/b": second}, adaptive=True)
+    found = gate_result(run, f"{PAY}min_pass_at_1 = {least}")
+    assert found.passed == passed
+    assert words in only(found, "workflow").message
+
+
+def test_skipped_repeats_are_no_regression(tmp_path):
+    check = against(tmp_path, {"a": "P" * 8, "b": "PF" * 4}, {"a": "P" * 8, "b": "PFPF"}, new={"adaptive": True})
+    assert check.message.startswith("pass@1 changed by +0.0")
+    assert "estimated" in check.message

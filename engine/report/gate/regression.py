@@ -1,10 +1,11 @@
 """No regression against a baseline run, by the paired test."""
 
 from collections.abc import Collection
+from fractions import Fraction
 
 from engine.errors import some
 from engine.metrics.figures import ModelReport
-from engine.metrics.paired import compare
+from engine.metrics.paired import compare, pass_rates
 from engine.pins import differences, task_changes, unlike_settings
 from engine.records.manifest import Manifest
 from engine.report.gate import soundness
@@ -31,23 +32,24 @@ def regression(
     if not paired.tasks:
         return _refusal("the two have no finished task with the same world and checks")
     if (difference := paired.pass_at_1 or paired.all_pass_share) is None:
-        return _refusal("the repeats differ, and stopping at first failures leaves no pass@1")
+        return _refusal("stopping at first failures leaves no pass@1, and the repeats differ or are unfinished")
     low, high = difference.interval or (None, None)
     fell = round(difference.change, 12) < -margin and (high is None or high < 0)
-    figure = f"The {model.repeats}/{model.repeats} share"
-    if paired.pass_at_1:
-        figure = "Estimated pass@1" if paired.estimated else "pass@1"
+    figure = "pass@1" if paired.pass_at_1 else f"The {model.repeats}/{model.repeats} share"
     sentences = [
         f"{figure} changed by {points(difference)} points on {paired.tasks:,} of {model.tasks:,} tasks,",
         f"and the margin is {margin * 100:g}.",
     ]
+    if paired.pass_at_1 and paired.estimated:
+        sentences.append("It is estimated from each task's first repeats.")
     if low is None:
         sentences.append("One family gives no interval, so the margin alone decides.")
     elif not fell and low < -margin:
         sentences.append("A larger fall is not shown, but neither is it ruled out.")
     if pins := differences(old, before.name, new, model.name):
         sentences.append(f"What differs in the pins: {'; '.join(pins)}.")
-    losses = {task: loss for task in alike if (loss := _rate(before, task) - _rate(model, task)) > 0}
+    was, now = (pass_rates(each) if paired.pass_at_1 else _dependable(each) for each in (before, model))
+    losses = {task: was[task] - now[task] for task in alike if task in was and task in now and was[task] > now[task]}
     evidence = gated.evidence(model.name, sorted(losses, key=lambda task: -losses[task])) if fell else ""
     return RuleResult("regression", _NAME, pass_if(not fell), " ".join(sentences), evidence)
 
@@ -76,10 +78,8 @@ def _same(old: Manifest, new: Manifest, task: str) -> bool:
     return was is not None and was.active and not task_changes(was, now)
 
 
-def _rate(model: ModelReport, task: str) -> float:
-    """Only to pick the evidence, so a task that has no unbiased rate goes by its passes."""
-    outcomes = (model.sample or {}).get(task)
-    return outcomes.passed / outcomes.trials if outcomes else model.per_task[task].passed / model.repeats
+def _dependable(model: ModelReport) -> dict[str, Fraction]:
+    return {task: Fraction(outcomes.passed == model.repeats) for task, outcomes in model.per_task.items()}
 
 
 def _refusal(reason: str) -> RuleResult:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import date
 
-from engine.metrics.figures import ModelReport
+from engine.metrics.figures import ModelReport, Outcomes
 from engine.records.manifest import FIRST_REPEATS
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.rules import KnownFailure, RuleResult, Rules, Workflow, matching, pass_if
@@ -76,14 +76,25 @@ def _workflow(gated: GatedRun, model: ModelReport, name: str, workflow: Workflow
     if workflow.min_pass_at_1 is not None and model.stop_at_first_failure:
         results.append((False, "pass@1 is unknown, as tasks stopped at their first failure: use min_all_pass_share."))
     elif (least := workflow.min_pass_at_1) is not None and model.sample is not None:
-        passed = sum(model.sample[task].passed for task in tasks if task in model.sample)
-        trials = min(FIRST_REPEATS, n) * len(tasks)
-        results.append(_at_least("first repeats passed, which estimates pass@1", passed, trials, least))
+        results.append(_estimate_at_least(model, model.sample, tasks, least))
     elif least is not None:
         results.append(_at_least("trials passed", sum(passes.values()), n * len(tasks), least))
     met = all(met for met, _ in results)
     evidence = "" if met else gated.evidence(model.name, sorted(tasks, key=passes.__getitem__))
     return RuleResult("workflow", name, pass_if(met), " ".join(text for _, text in results), evidence)
+
+
+def _estimate_at_least(
+    model: ModelReport, sample: Mapping[str, Outcomes], tasks: list[str], least: float
+) -> tuple[bool, str]:
+    """A good estimate is not enough where later failures prove that a run of every repeat would fall short."""
+    trials = model.repeats * len(tasks)
+    at_best = trials - sum(model.per_task[task].failed for task in tasks)
+    if at_best / trials < least:
+        return _at_least("trials would pass at best, if every repeat ran", at_best, trials, least)
+    passed = sum(sample[task].passed for task in tasks if task in sample)
+    first_repeats = min(FIRST_REPEATS, model.repeats) * len(tasks)
+    return _at_least("first repeats passed, which estimates pass@1", passed, first_repeats, least)
 
 
 def _at_least(what: str, count: int, total: int, least: float) -> tuple[bool, str]:
