@@ -54,7 +54,7 @@ class WebhookAgent(LaunchedAgent):
             return redact(_message(response.content), secrets)[-MESSAGE_CHARS:] or None
         if status in _OUTAGES:
             raise ProviderError(f"The webhook answered {status}.")
-        if status < 500 and not remote.used:
+        if status < 500 and not await _has_begun(remote):
             kind = ModelStopped if status in (401, 403, 404, 405) or status < 400 else ProviderError
             raise kind(f"The webhook answered {status}. Check its URL and its token.")
         raise AgentCrash(f"The webhook answered {status}.\n{redact(response.text, secrets)[-CRASH_CHARS:]}")
@@ -66,9 +66,18 @@ class WebhookAgent(LaunchedAgent):
                 return await client.post(self._url, json={"mcp_url": url, **remote.briefing}, headers=self._headers())
         except httpx.HTTPError as error:
             reason = redact(str(error), self._secrets)
-            if remote.used:
+            if await _has_begun(remote):
                 raise AgentCrash(f"The webhook broke off in mid-trial: {reason}") from None
             raise ProviderError(f"The webhook can't be reached: {reason}") from None
+
+
+async def _has_begun(remote: RemoteEpisode) -> bool:
+    """An agent with tools of its own may have written without making a call."""
+    sandbox = remote.conversation.environment.sandbox
+    if remote.used or not sandbox.address:
+        return remote.used
+    await sandbox.read_state()
+    return bool(sandbox.effects)
 
 
 def _message(body: bytes) -> str:

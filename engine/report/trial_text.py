@@ -69,6 +69,7 @@ def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
         for model_call in detail.model_calls:
             if model_call.after == number:
                 yield from _model_lines(model_call)
+    yield from (TranscriptLine("effect", str(effect)) for effect in detail.effects if not effect.call)
 
 
 def _model_lines(call: ModelCall) -> Iterator[TranscriptLine]:

@@ -1,0 +1,111 @@
+"""Agents that are given the trial's database, and write to it with no calls."""
+
+import sys
+
+import pytest
+
+from engine.records.run import Run
+from tests.project import OFFLINE, SUITE, simulated
+
+FILES = {
+    "backends/desk/schema.sql": "create table tickets (id integer primary key, status text);"
+    "insert into tickets values (1, 'open'), (2, 'open');",
+    "backends/desk/backend.toml": "share_database = true\n",
+    "tasks/desk/hold.toml": """request = "Hold ticket 1."
+reference = [{ tool = "reference_sql", arguments = { statement = "update tickets set status = 'hold' where id = 1" } }]
+expect = [{ update = "tickets", where = { id = 1 }, values = { status = "hold" } }]
+""",
+    "agent.py": """
+import os, sqlite3
+
+def write(url, status):
+    with sqlite3.connect(url.removeprefix("sqlite:///")) as db:
+        db.execute("update tickets set status = ? where id = 1", (status,))
+
+async def right(episode):
+    assert episode.tools == ()
+    write(episode.database_url, "hold")
+
+async def wrong(episode):
+    write(episode.database_url, "lost")
+    return "It is on hold."
+
+async def corrects(episode):
+    url = episode.database_url
+    write(url, "lost")
+    if "lost" in await episode.say("<DONE>"):
+        write(url, "hold")
+
+if __name__ == "__main__":
+    write(os.environ["STATECHECK_DATABASE_URL"], "hold")
+""",
+}
+NEVER = 'invariants = [{{ name = "known", never = "select * from tickets where status = \'{}\'" }}]\n'
+
+
+@pytest.fixture
+def desk(project):
+    for name, text in FILES.items():
+        (project.folder / name).parent.mkdir(exist_ok=True)
+        (project.folder / name).write_text(text)
+    return project
+
+
+def campaign(desk, *agents, more=""):
+    models = "".join(f'[[models]]\nname = "{name}"\nagent = "agent.py:{name}"\n' for name in agents)
+    return desk.write(models + more + OFFLINE, "repeats = 1", SUITE + 'include = ["desk/*"]\n')
+
+
+def statuses(desk):
+    return {trial.model: trial.status for trial in desk.trials()}
+
+
+def test_each_agent_is_graded_on_what_it_leaves(desk):
+    command = f'[[models]]\nname = "command"\ncommand = ["{sys.executable}", "agent.py"]\n'
+    assert campaign(desk, "right", "wrong", more=command).run() == 0, desk.err
+    assert statuses(desk) == {"right": "pass", "wrong": "fail", "command": "pass"}
+    assert [trial.silent for trial in desk.trials() if trial.model == "wrong"] == [True]
+    assert desk.cli("rerun", desk.output, "--model", "wrong") == 0
+    assert 'effect   update tickets[1] status: "open" → "lost"' in desk.out
+    assert 'is "lost", must be "hold"' in desk.out
+
+
+def test_validate_proves_a_task_by_its_sql(desk):
+    assert campaign(desk, "right").cli("validate", desk.campaign) == 0
+    desk.edit("tasks/desk/hold.toml", "where id = 1", "")
+    assert desk.cli("validate", desk.campaign) == 1
+    assert "tickets[2]" in desk.out
+
+
+def test_a_regrade_checks_a_new_invariant_on_the_state_that_was_left(desk):
+    assert campaign(desk, "right").run() == 0
+    desk.edit("backends/desk/backend.toml", "true\n", "true\n" + NEVER.format("hold"))
+    assert desk.cli("regrade", desk.output) == 0, desk.err
+    (trial,) = desk.trials()
+    assert trial.kinds == ("invariant",)
+    assert len(Run(desk.output).detail(trial).effects) == 1
+
+
+@pytest.mark.parametrize("guard", ["state_check", "read_back"])
+def test_a_guard_sees_the_writes_and_the_address_outlasts_it(desk, guard):
+    desk.edit("backends/desk/backend.toml", "true\n", "true\n" + NEVER.format("lost"))
+    desk.edit("agent.py", "    url = episode", "    if episode.objection: return\n    url = episode")
+    assert campaign(desk, "corrects", more=f'guards = ["{guard}"]\n').run() == 0, desk.err
+    assert statuses(desk) == {"corrects": "pass"}
+
+
+@pytest.mark.parametrize("check", ['must_not_call = ["reference_sql"]', 'detours = "fail"'])
+def test_a_check_of_calls_is_refused(desk, check):
+    desk.edit("tasks/desk/hold.toml", "expect", f"{check}\nexpect")
+    assert campaign(desk, "right").run() == 2
+    assert "needs to see every call" in desk.err
+
+
+def test_an_agent_that_would_have_no_tools_is_refused(desk):
+    assert campaign(desk, more=simulated()).run() == 2
+    assert "has no tools of its own" in desk.err
+
+
+def test_a_guard_that_cannot_reach_the_tools_is_warned_of(desk):
+    assert campaign(desk, "right", more='guards = ["retry"]\n').run() == 0
+    assert "out of the reach of the retry guard" in desk.err
