@@ -42,6 +42,13 @@ class Stuck(BaseException):
     """It is no Exception, so that a loop that retries on errors lets it through."""
 
 
+def sole_error(error: BaseException) -> BaseException:
+    """Without the wrapping of any task group in which it alone was raised."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
 def find_error(error: BaseException, *kinds: type[BaseException]) -> BaseException | None:
     """The first exception of these kinds, however deeply task groups have wrapped it."""
     found: BaseException | None = BaseExceptionGroup("", [error]).subgroup(kinds)

@@ -30,6 +30,7 @@ def run_loop(function: Callable[[*Arguments], Awaitable[T]], *arguments: *Argume
         leftovers = asyncio.all_tasks(loop)
         for task in leftovers:
             task.cancel()
-        leftovers.add(loop.create_task(loop.shutdown_asyncgens()))
-        loop.run_until_complete(asyncio.wait(leftovers, timeout=_LEFTOVER_SECONDS))
+        if leftovers:  # first, so that each closes its own generators
+            loop.run_until_complete(asyncio.wait(leftovers, timeout=_LEFTOVER_SECONDS))
+        loop.run_until_complete(asyncio.wait([loop.create_task(loop.shutdown_asyncgens())], timeout=_LEFTOVER_SECONDS))
         loop.close()

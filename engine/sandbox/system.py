@@ -2,8 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ import anyio
 import anyio.to_thread
 from msgspec import Meta, Struct
 
-from engine.errors import InputError, ToolError, suggest
+from engine.errors import InputError, ToolError, sole_error, suggest
 from engine.files.documents import convert
 from engine.files.text import read_text
 from engine.grading.expectation import Invariant, Schema, TableSchema
@@ -22,6 +22,7 @@ from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest, storable
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
 from engine.sandbox.image import MAX_SQL_BYTES
+from engine.sandbox.lifetime import Lifetime
 from engine.sandbox.modules import code_digest, import_file, user_code_error
 from engine.sandbox.protocol import NO_CALL, Backend, Sandbox, ToolResult
 from engine.sandbox.snapshot import Snapshot, diff
@@ -87,12 +88,10 @@ class SystemBackend:
         return await value if inspect.iscoroutine(value) else value
 
     async def hook(self, name: str, *values: Any) -> Any:
-        """Run reset, snapshot or close to its end: one cut short would leak a system, or lose effects."""
-        with anyio.CancelScope(shield=True):
-            try:
-                return await self.invoke(self.hooks[name], *values)
-            except Exception as error:
-                raise user_code_error(self.path, error) from error
+        try:
+            return await self.invoke(self.hooks[name], *values)
+        except Exception as error:
+            raise user_code_error(self.path, sole_error(error)) from error
 
 
 @dataclass(frozen=True)
@@ -100,9 +99,19 @@ class SystemTemplate:
     backend: SystemBackend
     rows: Mapping[str, Sequence[Row]]
 
-    async def open(self, seed: int) -> "SystemSandbox":
+    @asynccontextmanager
+    async def _system(self, seed: int) -> AsyncIterator[Any]:
         system = await self.backend.hook("reset", deepcopy(self.rows), seed)
-        sandbox = SystemSandbox(self.backend, system)
+        try:
+            yield system
+        finally:
+            if "close" in self.backend.hooks:
+                await self.backend.hook("close", system)
+
+    async def open(self, seed: int) -> "SystemSandbox":
+        lifetime = Lifetime(self._system(seed))  # so that `close` can leave a task group that `reset` entered
+        await lifetime.enter()
+        sandbox = SystemSandbox(self.backend, lifetime)
         try:
             await sandbox.start()
         except BaseException:
@@ -127,11 +136,10 @@ class SnapshotState:
 
 
 class SystemSandbox(Sandbox):
-    def __init__(self, backend: SystemBackend, system: Any) -> None:
+    def __init__(self, backend: SystemBackend, lifetime: Lifetime[Any]) -> None:
         super().__init__(backend.tools)
-        self._backend, self._system = backend, system
+        self._backend, self._lifetime, self._system = backend, lifetime, lifetime.value
         self._state: Snapshot = {}
-        self._closed = False
 
     async def start(self) -> None:
         self._first_state = self._state = await self._snapshot()
@@ -167,7 +175,8 @@ class SystemSandbox(Sandbox):
 
     async def _snapshot(self) -> Snapshot:
         where, schema = f"{self._backend.path}: snapshot()", self._backend.schema
-        taken = convert(await self._backend.hook("snapshot", self._system), dict[str, list[Row]], where)
+        with anyio.CancelScope(shield=True):  # one that was cut short would lose effects
+            taken = convert(await self._backend.hook("snapshot", self._system), dict[str, list[Row]], where)
         # `storable` also copies, so a system may hand over the very rows that it goes on to change.
         state: Snapshot = storable(taken)
         if state.keys() != schema.keys():
@@ -180,11 +189,7 @@ class SystemSandbox(Sandbox):
         return state
 
     async def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        if "close" in self._backend.hooks:
-            await self._backend.hook("close", self._system)
+        await self._lifetime.leave()
 
 
 def _check_rows(rows: Sequence[Row], table: TableSchema, where: str) -> None:

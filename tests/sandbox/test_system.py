@@ -3,6 +3,7 @@ import threading
 import anyio
 import pytest
 
+from engine.checks.grade import inspect
 from engine.errors import InputError
 from engine.grading.expectation import Update
 from engine.records.transcript import Effect, ToolCall
@@ -184,3 +185,46 @@ def test_the_pin_covers_data_files(load, tmp_path):
     before = load().digest
     (tmp_path / "schema.sql").write_text("create table tickets (id int)")
     assert load().digest != before
+
+
+BACKGROUND = """
+import anyio
+from contextlib import AsyncExitStack
+stack, started = AsyncExitStack(), anyio.Event()
+
+async def job(system):
+    await started.wait()
+    system[0]["status"] = "corrupt"
+    JOB
+
+async def reset(rows, seed, make=reset):
+    system, group = make(rows, seed), await stack.enter_async_context(anyio.create_task_group())
+    group.start_soon(job, system)
+    return system
+
+async def close(system):
+    live.pop()
+    await stack.aclose()
+"""
+
+
+async def test_a_task_group_opened_in_reset_runs_and_its_late_write_is_an_effect(load):
+    backend = load(SYSTEM + BACKGROUND.replace("JOB", ""))
+    with anyio.fail_after(30):
+        sandbox = await backend.template({}).open(0)
+    await sandbox.call(SOLVE)
+    names(backend)["started"].set()
+    await anyio.wait_all_tasks_blocked()
+    await inspect([], backend, sandbox, [])
+    await sandbox.close()
+    assert [(effect.row["status"], effect.call) for effect in sandbox.effects] == [("solved", 1), ("corrupt", 0)]
+    assert names(backend)["live"] == []
+
+
+async def test_a_crash_in_that_task_group_is_an_error_at_closing(load):
+    backend = load(SYSTEM + BACKGROUND.replace("JOB", "raise OSError('The job died')"))
+    sandbox = await backend.template({}).open(0)
+    names(backend)["started"].set()
+    await anyio.wait_all_tasks_blocked()
+    with pytest.raises(InputError, match="The job died"):
+        await sandbox.close()
