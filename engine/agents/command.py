@@ -7,13 +7,12 @@ import os
 import shutil
 import signal
 import socket
-import sys
 from collections.abc import Collection
-from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
+from engine import keeper
 from engine.agents.external import AgentCrash
 from engine.agents.over_mcp import CRASH_CHARS, MESSAGE_CHARS, LaunchedAgent
 from engine.agents.protocol import AgentContext
@@ -31,7 +30,6 @@ MODEL_VARIABLES = ("STATECHECK_MODEL_URL", "OPENAI_BASE_URL", "OPENAI_API_BASE",
 _PLACEHOLDER_KEYS = {"OPENAI_API_KEY": "unused", "ANTHROPIC_API_KEY": "unused"}  # the SDKs won't start without one
 _KEPT_BYTES = 8 * MESSAGE_CHARS  # far more than is stored, so that a secret cut in two here is cut off there
 _EXIT_SECONDS = 5.0
-_KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
 
 
 class CommandAgent(LaunchedAgent):
@@ -121,7 +119,7 @@ class CommandAgent(LaunchedAgent):
                 on_failure.enter_context(ours)
                 with theirs:
                     process = await anyio.open_process(
-                        [*_KEEPER, str(theirs.fileno()), *self._words],
+                        [*keeper.COMMAND, str(theirs.fileno()), *self._words],
                         cwd=self.context.folder,
                         env=self._environment | addresses,
                         pass_fds=[theirs.fileno()],

@@ -15,6 +15,7 @@ from engine.grading.expectation import Invariant
 from engine.records.transcript import DONE, Row
 from engine.records.values import digest
 from engine.sandbox.app import App, app_in, import_tools
+from engine.sandbox.external.settings import OpenApiSettings, ServerSettings
 from engine.sandbox.image import build, read_database
 from engine.sandbox.layout import Layout
 from engine.sandbox.modules import code_digest, import_file
@@ -37,8 +38,12 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     max_open: Annotated[int, Meta(ge=1)] | None = None
     app: App | None = None
     share_database: bool = False  # agents are given its address
+    mcp: ServerSettings | None = None
+    openapi: OpenApiSettings | None = None
 
     def __post_init__(self) -> None:
+        if self.mcp and self.openapi:
+            raise ValueError("A backend has one server. Keep either [mcp] or [openapi]")
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
         if self.app and self.is_external:
             raise ValueError("[app] needs a clone in this process, which nothing outside can reach. Remove one")
@@ -46,7 +51,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def is_external(self) -> bool:
         """Code outside the engine must be able to reach each trial's database."""
-        return self.share_database
+        return bool(self.share_database or self.mcp or self.openapi)
 
 
 def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:

@@ -105,7 +105,7 @@ def derive(function: Callable[..., Any], *, database_optional: bool = False) -> 
     except (NameError, TypeError, ValueError) as error:
         raise InputError(f"{where} can't be described to an agent: {error}.") from None
     schema = arguments.schema
-    parameters = _inlined(schema, schema.get("$defs", {}), ())
+    parameters = without_references(schema, schema.get("$defs", {}))
     for described in doc.params:
         if described.arg_name in parameters["properties"] and described.description:
             parameters["properties"][described.arg_name]["description"] = described.description
@@ -134,17 +134,19 @@ def _by_keyword(parameters: Sequence[Parameter]) -> list[Parameter]:
     return [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
 
 
-def _inlined(schema: Any, definitions: dict[str, Any], within: tuple[str, ...]) -> Any:
+def without_references(schema: Any, definitions: dict[str, Any], within: tuple[str, ...] = ()) -> Any:
     """The schema with no references, which several providers refuse."""
     if isinstance(schema, list):
-        return [_inlined(item, definitions, within) for item in schema]
+        return [without_references(item, definitions, within) for item in schema]
     if not isinstance(schema, dict):
         return schema
     if isinstance(schema.get("$ref"), str):
         name = schema["$ref"].rpartition("/")[2]
         rest = {key: value for key, value in schema.items() if key not in ("$ref", "$defs")}
         definition = {"type": "object"} if name in within else definitions[name]  # a type that contains itself
-        return _inlined({k: v for k, v in definition.items() if k != "title"} | rest, definitions, (*within, name))
+        return without_references(
+            {k: v for k, v in definition.items() if k != "title"} | rest, definitions, (*within, name)
+        )
     if isinstance(schema.get("enum"), list) and all(isinstance(option, str) for option in schema["enum"]):
         schema = {"type": "string"} | schema
-    return {key: _inlined(value, definitions, within) for key, value in schema.items()}
+    return {key: without_references(value, definitions, within) for key, value in schema.items()}

@@ -4,17 +4,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from inspect import iscoroutinefunction
+from pathlib import Path
 from typing import Any
 
 import anyio
 import anyio.to_thread
 
+from engine.errors import ToolError
 from engine.grading.expectation import Invariant
 from engine.records.transcript import Effect, ToolSpec
 from engine.records.trial import Finding
-from engine.sandbox.external.protocol import DatabaseSource, Rows, TrialDatabase
+from engine.sandbox.external.instances import Instance, Instances
+from engine.sandbox.external.protocol import DatabaseSource, Rows
+from engine.sandbox.lifetime import Lifetime
 from engine.sandbox.protocol import NO_CALL, Backend, Sandbox, State, ToolResult
 from engine.sandbox.tool import Tool, result_of
+
+_POLL_SECONDS = 0.01
 
 
 @dataclass(eq=False, kw_only=True)
@@ -22,7 +28,12 @@ class ExternalBackend:
     name: str
     instructions: tuple[str, ...]
     source: DatabaseSource
+    instances: Instances
     functions: Mapping[str, Tool]
+    imported: Mapping[str, ToolSpec]  # the server's tools
+    entry_points: Sequence[Path]  # of the server's code, which is pinned with what they import
+    reuse: bool
+    settle_seconds: float
     share_database: bool
     ignore: frozenset[str]
     invariants: Sequence[Invariant]
@@ -33,12 +44,17 @@ class ExternalBackend:
 
     def __post_init__(self) -> None:
         self.schema = self.source.schema
-        self.tools: Mapping[str, ToolSpec] = {name: tool.spec for name, tool in self.functions.items()}
+        self.tools: Mapping[str, ToolSpec] = {name: tool.spec for name, tool in self.functions.items()} | {
+            **self.imported
+        }
 
     def template(self, rows: Rows) -> "ExternalTemplate":
         return ExternalTemplate(self, rows)
 
     def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        if tool in self.imported:
+            schemas = self.imported[tool].parameters["properties"].items()
+            return {name: s["default"] for name, s in schemas if isinstance(s, dict) and "default" in s} | arguments
         return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
 
 
@@ -53,25 +69,43 @@ class ExternalTemplate:
     rows: Rows
 
     async def open(self, seed: int) -> "ExternalSandbox":
-        with anyio.CancelScope(shield=True):  # or else a database could be made and never removed
-            database = await self.backend.source.open(self.rows, seed)
-        return ExternalSandbox(self, seed, database)
+        return ExternalSandbox(self, seed, await self.backend.instances.take(self.rows, seed))
 
 
 class ExternalSandbox(Sandbox):
-    def __init__(self, template: ExternalTemplate, seed: int, database: TrialDatabase) -> None:
+    def __init__(self, template: ExternalTemplate, seed: int, lifetime: Lifetime[Instance]) -> None:
         super().__init__(template.backend.tools)
-        self._backend, self._rows, self._seed, self._database = template.backend, template.rows, seed, database
-        self.address = database.url if self._backend.share_database else None
-        self._restored = False
+        self._backend, self._rows, self._seed = template.backend, template.rows, seed
+        self._lifetime, self._database = lifetime, lifetime.value.database
+        self.address = self._database.url if self._backend.share_database else None
+        self._reusable = self._backend.reuse and not self.address  # an agent may still be connected
+        self._settled_at = 0.0  # when the server must have done all that the last call set off
+        self._restored = self._closed = False
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
         if self.address:
             await self._collect(NO_CALL)
         try:
-            return await self._run_function(self._backend.functions[name], arguments)
+            if name in self._backend.functions:
+                return await self._run_function(self._backend.functions[name], arguments)
+            return await self._run_imported(name, arguments, number)
         finally:
             await self._collect(number)
+
+    async def _run_imported(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
+        assert self._lifetime.value.connection
+        try:
+            result = await self._lifetime.value.connection.call(name, arguments)
+        except ToolError:
+            raise
+        except BaseException:
+            self._reusable = False  # it may still be at work
+            raise
+        self._settled_at = anyio.current_time() + self._backend.settle_seconds
+        if self.tools[name].writes and not result.error:  # some apps answer first, and then commit
+            while not await self._collect(number) and anyio.current_time() < self._settled_at:
+                await anyio.sleep(_POLL_SECONDS)
+        return result
 
     async def _run_function(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         checked = tool.check(arguments)
@@ -85,13 +119,17 @@ class ExternalSandbox(Sandbox):
         with self._database.transaction() as db:
             return result_of(await tool.function(db, **checked))
 
-    async def _collect(self, number: int) -> None:
+    async def _collect(self, number: int) -> bool:
+        """Whether anything has changed."""
         with anyio.CancelScope(shield=True):  # what an interrupted call wrote is an effect too
-            self.effects += await self._database.effects(number)
+            found = await self._database.effects(number)
+        self.effects += found
+        return bool(found)
 
     async def read_state(self) -> None:
         async with self._turn:
             if not self._restored:
+                await anyio.sleep_until(self._settled_at)
                 await self._collect(NO_CALL)
 
     async def restore(self, effects: Sequence[Effect]) -> bool:
@@ -113,4 +151,7 @@ class ExternalSandbox(Sandbox):
         return self._database.states()
 
     async def close(self) -> None:
-        await self._database.close()
+        if not self._closed:
+            self._closed = True
+            settled = anyio.current_time() >= self._settled_at
+            await self._backend.instances.give_back(self._lifetime, reusable=self._reusable and settled)

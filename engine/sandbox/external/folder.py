@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.records.transcript import Row
+from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest
 from engine.sandbox.external.backend import ExternalBackend
+from engine.sandbox.external.imported import imported_tools, server_of
+from engine.sandbox.external.instances import Instances
 from engine.sandbox.external.protocol import DatabaseSource
+from engine.sandbox.external.settings import ServerSettings
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
 from engine.sandbox.modules import code_digest, import_file
 from engine.sandbox.protocol import REFERENCE_SQL
@@ -17,26 +20,51 @@ _USUAL_MAX_OPEN = 8  # each trial holds a database, and perhaps a process
 
 
 def load_external(folder: Path, settings: BackendSettings, source: DatabaseSource) -> ExternalBackend:
-    code = code_digest(folder)
+    code, server, ignore = code_digest(folder), settings.mcp or settings.openapi, frozenset(settings.ignore)
     functions = tools_of(import_file(folder / "tools.py", code)) if (folder / "tools.py").exists() else {}
-    if not (functions or settings.share_database):
-        raise InputError(
-            f"{folder} has no tools. Add a tools.py with a function marked @tool for each action, "
-            "or set share_database = true in backend.toml for an agent that keeps its own."
-        )
+    if not (functions or server):
+        if not settings.share_database:
+            raise InputError(
+                f"{folder} has no tools. Add a tools.py with a function marked @tool for each action, name a server "
+                "under [mcp] or [openapi], or set share_database = true for an agent that keeps its own."
+            )
+        functions = {REFERENCE_SQL: derive(reference_sql)}
     documents, messages = read_documents(folder), instructions(folder, settings.now)
+    functions = search_tools(documents) | functions
+    pin = [source.digest, code, messages, documents, settings.share_database]
+    where = f"{folder / 'backend.toml'}: [{'mcp' if settings.mcp else 'openapi'}]"
+    instances = Instances(source, server_of(server, folder, where) if server else None, ignore)
+    imported: dict[str, ToolSpec] = {}
+    if server:
+        imported = imported_tools(server, instances, where)
+        if both := imported.keys() & functions.keys():
+            raise InputError(f'{where}: the backend has its own tool "{min(both)}" too. Add the server\'s to exclude.')
+        pin += [imported, server.command, server.env, settings.openapi and settings.openapi.headers]
     return ExternalBackend(
         name=folder.name,
         instructions=messages,
         source=source,
-        functions=search_tools(documents) | (functions or {REFERENCE_SQL: derive(reference_sql)}),
+        instances=instances,
+        functions=functions,
+        imported=imported,
+        entry_points=_entry_points(server, folder / server.cwd) if server else [],
+        reuse=bool(server and server.reuse),
+        settle_seconds=server.settle if server else 0.0,
         share_database=settings.share_database,
-        ignore=frozenset(settings.ignore),
+        ignore=ignore,
         invariants=settings.invariants,
         detours=settings.detours,
-        digest=digest(source.digest, code, messages, documents, settings.share_database),
+        digest=digest(*pin),
         max_open=settings.max_open or _USUAL_MAX_OPEN,
     )
+
+
+def _entry_points(server: ServerSettings, home: Path) -> list[Path]:
+    """The Python files that its command names, as in `server.py`, `-m shop` or `shop.main:app`."""
+    modules = [word.partition(":")[0].removesuffix(".py") for word in server.command if 0 < len(word) < 200]
+    stems = [module if "/" in module else module.replace(".", "/") for module in modules]
+    paths = [home / f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py", "/__main__.py")]
+    return [path for path in paths if path.is_file()]
 
 
 @tool(writes=True)

@@ -1,16 +1,18 @@
-"""Where a trial's database lives, when code outside the engine must be able to reach it."""
+"""The two parts of an external backend: where each trial's database lives, and a server that offers tools on it."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any, Protocol
 
 from engine.grading.expectation import Invariant, Schema
-from engine.records.transcript import Effect, Row
+from engine.records.transcript import Effect, Row, ToolSpec
 from engine.records.trial import Finding
-from engine.sandbox.protocol import State
+from engine.sandbox.protocol import State, ToolResult
 
 Rows = Mapping[str, Sequence[Row]]
 """A task's rows, by table."""
+SQLITE_URL = "sqlite:///"
+"""The start of a SQLite file's URL. Its absolute path follows."""
 
 
 class TrialDatabase(Protocol):
@@ -54,3 +56,24 @@ class DatabaseSource(Protocol):
 
     def check_invariant(self, invariant: Invariant, where: str) -> None:
         """Raise InputError unless it is one query that only reads."""
+
+
+class Connection(Protocol):
+    """To one running server."""
+
+    @property
+    def is_alive(self) -> bool: ...
+
+    async def tools(self) -> Mapping[str, ToolSpec | None]:
+        """By name. One that is not offered may be left undescribed."""
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """Whatever the server answers is a result. If it gives no answer, that raises ServerError."""
+
+    def end_trial(self) -> None:
+        """Forget whatever must not reach the next one, such as a cookie."""
+
+
+class ToolServer(Protocol):
+    def start(self, database_url: str) -> AbstractAsyncContextManager[Connection]:
+        """A process of its own on this database, which is ended on leaving."""

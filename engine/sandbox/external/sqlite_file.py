@@ -25,14 +25,14 @@ from engine.sandbox import invariants
 from engine.sandbox.database import Database
 from engine.sandbox.external import change_log
 from engine.sandbox.external.change_log import LogReader, Place
-from engine.sandbox.external.protocol import Rows
+from engine.sandbox.external.protocol import SQLITE_URL, Rows
 from engine.sandbox.image import decoded, without_wal
 from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone, MemoryVfs, Pages
+from engine.sandbox.running_call import RunningCall
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.sqlite import SqliteBackend, SqliteTemplate
 
-URL_PREFIX = "sqlite:///"
 _LOCK_SECONDS = 10.0
 
 
@@ -69,9 +69,9 @@ class SqliteFiles:
 class SqliteFile:
     def __init__(self, source: SqliteFiles) -> None:
         self._source, self._data = source, source.data
-        self._folder = tempfile.TemporaryDirectory(prefix="statecheck-", ignore_cleanup_errors=True)
+        self._folder = tempfile.TemporaryDirectory(prefix="statecheck-trial-", ignore_cleanup_errors=True)
         self._path = Path(self._folder.name, "trial.db")
-        self.url = f"{URL_PREFIX}{self._path}"
+        self.url = f"{SQLITE_URL}{self._path}"
 
     async def reset(self, rows: Rows, seed: int) -> None:
         self._start, self._seed = self._source.start_of(rows), seed
@@ -156,7 +156,8 @@ class SqliteFile:
             with closing(data.clone(pages, self._seed)) as clone:
                 try:
                     clone.connection.execute("begin")
-                    yield data.database(clone)
+                    with RunningCall(clone):
+                        yield data.database(clone)
                     clone.connection.execute("commit")
                 except apsw.Error as error:
                     if isinstance(error, apsw.ConstraintError | apsw.AuthError) or clone.failed_on_a_value(error):

@@ -8,12 +8,14 @@ It imports only the standard library, so that it starts in milliseconds.
 import contextlib
 import ctypes
 import os
+import select
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 
+COMMAND = (sys.executable, "-I", "-S", __file__)
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -32,7 +34,9 @@ def _keep(lifeline: int, command: list[str]) -> str:
 
 def _end_with(lifeline: int, child: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(OSError):
-        os.read(lifeline, 1)
+        waiting = select.poll()  # a read would not wait, if the command shares the socket and has unblocked it
+        waiting.register(lifeline, select.POLLIN)
+        waiting.poll()
     child.kill()
 
 

@@ -1,0 +1,115 @@
+"""The process of a tool server: how it is told of its database, what it logs, and how it is ended."""
+
+import os
+import shutil
+import socket
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+from engine.errors import InputError
+from engine.keeper import COMMAND as KEEPER
+from engine.redact import likely_secrets, redact
+from engine.sandbox.external.protocol import SQLITE_URL
+from engine.sandbox.external.settings import ServerSettings
+
+# Nothing else is inherited: a key could reach a tool's result, and the address of a real system could be used.
+_INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH", "TMPDIR", "TZ", "USER", "VIRTUAL_ENV")
+_KEPT_BYTES = 16_000  # far more than is shown, so that a secret cut in two here is cut off there
+_SHOWN_CHARS = 2_000
+EXIT_SECONDS = 5.0
+
+
+class ServerError(Exception):
+    """A tool server died, or did not answer in time. That is no fault of the agent's."""
+
+
+def check_command(settings: ServerSettings, folder: Path, where: str, *, needs_port: bool) -> None:
+    program, given = settings.command[0], " ".join([*settings.command, *settings.env.values()])
+    if not folder.is_dir():
+        raise InputError(f"{where}: cwd names {folder}, which is no folder.")
+    if not shutil.which(folder / program if "/" in program else program):
+        raise InputError(
+            f'{where}: there is no program "{program}" to run. Give each word of the command its own item, and name '
+            "a program on PATH or an executable file, relative to cwd."
+        )
+    if "{database_url}" not in given and "{database_path}" not in given:
+        raise InputError(
+            f"{where} doesn't hand the server the trial's database, so it would use its own. "
+            "Put {database_url} or {database_path} in command or env."
+        )
+    if needs_port and "{port}" not in given:
+        raise InputError(f"{where} doesn't tell the app where to listen. Put {{port}} in command or env.")
+    if unset := [name for name in settings.pass_env if name not in os.environ]:
+        raise InputError(f"{where}: pass_env names {unset[0]}, which is not set. Set it, or remove it.")
+
+
+class ServerProcess:
+    """The caller runs `command` with `log` as its standard error, and then closes `log`.
+
+    That socket is also the keeper's lifeline, so the server is ended when our end closes, even if we are killed.
+    """
+
+    def __init__(
+        self, settings: ServerSettings, database_url: str, port: int, lifeline: socket.socket, log: socket.socket
+    ) -> None:
+        values = {"{database_url}": database_url, "{port}": str(port)}
+        if database_url.startswith(SQLITE_URL):
+            values["{database_path}"] = database_url.removeprefix(SQLITE_URL)
+        inherited = {name: os.environ[name] for name in (*_INHERITED, *settings.pass_env) if name in os.environ}
+        self.command = [*KEEPER, "2", *(_filled(word, values) for word in settings.command)]
+        self.environment = inherited | {name: _filled(value, values) for name, value in settings.env.items()}
+        self.log = log
+        self._secrets = likely_secrets(settings.pass_env, [database_url])
+        self._lifeline, self._logged, self._ended = lifeline, bytearray(), anyio.Event()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    def redacted(self, text: str) -> str:
+        return redact(text, [secret for secret in self._secrets if secret in text])
+
+    async def read_log(self) -> None:
+        try:
+            while True:
+                await anyio.wait_readable(self._lifeline)
+                if not (chunk := self._lifeline.recv(65536)):
+                    return
+                self._logged += chunk
+                del self._logged[:-_KEPT_BYTES]
+        finally:  # also if the loop is ending, when nothing must wait for this
+            self._ended.set()
+
+    async def end(self) -> None:
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+        with anyio.move_on_after(EXIT_SECONDS, shield=True):
+            await self._ended.wait()
+
+    async def failure(self, what: str) -> ServerError:
+        """End it, and say what went wrong, with the last of its log."""
+        await self.end()
+        logged = self.redacted(self._logged.decode(errors="replace"))[-_SHOWN_CHARS:]
+        return ServerError(f"The server {what}. Its log ends:\n{logged}")
+
+
+def _filled(text: str, values: Mapping[str, str]) -> str:
+    if "{database_path}" in text and "{database_path}" not in values:
+        raise InputError("{database_path} is only for SQLite. In backend.toml, use {database_url}.")
+    for placeholder, value in values.items():
+        text = text.replace(placeholder, value)
+    return text
+
+
+@asynccontextmanager
+async def server_process(settings: ServerSettings, database_url: str, port: int = 0) -> AsyncIterator[ServerProcess]:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        process = ServerProcess(settings, database_url, port, ours, theirs)
+        async with anyio.create_task_group() as group:
+            group.start_soon(process.read_log)
+            yield process
+            group.cancel_scope.cancel()

@@ -1,0 +1,174 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import tomli_w
+
+from engine.errors import InputError
+from engine.running.loop import run_loop
+from engine.sandbox.external.process import ServerError
+from engine.suites.folder import load_backend
+from tests.project import wait_for
+from tests.sandbox.building import call
+
+pytestmark = [pytest.mark.anyio, pytest.mark.skipif(sys.platform != "linux", reason="it adopts orphans only there")]
+both_kinds = pytest.mark.parametrize("kind", ["mcp", "openapi"])
+
+SERVER = str(Path(__file__).with_name("small_server.py"))
+ENV = {"DB": "{database_path}", "PORT": "{port}"}
+SOLVE = "update tickets set status = 'solved'"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(kind="mcp", top=None, **settings):
+        (tmp_path / "schema.sql").write_text(
+            "create table tickets (id integer primary key, status); insert into tickets values (1, 'open')"
+        )
+        server = {"command": [sys.executable, "-S", SERVER, kind], "env": ENV, "settle": 0} | settings
+        (tmp_path / "backend.toml").write_text(tomli_w.dumps({**(top or {}), kind: server}))
+        return load_backend(tmp_path)
+
+    return load
+
+
+def any_alive(pids):
+    return any(psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE for pid in pids)
+
+
+@both_kinds
+async def test_each_trial_has_its_own_database_and_processes_which_end_with_it(load, kind):
+    backend = load(kind)
+    first, second = await backend.template({}).open(0), await backend.template({"tickets": [{"id": 2}]}).open(0)
+    await call(first, "run", 1, text=SOLVE)
+    assert "no such table" in (await call(first, "run", 2, text="delete from absent"))["error"]
+    assert await call(second, "run", 1, text="select status from tickets") == [["open"], [None]]
+    assert [(effect.place, effect.call) for effect in first.effects] == [("tickets[1]", 1)]
+    assert (second.effects, second.address) == ([], None)
+    pids = (await call(first, "about", 3))["pids"]
+    assert any_alive(pids)
+    await first.close()
+    await second.close()
+    assert not any_alive(pids)
+
+
+@both_kinds
+async def test_a_reused_server_meets_a_clean_database_and_a_dead_one_is_replaced(load, kind):
+    template, seen = load(kind, reuse=True).template({}), []
+    for dies in (False, True, True):
+        sandbox = await template.open(0)
+        about = await call(sandbox, "about", 1)
+        seen.append(about["pids"][0])
+        assert not about["environment"].get("COOKIE")
+        await call(sandbox, "run", 2, text=SOLVE)
+        assert [effect.was for effect in sandbox.effects] == [{"status": "open"}]
+        if dies:
+            with pytest.raises(ServerError, match=r"(?s)during die.*out of memory\nexited 3"):
+                await call(sandbox, "die", 3, text="out of memory")
+        await sandbox.close()
+    assert seen[0] == seen[1] != seen[2]
+
+
+@both_kinds
+async def test_a_call_with_no_answer_is_an_error(load, kind):
+    backend = load(kind)
+    settings = backend.instances._server.settings
+    sandbox = await backend.template({}).open(0)
+    settings.timeout = 0.05  # too short to start in
+    with pytest.raises(ServerError, match="did not answer hang"):
+        await call(sandbox, "hang", 1)
+    await sandbox.close()
+
+
+async def test_a_write_that_follows_the_answer_belongs_to_its_call(load):
+    sandbox = await load(settle=30).template({}).open(0)
+    await call(sandbox, "later", 1, text=SOLVE)
+    assert [effect.call for effect in sandbox.effects] == [1]
+    await sandbox.close()
+
+
+async def test_the_final_state_is_read_once_the_server_has_settled(load):
+    sandbox = await load(settle=2, writes=[]).template({}).open(0)
+    await call(sandbox, "later", 1, text=SOLVE)
+    await sandbox.read_state()
+    assert [effect.row["status"] for effect in sandbox.effects] == ["solved"]
+    await sandbox.close()
+
+
+async def test_it_is_given_only_the_variables_that_are_named_and_no_result_holds_them(load, monkeypatch):
+    monkeypatch.setenv("MODEL_API_KEY", "not-for-the-server")
+    monkeypatch.setenv("PAYMENTS", "a-long-test-value")
+    sandbox = await load(pass_env=["PAYMENTS"]).template({}).open(0)
+    environment = (await call(sandbox, "about", 1))["environment"]
+    await sandbox.close()
+    assert "MODEL_API_KEY" not in environment
+    assert environment["PAYMENTS"] == "[secret]"
+
+
+def test_tools_are_chosen_and_marked_and_that_is_pinned(load):
+    backend = load(exclude=["die", "h*"], writes=["run"], irreversible=["later"])
+    marks = {name: (tool.writes, tool.irreversible) for name, tool in backend.tools.items()}
+    assert marks == {"about": (False, False), "later": (True, True), "run": (True, False)}
+    assert backend.as_read("run", {}) == {"text": ""}
+    assert load(tools=["run"]).digest == load(tools=["run"], reuse=True).digest != backend.digest
+
+
+def test_what_a_server_writes_as_it_starts_must_be_ignored(load):
+    with pytest.raises(InputError, match=r"wrote to tickets\[1\] as it started"):
+        load(env=ENV | {"AT_START": SOLVE})
+    assert load(top={"ignore": ["tickets.status"]}, env=ENV | {"AT_START": SOLVE}).tools
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        ("mcp", {"command": ["no-such-program {database_url}"]}, "there is no program"),
+        ("mcp", {"env": {}}, "would use its own"),
+        ("mcp", {"writes": ["rnu"]}, 'writes names "rnu".*Did you mean "run"'),
+        ("mcp", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
+        ("openapi", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
+        ("openapi", {"env": {"DB": "{database_path}"}}, "where to listen"),
+        ("openapi", {"spec": "/spec"}, "has no JSON at /spec"),
+    ],
+)
+def test_a_server_that_cannot_be_used_is_explained_at_load(load, kind, settings, message):
+    with pytest.raises(InputError, match=message):
+        load(kind, **settings)
+
+
+@both_kinds
+def test_the_servers_that_are_kept_for_reuse_end_quietly_with_the_loop(load, kind, caplog):
+    template = load(kind, reuse=True).template({})
+
+    async def trial():
+        sandbox = await template.open(0)
+        about = await call(sandbox, "about", 1)
+        await sandbox.close()
+        return about["pids"]
+
+    for _ in range(2):
+        pids = run_loop(trial)
+        wait_for(lambda: not any_alive(pids))  # noqa: B023
+    assert caplog.text == ""
+
+
+def test_no_process_outlives_an_engine_that_is_killed(load, tmp_path):
+    load("openapi")
+    script = """
+import anyio, pathlib, sys
+from engine.suites.folder import load_backend
+from tests.sandbox.building import call
+async def main():
+    sandbox = await load_backend(pathlib.Path(sys.argv[1])).template({}).open(0)
+    print(*(await call(sandbox, "about", 1))["pids"], flush=True)
+    await anyio.sleep(600)
+anyio.run(main)
+"""
+    options = {"cwd": Path(__file__).parents[3], "env": {"TMPDIR": str(tmp_path), "PATH": "/usr/bin:/bin"}}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE, **options) as engine:
+        pids = [int(word) for word in engine.stdout.readline().split()]
+        engine.kill()
+    assert len(pids) == 2
+    wait_for(lambda: not any_alive(pids))
