@@ -110,6 +110,7 @@ class ModelReport(Figures, kw_only=True):
     wrong_fields: dict[str, int]  # trials with a wrong value, by `table.column`, commonest first
     by_domain: dict[str, Figures]
     by_tag: dict[str, Figures]
+    without_idle_passes: dict[str, Figures]  # for each domain with tasks that doing nothing passes: its other tasks
     per_task: dict[str, Outcomes]
     sample: dict[str, Outcomes] | None  # the first repeats that its estimates rest on
 

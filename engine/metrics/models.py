@@ -1,7 +1,7 @@
 """One model's part of a report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
 
 import msgspec
@@ -64,6 +64,9 @@ def report_model(
         wrong_fields=commonest_first(tally.fields),
         by_domain={domain: figures(domain, domains[domain], few_ks) for domain in sorted(domains)},
         by_tag={tag: figures(tag, tags[tag], few_ks) for tag in sorted(tags)},
+        without_idle_passes={
+            domain: figures(domain, cells, few_ks) for domain, cells in _without_idle_passes(domains, manifest)
+        },
         per_task=_outcomes(tally),
         sample=_outcomes(sample) if sample else None,
     )
@@ -111,6 +114,15 @@ def _slices(tally: Tally, manifest: Manifest) -> tuple[dict[str, dict[str, TaskS
         for tag in pin.tags:
             tags[tag][task] = cell
     return domains, tags
+
+
+def _without_idle_passes(
+    domains: dict[str, dict[str, TaskSums]], manifest: Manifest
+) -> Iterator[tuple[str, dict[str, TaskSums]]]:
+    for domain, cells in sorted(domains.items()):
+        others = {task: cell for task, cell in cells.items() if not manifest.tasks[task].idle_passes}
+        if 0 < len(others) < len(cells):
+            yield domain, others
 
 
 def _uncounted(journal: Spend, costs: list[float | None], calls: int) -> float | None:

@@ -30,5 +30,9 @@ def test_the_reference_agent_passes_every_task_and_an_idle_one_passes_the_known_
     counts = {name: (model["passed"], model["failed"], model["errors"]) for name, model in models.items()}
     assert counts == {"reference": (375, 0, 0), "idle": (29, 346, 0)}
     assert {task for task, tally in models["idle"]["per_task"].items() if tally["passed"]} == IDLE_PASSES
+    assert {domain: each["pass_at_1"] for domain, each in models["idle"]["without_idle_passes"].items()} == {
+        "tau2-airline": 0.0,
+        "tau2-retail": 0.0,
+    }
     assert "bm25" in printed
     assert "WARNING" not in printed

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.tau2.reference import IDLE_PASSES, graded, shared
+from engine.suites.validate import problems
+from tests.tau2.reference import IDLE_PASSES, IDLE_PASSES_ALL_BUT_THE_JUDGE, graded, shared
 
 pytestmark = pytest.mark.anyio
 
@@ -25,3 +26,10 @@ async def test_every_verdict_is_upstreams(cases):
 
 def test_the_tasks_that_an_idle_agent_passes_are_known(cases):
     assert {name for name, case in cases.items() if case.idle_passes} == IDLE_PASSES
+
+
+async def test_validate_names_them_and_accepts_golden_calls_that_fail(cases):
+    assert await problems(cases["tau2/airline/0"]) == ["an agent that does nothing passes."]
+    for name in IDLE_PASSES_ALL_BUT_THE_JUDGE:
+        assert await problems(cases[name]) == ["an agent that does nothing passes all but the judge."]
+    assert await problems(cases["tau2/retail/64"]) == []

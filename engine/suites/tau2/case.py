@@ -96,7 +96,7 @@ class Tau2Case(Case):
     def pin(self) -> TaskPin:
         pin = super().pin()
         start = self.initial_state and self.initial_state.model_dump()
-        return replace(pin, world=digest(pin.world, start, self.user_tools))
+        return replace(pin, world=digest(pin.world, start, self.user_tools), idle_passes=self.idle_passes)
 
     @property
     def _grades_database(self) -> bool:
