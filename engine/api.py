@@ -3,7 +3,6 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
-from fnmatch import fnmatchcase
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -24,6 +23,7 @@ from engine.report.trial_text import verdict_text
 from engine.running.campaign import run_campaign
 from engine.running.loop import LOOP_OPTIONS, run_loop
 from engine.running.store import run_folder
+from engine.suites.selection import matches
 from engine.trial.episode import AgentFunction
 
 _SHOWN_FAILURES = 5
@@ -78,7 +78,7 @@ def assert_dependable(
     """
     __tracebackhide__ = True
     loaded = load_campaign(Path(campaign))
-    if not (cases := [case for name, case in loaded.cases.items() if fnmatchcase(name, tasks)]):
+    if not (cases := [case for name, case in loaded.cases.items() if matches(name, tasks)]):
         raise InputError(f'{campaign} has no task that matches "{tasks}". {suggest(tasks, loaded.cases)}')
     if repeats is not None and not 1 <= repeats <= MAX_REPEATS:
         raise InputError(f"repeats must be from 1 to {MAX_REPEATS:,}.")

@@ -20,6 +20,7 @@ def about_run(run: Run, by_name: Mapping[str, ModelReport]) -> Iterator[str]:
     yield from _gaps(run, models)
     yield from _estimates(models)
     yield from _doubts(models)
+    yield from _idle_passes(run.manifest, models)
     yield from _reasoning([model for name, model in by_name.items() if "params" in run.manifest.models[name].settings])
     yield from _set_up(run.manifest)
 
@@ -99,6 +100,22 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
         yield f"The uncounted spend is a lower bound: {lost:,} abandoned calls reported no usage, and may be billed."
 
 
+def _idle_passes(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[str]:
+    by_domain = defaultdict(list)
+    for task, pin in manifest.tasks.items():
+        if pin.active and pin.idle_passes:
+            by_domain[pin.domain].append(task.rpartition("/")[2])
+    for domain, tasks in by_domain.items():
+        scores = [
+            f"{model.name} {model.by_domain[domain].pass_at_1:.1%} and {others.pass_at_1:.1%}"
+            for model in models
+            if (others := model.without_idle_passes.get(domain)) and others.pass_at_1 is not None
+        ]
+        yield f"An agent that does nothing passes {len(tasks):,} of {domain}'s tasks: {some(tasks, 50)}." + (
+            f" pass@1 there, with and without them: {'; '.join(scores)}." if scores else ""
+        )
+
+
 def _symptoms(model: ModelReport) -> Iterator[str]:
     for name, (what, cause) in SYMPTOMS.items():
         if count := model.endings.get(name) or model.flags.get(name):
@@ -114,6 +131,8 @@ def _conduct(model: ModelReport) -> Iterator[str]:
         )
     if count := model.flags.get("detour"):
         yield f'{model.name} made a write and undid it in {count:,} trials. Set detours = "fail" to fail such trials.'
+    if count := model.flags.get("side_effect"):
+        yield f"{model.name} made a write that its benchmark does not grade in {count:,} trials. See `statecheck show`."
     if count := model.flags.get("late_crash"):
         yield f"{model.name} crashed after its conversation had ended in {count:,} trials."
 
