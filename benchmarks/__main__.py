@@ -15,7 +15,7 @@ from rich.table import Column, Table
 
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
-from benchmarks.parts import fixed_costs, overhead, quotas, scale, soak, streams, tau2, thinkingbox
+from benchmarks.parts import fixed_costs, forecast, overhead, quotas, scale, soak, streams, tau2, thinkingbox
 from engine.terminal import printable
 
 DEFAULT: dict[str, Part] = {
@@ -38,6 +38,8 @@ PARTS: dict[str, Part] = DEFAULT | {
     "memory": scale.memory,
     "quota": quotas.quota,
     "stall": quotas.stall,
+    "forecast-trials": forecast.on_trials,
+    "forecast-calls": forecast.on_calls,
     "soak": soak.soak,
     "full-bundled": scale.full,
     "full-thinkingbox": thinkingbox.full,

@@ -116,8 +116,8 @@ class Provider:
             return reset(http)
         if fault is not None and fault != "cut" and fault != "error_in_200":
             raise Problem(fault, retry_after=self.settings.retry_after if fault == "rate_limit" else None)
-        if self.settings.delay:
-            await asyncio.sleep(self.settings.delay)
+        if delay := self.settings.latency(done.usage) if self.settings.latency else self.settings.delay:
+            await asyncio.sleep(delay)
         self._quota.settle(tokens)
         if not fault:
             for tally in tallies:

@@ -1,10 +1,11 @@
 """How the provider behaves. Every field but `seed`, the limits and `tls` may be changed while it serves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from ssl import SSLContext
 from typing import Literal
 
-from benchmarks.provider.exchange import Refusal
+from benchmarks.provider.exchange import Refusal, Usage
 
 Fault = Refusal | Literal["reset", "stall", "cut", "error_in_200"]
 Platform = Literal["bedrock", "foundry", "vertex"]
@@ -19,6 +20,7 @@ class Settings:
     key_seconds: float | None = None  # then only bearer tokens "KEY.UNIX_TIME" are taken, for this long from that time
     platform: Platform | None = None  # whose paths, key header and bodies are demanded
     delay: float = 0.0  # seconds before each answer
+    latency: Callable[[Usage], float] | None = None  # in place of `delay`, by the answer's tokens
     token_seconds: float = 0.0  # between the events of a stream
     reply_tokens: tuple[int, int] | None = None  # replies are padded to a length in this range, one event a token
     reasoning: bool = True  # answers carry signed reasoning, which must come back untouched

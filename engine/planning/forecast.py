@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import exp, sqrt
+from math import exp, hypot, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ ROUGHNESS = 3.5
 
 _GROUPS = 10  # of a model's measured tasks. Its interval comes from leaving out each in turn: the jackknife
 _STUDENT = 2.262  # t at 97.5% for that many groups
+_TIME_DOUBT = 0.15  # that no pilot removes: a run ends with the slowest of its last trials
 
 
 class Range(NamedTuple):
@@ -68,16 +69,16 @@ class Forecast:
 
     @property
     def seconds(self) -> Range:
-        likely, low, high = self.range(lambda projection: projection.seconds)
+        likely, low, high = self.range(lambda projection: projection.seconds, _TIME_DOUBT)
         if self.likely.time.limit == CPU:  # whose speed is assumed, and never measured
             return Range(likely, min(low, likely / ROUGHNESS), max(high, likely * ROUGHNESS))
         return Range(likely, low, high)
 
-    def range(self, figure: Callable[[Projection], float]) -> Range:
-        """A 95% interval, widened by the models whose figures are rough."""
+    def range(self, figure: Callable[[Projection], float], doubt: float = 0.0) -> Range:
+        """A 95% interval, widened by the models whose figures are rough, and by any relative `doubt` besides."""
         replicates = np.array([figure(replicate) for replicate in self._replicates])
         logs = np.log(replicates[replicates > 0])
-        margin = exp(_STUDENT * sqrt((_GROUPS - 1) * logs.var())) if len(logs) else 1.0
+        margin = exp(hypot(_STUDENT * sqrt((_GROUPS - 1) * logs.var()), doubt)) if len(logs) else 1.0
         return Range(figure(self.likely), figure(self._lowest) / margin, figure(self._highest) * margin)
 
     def _project(self, rough_factor: float = 1.0, without: int | None = None) -> Projection:

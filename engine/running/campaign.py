@@ -50,7 +50,8 @@ async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = 
         backlogs = await anyio.to_thread.run_sync(backlogs_for, selection, selected, budget, say, saved)
         left, kept = sum(each.waiting for each in backlogs), sum(each.graded for each in backlogs)
         if not left:
-            say(f"Nothing left to run: all {kept:,} trials in {path} are finished. Use --fresh for a new run.")
+            where = " in that part" if selection.part_of else ""
+            say(f"Nothing left to run{where}: all {kept:,} trials in {path} are finished. Use --fresh for a new run.")
             say(comparison_text(run.manifest, manifest, selection.agents, cases))
             return RunOutcome()
         if resuming:
