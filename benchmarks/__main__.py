@@ -15,12 +15,13 @@ from rich.table import Column, Table
 
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
-from benchmarks.parts import fixed_costs, forecast, overhead, quotas, scale, soak, streams, tau2, thinkingbox
+from benchmarks.parts import apps, fixed_costs, forecast, overhead, quotas, scale, soak, streams, tau2, thinkingbox
 from engine.terminal import printable
 
 DEFAULT: dict[str, Part] = {
     "help": fixed_costs.help_,
     "clone": fixed_costs.clone,
+    "orm": apps.orm,
     "floor": overhead.floor,
     "streams": streams.together,
     "throughput": overhead.throughput,
@@ -35,6 +36,7 @@ DEFAULT: dict[str, Part] = {
 PARTS: dict[str, Part] = DEFAULT | {
     "streams-paced": streams.paced,
     "crowd": overhead.crowded,
+    "bulk": apps.bulk,
     "memory": scale.memory,
     "quota": quotas.quota,
     "stall": quotas.stall,
