@@ -6,8 +6,7 @@ from engine.agents.external import ExternalAgent
 from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import InputError, some
-from engine.sandbox.external.backend import shares_database
-from engine.sandbox.protocol import REFERENCE_SQL
+from engine.sandbox.protocol import REFERENCE_SQL, shares_database
 from engine.suites.protocol import Case
 from engine.suites.reference import solve
 from engine.trial.environment import Faults

@@ -136,6 +136,11 @@ class Backend(Hashable, Protocol):
         """A call's arguments as its tool takes them, if it does."""
 
 
+def shares_database(backend: Backend) -> bool:
+    """Its agents may write with tools of their own, whose calls the engine never sees. Few kinds have the setting."""
+    return getattr(backend, "share_database", False)
+
+
 def parse_arguments(arguments: str) -> dict[str, Any]:
     if len(arguments) > MAX_ARGUMENT_CHARS:
         raise ToolError(f"The arguments are longer than {MAX_ARGUMENT_CHARS:,} characters.")

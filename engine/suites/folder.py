@@ -7,7 +7,6 @@ from random import Random
 
 from engine.errors import InputError
 from engine.files.documents import convert, read_toml
-from engine.sandbox.external.backend import ExternalBackend
 from engine.sandbox.folder import BackendSettings, load_sqlite
 from engine.sandbox.modules import code_digest, import_file, user_code_error
 from engine.sandbox.protocol import REFERENCE_SQL, Backend
@@ -55,8 +54,7 @@ def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",))
         if wanted:
             backend, version = load_backend(folder / "backends" / domain.name), code_digest(domain)
             suite.backend_code[backend.name] = sorted((folder / "backends" / domain.name).glob("[!.]*.py"))
-            if isinstance(backend, ExternalBackend):
-                suite.backend_code[backend.name] += backend.entry_points
+            suite.backend_code[backend.name] += getattr(backend, "entry_points", ())  # a server's
             for path, family in wanted.items():
                 for task in _tasks(path, version, Random(f"{seed}/{family}")):
                     suite.cases.append(

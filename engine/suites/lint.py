@@ -7,8 +7,7 @@ from engine.checks.lint import repeated, unknown_columns, unknown_ignores, unkno
 from engine.errors import InputError
 from engine.grading.expectation import Invariant
 from engine.sandbox import invariants
-from engine.sandbox.external.backend import ExternalBackend, shares_database
-from engine.sandbox.protocol import Backend
+from engine.sandbox.protocol import Backend, shares_database
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.protocol import Case
 from engine.suites.task import Call
@@ -94,12 +93,14 @@ def _checks_of_calls(case: Case) -> Iterator[str]:
 def _check_invariants(backend: Backend, rules: Sequence[Invariant], where: str) -> None:
     if not rules:
         return
-    if isinstance(backend, ExternalBackend):
-        for rule in rules:
-            backend.source.check_invariant(rule, where)
+    if isinstance(backend, SqliteBackend):
+        with closing(backend.clone(backend.pages.copy())) as clone:
+            for rule in rules:
+                invariants.check(clone, rule, where)
         return
-    if not isinstance(backend, SqliteBackend):
-        raise InputError(f"{where}: invariants are SQLite queries, and this backend is not SQLite. Remove them.")
-    with closing(backend.clone(backend.pages.copy())) as clone:
-        for rule in rules:
-            invariants.check(clone, rule, where)
+    from engine.sandbox.external.backend import ExternalBackend
+
+    if not isinstance(backend, ExternalBackend):
+        raise InputError(f"{where}: invariants are SQL queries, and this backend has no database to ask. Remove them.")
+    for rule in rules:
+        backend.source.check_invariant(rule, where)

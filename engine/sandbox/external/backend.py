@@ -17,7 +17,7 @@ from engine.records.trial import Finding
 from engine.sandbox.external.instances import Instance, Instances
 from engine.sandbox.external.protocol import DatabaseSource, Rows
 from engine.sandbox.lifetime import Lifetime
-from engine.sandbox.protocol import NO_CALL, Backend, Sandbox, State, ToolResult
+from engine.sandbox.protocol import NO_CALL, Sandbox, State, ToolResult
 from engine.sandbox.tool import Tool, result_of
 
 _POLL_SECONDS = 0.01
@@ -56,11 +56,6 @@ class ExternalBackend:
             schemas = self.imported[tool].parameters["properties"].items()
             return {name: s["default"] for name, s in schemas if isinstance(s, dict) and "default" in s} | arguments
         return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
-
-
-def shares_database(backend: Backend) -> bool:
-    """Its agents may write with tools of their own, whose calls the engine never sees."""
-    return isinstance(backend, ExternalBackend) and backend.share_database
 
 
 @dataclass(frozen=True)

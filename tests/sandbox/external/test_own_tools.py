@@ -1,6 +1,11 @@
 """Agents that are given the trial's database, and write to it with no calls."""
 
+import json
+import sqlite3
 import sys
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -99,6 +104,29 @@ def test_a_check_of_calls_is_refused(desk, check):
     desk.edit("tasks/desk/hold.toml", "expect", f"{check}\nexpect")
     assert campaign(desk, "right").run() == 2
     assert "needs to see every call" in desk.err
+
+
+def test_two_files_are_graded_as_for_any_sqlite_backend(desk):
+    for name, change in {"before": "", "after": "update tickets set status = 'lost' where id = 1"}.items():
+        with closing(sqlite3.connect(desk.folder / name)) as db:
+            db.executescript(FILES["backends/desk/schema.sql"] + change)
+    files = "--before", desk.folder / "before", "--after", desk.folder / "after"
+    assert campaign(desk, "right").cli("grade", desk.campaign, "desk/hold", *files) == 1
+    assert 'is "lost"' in desk.out
+
+
+def test_a_webhook_that_breaks_off_after_writing_is_graded_and_not_run_again(desk):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            url = json.loads(self.rfile.read(int(self.headers["content-length"])))["database_url"]
+            with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as db:
+                db.executescript("update tickets set status = 'lost' where id = 1")
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        hook = f'[[models]]\nname = "hook"\nwebhook = "http://127.0.0.1:{server.server_port}"\nversion = "1"\n'
+        assert campaign(desk, more=hook).run() == 0, desk.err
+    assert [(trial.ending, trial.kinds) for trial in desk.trials()] == [("agent_crash", ("wrong",))]
 
 
 def test_an_agent_that_would_have_no_tools_is_refused(desk):
