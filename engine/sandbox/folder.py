@@ -1,7 +1,7 @@
 """A backend's folder: its settings, policy and documents, and the SQLite backend that it usually holds."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -25,6 +25,13 @@ from engine.sandbox.sqlite import SqliteBackend
 from engine.sandbox.tool import Tool, derive, tool, tools_of
 
 
+class PostgresSettings(Struct, forbid_unknown_fields=True):
+    """The server on which each trial gets a database."""
+
+    url: str | None = None  # with no password
+    url_env: str | None = None  # a variable whose URL, if it is set, is used instead
+
+
 class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     """backend.toml."""
 
@@ -38,6 +45,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     max_open: Annotated[int, Meta(ge=1)] | None = None
     app: App | None = None
     share_database: bool = False  # agents are given its address
+    postgres: PostgresSettings | None = None
     mcp: ServerSettings | None = None
     openapi: OpenApiSettings | None = None
 
@@ -74,7 +82,7 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         layouts=layouts,
         pages=pages,
         vfs=vfs,
-        id_prefixes=_id_prefixes(layouts, settings.ids, folder),
+        id_prefixes=id_prefixes(_text_keyed(layouts), settings.ids, folder),
         foreign_keys=settings.foreign_keys,
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
@@ -107,13 +115,17 @@ def instructions(folder: Path, now: datetime) -> tuple[str, ...]:
     return (f"{policy}\n\n{ending}".lstrip(),)
 
 
-def _id_prefixes(layouts: Mapping[str, Layout], chosen: Mapping[str, str], folder: Path) -> dict[str, str]:
-    prefixes = {
-        name: name[:3].upper()
+def _text_keyed(layouts: Mapping[str, Layout]) -> list[str]:
+    return [
+        name
         for name, layout in layouts.items()
         for column in layout.table.key
         if column in layout.table.generated - layout.defaulted and "int" not in layout.types[column].lower()
-    }
+    ]
+
+
+def id_prefixes(text_keyed: Iterable[str], chosen: Mapping[str, str], folder: Path) -> dict[str, str]:
+    prefixes = {name: name[:3].upper() for name in text_keyed}
     if unknown := chosen.keys() - prefixes.keys():
         name = min(unknown)
         raise InputError(
