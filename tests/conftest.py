@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,3 +19,18 @@ def anyio_backend():
 @pytest.fixture
 def project(tmp_path, capsys):
     return Project(tmp_path / "project", capsys)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from benchmarks.postgres_server import find_programs, postgres_server
+    from tests.postgres import VARIABLE, Postgres
+
+    if not (programs := find_programs()):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL's server is not installed")
+    with postgres_server(programs) as socket, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("PG")]:
+            patch.delenv(name)
+        server = Postgres(socket)
+        patch.setenv(VARIABLE, server.url())
+        yield server

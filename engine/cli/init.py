@@ -7,9 +7,10 @@ from pathlib import Path
 import anyio
 
 from engine.cli import DONE
-from engine.cli.scaffold import DOMAIN, write_around_copy, write_sample
+from engine.cli.scaffold import DOMAIN, write_around_postgres, write_around_sqlite, write_sample
 from engine.errors import InputError
 from engine.files.writing import as_input_error
+from engine.sandbox.masking import Privacy
 from engine.terminal import printable, say
 
 _WARNING = (
@@ -20,10 +21,19 @@ _WARNING = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--from-db", type=Path, metavar="FILE", help="start from a copy of this SQLite database")
+    parser.add_argument(
+        "--from-db", metavar="DATABASE", help="start from a copy of this SQLite file, or this postgresql:// URL"
+    )
+    parser.add_argument("--server", metavar="URL", help="the PostgreSQL server for trials, if not that of --from-db")
     parser.add_argument("--exclude", action="append", default=[], metavar="TABLE", help="leave it out; may be repeated")
     parser.add_argument(
         "--mask", action="append", default=[], metavar="TABLE.COLUMN", help="replace its values; may be repeated"
+    )
+    parser.add_argument(
+        "--chase", action="append", default=[], metavar="COLUMNS", help="replace masked words here too; a glob"
+    )
+    parser.add_argument(
+        "--no-chase", action="append", default=[], metavar="COLUMNS", help="replace no masked values here; a glob"
     )
 
 
@@ -31,6 +41,10 @@ def run(args: argparse.Namespace) -> int:
     folder: Path = args.folder
     if (args.exclude or args.mask) and not args.from_db:
         raise InputError("--exclude and --mask apply to a copy of your database. Add --from-db FILE.")
+    if (args.chase or args.no_chase) and not args.mask:
+        raise InputError("--chase and --no-chase say where masked values are replaced. Add --mask TABLE.COLUMN.")
+    if args.server and not _is_url(args.from_db or ""):
+        raise InputError("--server is for a copy of a PostgreSQL database. Add --from-db postgresql://…")
     notes: list[str] = []
     with as_input_error(f"{folder} can't be written", "Choose another folder."):
         for path in (folder / "campaign.toml", folder / "backends" / DOMAIN, folder / "tasks" / DOMAIN):
@@ -39,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         # Built aside, so that a failure leaves nothing half-written.
         with tempfile.TemporaryDirectory() as scratch:
             if args.from_db:
-                notes = [*anyio.run(write_around_copy, Path(scratch), args.from_db, args.exclude, args.mask), _WARNING]
+                notes = [*anyio.run(_write_around_copy, Path(scratch), args), _WARNING]
             else:
                 write_sample(Path(scratch))
             written = _move(Path(scratch), folder)
@@ -48,6 +62,18 @@ def run(args: argparse.Namespace) -> int:
     notes += ["Next:", f"  statecheck validate {campaign}", f"  statecheck {campaign}"]
     say("\n".join(notes))
     return DONE
+
+
+async def _write_around_copy(project: Path, args: argparse.Namespace) -> list[str]:
+    privacy = Privacy(args.exclude, args.mask, args.chase, args.no_chase)
+    if _is_url(args.from_db):
+        return await write_around_postgres(project, args.from_db, args.server, privacy)
+    return await write_around_sqlite(project, Path(args.from_db), privacy)
+
+
+def _is_url(source: str) -> bool:
+    """A connection string counts too, so that its password is never quoted as the name of a missing file."""
+    return "://" in source or "password=" in source
 
 
 def _move(staged: Path, folder: Path) -> list[Path]:

@@ -3,20 +3,18 @@
 import re
 import sqlite3
 import tempfile
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import aiosqlite
 from msgspec import Struct
 
-from engine.errors import InputError, suggest
+from engine.errors import InputError
 from engine.sandbox.image import MAX_DATABASE_BYTES
 from engine.sandbox.layout import quoted
-from engine.sandbox.masks import Masks
+from engine.sandbox.masking import ColumnName, Masking, Privacy, Relations, known_name, named, writes_to
 
-_Column = tuple[str, str]
 _LOCK_SECONDS = 10
 _FTS = re.compile(r"\busing\s+fts[345]\b", re.IGNORECASE)
 _CONTENT = re.compile(r"""[(,]\s*content\s*=\s*(?:'([^']*)'|"([^"]*)"|\[([^]]*)]|`([^`]*)`|(\w*))""", re.IGNORECASE)
@@ -29,16 +27,15 @@ class CopyChanges(Struct):
     foreign_keys: bool = True  # whether they can still be enforced
 
 
-async def copy_database(
-    source: Path, target: Path, exclude: Sequence[str] = (), mask: Sequence[str] = ()
-) -> CopyChanges:
-    """Write `target`, which must not exist. `mask` holds `table.column` names. The source is only read."""
+async def copy_database(source: Path, target: Path, privacy: Privacy) -> CopyChanges:
+    """Write `target`, which must not exist. The source is only read."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
             async with aiosqlite.connect(Path(scratch, "copy.db"), isolation_level=None, cached_statements=0) as db:
                 await _back_up(source, db)
                 await db.executescript("pragma journal_mode = off; pragma synchronous = off; pragma foreign_keys = off")
-                changes = await _Scrubber(db, source).run(exclude, mask) if exclude or mask else CopyChanges()
+                withholds = privacy.exclude or privacy.mask
+                changes = await _Scrubber(db, source).run(privacy) if withholds else CopyChanges()
                 # A fresh file has none of the free pages and slack in which old values linger.
                 await db.execute("vacuum into ?", (str(target.resolve()),))
         except sqlite3.Error as error:
@@ -85,21 +82,20 @@ class _Scrubber:
         self._db, self._source = db, source
         self._changes = CopyChanges()
 
-    async def run(self, exclude: Sequence[str], mask: Sequence[str]) -> CopyChanges:
+    async def run(self, privacy: Privacy) -> CopyChanges:
         tables = await self._tables()
-        excluded = {self._known(name, tables, "table") for name in exclude}
-        masked = {await self._column(name, tables) for name in mask}
+        excluded = {known_name(name, tables, "table", str(self._source)) for name in privacy.exclude}
         # Triggers would copy old values about while the masking runs.
         triggers = await self._rows(
             "select name, tbl_name, sql from sqlite_master where type = 'trigger' order by rowid"
         )
         for name, _, _ in triggers:
             await self._rows(f"drop trigger {quoted(name)}")
-        masked = await self._linked(masked, tables)
-        private = [value for table, column in masked for (value,) in await self._distinct(table, column)]
+        masking = Masking(privacy, await self._relations(tables, triggers), str(self._source))
+        masking.learn({column: await self._distinct(*column) for column in masking.masked}, widths={})
         await self._exclude(excluded, triggers)
-        if masked:
-            await self._mask(masked, Masks(private))
+        if masking.masked:
+            await self._mask(masking)
         await self._reindex()
         for name, table, sql in triggers:
             await self._restore(name, table, sql)
@@ -109,7 +105,8 @@ class _Scrubber:
         return list(await self._db.execute_fetchall(sql, parameters))
 
     async def _distinct(self, table: str, column: str) -> list[Any]:
-        return await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)}")
+        rows = await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)}")
+        return [value for (value,) in rows]
 
     async def _tables(self) -> dict[str, str]:
         """The SQL of each table, leaving out SQLite's own and those that store virtual tables."""
@@ -122,18 +119,15 @@ class _Scrubber:
     async def _writable(self, table: str) -> list[str]:
         return [name for (name,) in await self._rows("select name from pragma_table_xinfo(?) where not hidden", table)]
 
-    def _known(self, name: str, known: Collection[str], what: str) -> str:
-        if found := _named(name, known):
-            return found
-        raise InputError(f'{self._source} has no {what} "{name}". {suggest(name, known)}')
-
-    async def _column(self, name: str, tables: dict[str, str]) -> _Column:
+    async def _relations(self, tables: dict[str, str], triggers: list[Any]) -> Relations:
         stored = [table for table, sql in tables.items() if _content(sql) is None]
-        columns = {f"{table}.{column}": (table, column) for table in stored for column in await self._writable(table)}
-        return columns[self._known(name, columns, "stored column")]
+        return Relations(
+            columns=[(table, column) for table in stored for column in await self._writable(table)],
+            links=await self._links(tables),
+            triggers=[(named(table, tables) or table, sql) for _, table, sql in triggers],
+        )
 
-    async def _linked(self, masked: set[_Column], tables: Collection[str]) -> set[_Column]:
-        """The columns, and all that foreign keys tie to them."""
+    async def _links(self, tables: Collection[str]) -> list[tuple[ColumnName, ColumnName]]:
         links = []
         sql = 'select "from", "table", "to", seq from pragma_foreign_key_list(?)'
         for table in tables:
@@ -142,16 +136,14 @@ class _Scrubber:
                     "select name from pragma_table_info(?) where name = ?2 collate nocase or (?2 is null and pk = ?3)"
                 )
                 found = await self._rows(lookup, parent, key, place + 1)
-                links += [{(table, column), (_named(parent, tables) or parent, name)} for (name,) in found]
-        while more := [link for link in links if link & masked and link - masked]:
-            masked = masked.union(*more)
-        return masked
+                links += [((table, column), (named(parent, tables) or parent, name)) for (name,) in found]
+        return links
 
     async def _exclude(self, excluded: set[str], triggers: list[Any]) -> None:
         tables = await self._tables()
-        feeding = " ".join(sql for _, table, sql in triggers if _named(table, excluded))
+        feeding = " ".join(sql for _, table, sql in triggers if named(table, excluded))
         for table, sql in tables.items():
-            fed = re.search(rf"""\binto\s+["'`\[]?{re.escape(table)}(?!\w)""", feeding, re.IGNORECASE)
+            fed = writes_to(feeding, table)
             if table in excluded or (fed and _FTS.search(sql)):
                 await self._drop("table", table, asked=table in excluded)
             elif fed:
@@ -166,7 +158,7 @@ class _Scrubber:
                 break
         for table in await self._tables():
             for (parent,) in await self._rows('select distinct "table" from pragma_foreign_key_list(?)', table):
-                if _named(parent, excluded):
+                if named(parent, excluded):
                     self._changes.foreign_keys = False
                     self._note(f"{table} refers to the excluded {parent}, so foreign keys are off in backend.toml.")
 
@@ -181,31 +173,24 @@ class _Scrubber:
             return "no such table" in str(error)
         return False
 
-    async def _mask(self, masked: set[_Column], masks: Masks) -> None:
-        await self._db.create_function("mask", 1, masks.mask)
-        await self._db.create_function("scrub", 1, lru_cache(4096, typed=True)(masks.scrub))
+    async def _mask(self, masking: Masking) -> None:
+        await self._db.create_function("hide", 3, lambda table, column, value: masking.hide((table, column), value))
+        await self._db.create_function("visit", 3, lambda table, column, value: masking.visit((table, column), value))
         for table, sql in (await self._tables()).items():
             if _content(sql) is not None:
                 continue
             for column in await self._writable(table):
-                name, whole = quoted(column), (table, column) in masked
-                new = f"{'mask' if whole else 'scrub'}({name})"
+                name = quoted(column)
+                update = (
+                    f"update or abort {quoted(table)} set {name} = hide(?1, ?2, {name}) where visit(?1, ?2, {name})"
+                )
                 try:
-                    update = (
-                        f"update or abort {quoted(table)} set {name} = {new} where {new} is not {name} collate binary"
-                    )
-                    changed = (await self._db.execute(update)).rowcount
+                    await self._rows(update, table, column)
                 except sqlite3.Error as error:
-                    raise InputError(
-                        f"{self._source}: {table}.{column} can't take masked values: {error}. "
-                        f"Leave the table out with --exclude, or mask fewer columns."
-                    ) from None
-                if whole:
-                    self._note(f"Masked {table}.{column}.")
-                elif changed:
-                    self._note(f"Masked the same values in {table}.{column} (rows: {changed:,}).")
+                    raise masking.refusal(f"{table}.{column}", str(error)) from None
+        self._changes.notes += masking.notes(await self._tables())
         if await self._rows("select 1 from sqlite_master where name = 'sqlite_sequence'"):
-            for table in {table for table, _ in masked}:  # its last key may be a private value
+            for table in {table for table, _ in masking.masked}:  # its last key may be a private value
                 await self._rows("delete from sqlite_sequence where name = ?", table)
 
     async def _reindex(self) -> None:
@@ -232,10 +217,6 @@ class _Scrubber:
 
     def _note(self, note: str) -> None:
         self._changes.notes.append(note)
-
-
-def _named(name: str, known: Collection[str]) -> str | None:
-    return name if name in known else next((other for other in known if other.lower() == name.lower()), None)
 
 
 def _content(sql: str) -> str | None:

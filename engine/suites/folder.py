@@ -78,6 +78,11 @@ def load_backend(folder: Path) -> Backend:
         from engine.sandbox.system import load_system
 
         backend = load_system(folder, settings)
+    elif settings.postgres:
+        from engine.sandbox.external.folder import load_external
+        from engine.sandbox.postgres.source import PostgresSource
+
+        backend = load_external(folder, settings, PostgresSource(folder, settings))
     elif settings.is_external:
         from engine.sandbox.external.folder import load_external
         from engine.sandbox.external.sqlite_file import SqliteFiles

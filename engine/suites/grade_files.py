@@ -18,6 +18,7 @@ from engine.sandbox.external.sqlite_file import SqliteFiles
 from engine.sandbox.image import read_database
 from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, read_layouts
+from engine.sandbox.masking import Privacy
 from engine.sandbox.pages import Clone, Pages
 from engine.sandbox.shadow import copy_database
 from engine.sandbox.snapshot import diff_keyed
@@ -56,7 +57,7 @@ async def grade_files(case: Case, before: Path, after: Path, reply: str | None) 
 
 async def _open(backend: SqliteBackend, path: Path) -> Clone:
     with tempfile.TemporaryDirectory() as scratch:
-        await copy_database(path, copy := Path(scratch) / "copy.db")
+        await copy_database(path, copy := Path(scratch) / "copy.db", Privacy())
         clone = backend.clone(Pages(read_database(copy)))
     clone.connection.set_progress_handler(None)
     found = read_layouts(clone.connection)

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from engine.errors import InputError
 from engine.sandbox import shadow
-from engine.sandbox.masks import Masks
+from engine.sandbox.masking import Privacy
 from engine.sandbox.shadow import copy_database
 
 pytestmark = pytest.mark.anyio
@@ -78,7 +79,7 @@ def files(source):
 
 
 async def test_a_plain_copy_has_every_row_and_no_deleted_one(source, target):
-    await copy_database(source, target)
+    await copy_database(source, target, Privacy())
     for sql in ("select * from people", "select name from sqlite_master order by name"):
         assert query(target, sql) == query(source, sql)
     assert b"erased" in source.read_bytes()
@@ -95,13 +96,13 @@ async def test_a_live_wal_database_is_copied_as_committed_and_left_as_it_was(sou
     with subprocess.Popen([sys.executable, "-c", program, source], stdin=pipe, stdout=pipe) as app:
         app.stdout.readline()
         before = files(source)
-        await copy_database(source, target)
+        await copy_database(source, target, Privacy())
         assert files(source) == before
         app.kill()
     assert b"committed" not in before[source.name]
     assert query(target, "select * from audit") == [("committed",)]
 
-    await copy_database(source, after_crash := target.with_name("again.db"))
+    await copy_database(source, after_crash := target.with_name("again.db"), Privacy())
     assert files(source) == before
     assert query(after_crash, "select * from audit") == [("committed",)]
 
@@ -109,7 +110,7 @@ async def test_a_live_wal_database_is_copied_as_committed_and_left_as_it_was(sou
 async def test_a_closed_wal_database_gains_no_files(source, target):
     query(source, "pragma journal_mode = wal")
     before = files(source)
-    await copy_database(source, target)
+    await copy_database(source, target, Privacy())
     assert files(source) == before
     assert query(target, "select count(*) from people") == [(2,)]
 
@@ -121,12 +122,12 @@ async def test_a_locked_database_is_reported(source, target, monkeypatch):
     with subprocess.Popen([sys.executable, "-uc", program, source], stdin=pipe, stdout=pipe) as app:
         app.stdout.readline()
         with pytest.raises(InputError, match="locked"):
-            await copy_database(source, target)
+            await copy_database(source, target, Privacy())
         app.kill()
 
 
 async def test_an_excluded_table_is_gone_with_all_that_depends_on_it(source, target):
-    result = await copy_database(source, target, exclude=["Cards"])
+    result = await copy_database(source, target, Privacy(exclude=["Cards"]))
     assert b"4111" not in target.read_bytes()
     kept = query(target, "select name from sqlite_master where type in ('view', 'trigger') order by name")
     assert kept == [("audited",), ("indexed",), ("names",)]
@@ -136,7 +137,7 @@ async def test_an_excluded_table_is_gone_with_all_that_depends_on_it(source, tar
 
 
 async def test_masked_values_are_gone_from_every_byte(source, target):
-    await copy_database(source, target, mask=["people.email", "people.name", "people.ssn", "people.born"])
+    await copy_database(source, target, Privacy(mask=["people.email", "people.name", "people.ssn", "people.born"]))
     for private in (b"quill", b"private.test", b"zebulon", b"xanthippe", b"078-05-1120", b"1961-04-12"):
         assert private in source.read_bytes().lower()
         assert private not in target.read_bytes().lower()
@@ -144,37 +145,56 @@ async def test_masked_values_are_gone_from_every_byte(source, target):
     assert query(target, "select * from audit") == []
     ((name, email),) = query(target, "select name, email from people where id = 1")
     assert query(target, f"select rowid from people_index('{name}')") == [(1,)]
-    notes = query(target, 'select note from "order lines"')
-    assert notes == [(json.dumps({"to": f"{name} <{email}>"}),), ("Nothing private.",)]
+    (addressed,), (other,) = query(target, 'select note from "order lines"')
+    assert re.fullmatch(f"[a-z]+ <{email}>", json.loads(addressed)["to"])
+    assert other == "Nothing private."
 
 
 @pytest.mark.parametrize("column", ["people.id", "people.email", "order lines.person"])
 async def test_masking_follows_foreign_keys_so_joins_hold(source, target, column):
-    await copy_database(source, target, mask=[column])
+    await copy_database(source, target, Privacy(mask=[column]))
     join = 'select plan, l.id from people join "order lines" l on people.id = person and people.email = l.email'
     assert sorted(query(target, join)) == [("free", 1), ("paid", 2)]
     assert query(target, "pragma foreign_key_check") == []
     assert not set(query(target, "select id, email from people")) & set(query(source, "select id, email from people"))
 
 
-def test_stand_ins_are_consistent_distinct_and_new_each_time():
-    values = [*range(2000), "a", "A", "Ann", "0.5", 0.5, b"a", "2020-01-01", "2020-01-01T10:00:00Z", "[1]", "007"]
-    masks = Masks(values)
-    masked = [masks.mask(value) for value in values]
-    assert masked == [masks.mask(value) for value in values]
-    assert len({*masked, *values}) == 2 * len(values)
-    assert list(map(type, masked)) == list(map(type, values))
-    assert masks.mask("7") == str(masks.mask(7))
-    assert masks.mask(None) is None
-    assert Masks(values).mask("Ann") != masks.mask("Ann")
+MUSIC = """
+create table customers (id integer primary key, first text);
+create table invoices (id integer primary key, customer references customers, payer text, note text);
+create table artists (id integer primary key, name text);
+insert into customers values (1, 'Frank');
+insert into invoices values (1, 1, 'Frank', 'Frank wants Frank Sinatra');
+insert into artists values (1, 'Frank Sinatra');
+"""
 
 
-def test_only_whole_telling_values_are_replaced_in_other_columns():
-    masks = Masks(["Mark", "José Ruiz", "Al", 5, 5551234567, "2020-01-01"])
-    for harmless in ("Market, mark, Al, 5", 5, "2020-01-01"):
-        assert masks.scrub(harmless) == harmless
-    expected = json.dumps(f"{masks.mask('José Ruiz')}\n{masks.mask('Mark')}: {masks.mask(5551234567)}")
-    assert masks.scrub(json.dumps("José Ruiz\nMark: 5551234567")) == expected
+async def music(tmp_path, **options):
+    with closing(sqlite3.connect(tmp_path / "music.db")) as db:
+        db.executescript(MUSIC)
+    changes = await copy_database(
+        tmp_path / "music.db", tmp_path / "copy.db", Privacy(mask=["customers.first"], **options)
+    )
+    (row,) = query(tmp_path / "copy.db", "select first, payer, note, name from customers, invoices, artists")
+    return *row, changes.notes
+
+
+async def test_a_name_is_chased_only_through_the_rows_of_its_owner(tmp_path):
+    first, payer, note, artist, notes = await music(tmp_path)
+    assert payer == first != "Frank"
+    assert len({first, "Frank", *note.split()}) == 6
+    assert artist == "Frank Sinatra"
+    (left,) = [note for note in notes if note.startswith("Left")]
+    assert left.startswith("Left artists.name with words that are also masked values (rows: 1).")
+    assert "--chase artists.name" in left
+
+
+async def test_the_user_chooses_where_values_are_chased(tmp_path):
+    first, payer, note, artist, notes = await music(tmp_path, chase=["art*"], no_chase=["invoices.note"])
+    assert (payer, note) == (first, "Frank wants Frank Sinatra")
+    assert re.fullmatch("[a-z]+ Sinatra", artist)
+    assert first not in artist
+    assert "Masked the same values in artists.name (rows: 1)." in notes
 
 
 @pytest.mark.parametrize(
@@ -182,22 +202,23 @@ def test_only_whole_telling_values_are_replaced_in_other_columns():
     [
         ({"exclude": ["crads"]}, 'no table "crads". Did you mean "cards"'),
         ({"mask": ["people.emial"]}, 'Did you mean "people.email"'),
+        ({"mask": ["people.name"], "chase": ["audit.entyr"]}, 'Did you mean "audit.entry"'),
         ({"mask": ["people.shout"]}, "no stored column"),
         ({"mask": ["people.plan"]}, "people.plan can't take masked values: CHECK"),
     ],
 )
 async def test_a_request_that_cannot_be_met_writes_nothing(source, target, options, message):
     with pytest.raises(InputError, match=message):
-        await copy_database(source, target, **options)
+        await copy_database(source, target, Privacy(**options))
     assert not target.exists()
 
 
 async def test_what_is_no_database_is_refused(source, target):
     with pytest.raises(InputError, match="not a file"):
-        await copy_database(source.with_name("missing.db"), target)
+        await copy_database(source.with_name("missing.db"), target, Privacy())
     source.write_bytes(source.read_bytes()[:5000])
     with pytest.raises(InputError, match="can't be copied"):
-        await copy_database(source, target)
+        await copy_database(source, target, Privacy())
     source.write_text("create table a (b);")
     with pytest.raises(InputError, match="not a SQLite database"):
-        await copy_database(source, target)
+        await copy_database(source, target, Privacy())
