@@ -1,21 +1,17 @@
 from decimal import Decimal
 from typing import Literal
 
-from psycopg import Connection
-
-from engine import ToolError, tool
+from engine import Database, tool
 
 
 @tool
-def list_invoices(db: Connection, customer: str):
+def list_invoices(db: Database, customer: str):
     """List a customer's invoices."""
-    return db.execute("select * from invoices where customer = %s order by id", [customer]).fetchall()
+    return db.find("invoices", customer=customer)
 
 
-@tool(writes=True, irreversible=True)
-def issue_credit(db: Connection, invoice_id: str, amount: Decimal, reason: Literal["duplicate", "goodwill"]):
+@tool(irreversible=True)
+def issue_credit(db: Database, invoice_id: str, amount: Decimal, reason: Literal["duplicate", "goodwill"]):
     """Pay part or all of an invoice back to the customer."""
-    if not db.execute("update invoices set credited = credited + %s where id = %s", [amount, invoice_id]).rowcount:
-        raise ToolError("There is no such invoice.")
-    insert = "insert into credits (invoice_id, amount, reason) values (%s, %s, %s) returning id, amount"
-    return db.execute(insert, [invoice_id, amount, reason]).fetchone()
+    db.update("invoices", invoice_id, credited=db.get("invoices", invoice_id)["credited"] + amount)
+    return db.insert("credits", invoice_id=invoice_id, amount=amount, reason=reason)
