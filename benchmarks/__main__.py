@@ -15,7 +15,19 @@ from rich.table import Column, Table
 
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
-from benchmarks.parts import apps, fixed_costs, forecast, overhead, quotas, scale, soak, streams, tau2, thinkingbox
+from benchmarks.parts import (
+    apps,
+    fixed_costs,
+    forecast,
+    overhead,
+    postgres,
+    quotas,
+    scale,
+    soak,
+    streams,
+    tau2,
+    thinkingbox,
+)
 from engine.terminal import printable
 
 DEFAULT: dict[str, Part] = {
@@ -37,6 +49,7 @@ PARTS: dict[str, Part] = DEFAULT | {
     "streams-paced": streams.paced,
     "crowd": overhead.crowded,
     "bulk": apps.bulk,
+    "postgres": postgres.effects,
     "memory": scale.memory,
     "quota": quotas.quota,
     "stall": quotas.stall,
