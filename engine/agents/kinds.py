@@ -19,12 +19,12 @@ _BY_KEY: dict[str, type[Agent]] = {
     "webhook": WebhookAgent,
     "connector": ConnectorAgent,
 }
-_WITH_MODEL_ADDRESS = (["agent"], ["command"], ["webhook"])  # these may have an endpoint as well
+_WITH_MODEL_ADDRESS = {"agent", "command", "webhook"}  # these may have an endpoint as well
 
 
 def load_agent(settings: AgentSettings, context: AgentContext) -> Agent:
     keys = [key for key in (*_BY_KEY, "kind") if getattr(settings, key) is not None]
-    if keys[1:] in _WITH_MODEL_ADDRESS and settings.endpoint is not None:
+    if settings.endpoint and _WITH_MODEL_ADDRESS.intersection(keys):
         keys.remove("endpoint")
     if len(keys) != 1:
         found = f"has both {keys[0]} and {keys[1]}" if keys else "does not say what it is"

@@ -77,8 +77,11 @@ class ModelServer:
 
 
 async def _answer(calls: ModelCalls, call: Call, request: Request) -> Response:
+    disconnected = anyio.Event()
+
     async def watch_connection() -> None:
         await request.receive()  # after the body, only a disconnection can come
+        disconnected.set()
         calls.abandoned(call)
         group.cancel_scope.cancel()
 
@@ -86,7 +89,7 @@ async def _answer(calls: ModelCalls, call: Call, request: Request) -> Response:
         group.start_soon(watch_connection)
         await call.ended.wait()
         group.cancel_scope.cancel()
-    if call.response is None or call.abandoned_at is not None:
+    if call.response is None or disconnected.is_set():
         return _refusal(404, _ENDED)
     calls.delivered(call)
     return Response(call.response.body, call.response.status, _NO_RETRY, call.response.media_type)

@@ -127,6 +127,8 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         raise _LeftOut("their system prompt and tools are unknown")
     if trial.counts.get("declined") or any(message.role == "guard" for message in detail.messages):
         raise _LeftOut("a guard stepped in")
+    if any(call.results for call in detail.model_calls):
+        raise _LeftOut("the agent used tools of its own, which the conversation does not show")
     prompt = prompts(detail.prompt)
     system = [{"role": "system", "content": "\n\n".join(prompt.system)}] if prompt.system else []
     tools = [

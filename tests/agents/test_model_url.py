@@ -192,6 +192,8 @@ def test_the_results_of_its_own_tools_are_in_the_transcript(project, provider, m
     assert post(project, provider, monkeypatch, ("/chat/completions", {"messages": HELLO["messages"] + turns})) == 0
     assert project.cli("show", project.output, "--task", "shop/late", "--repeat", 0) == 0
     assert "model    is given the result 3 rows\nmodel    says Done.\n" in project.out
+    project.cli("export", project.output, "--format", "preference", "--output", project.folder / "pairs.jsonl")
+    assert "used tools of its own" in project.err
 
 
 COMMAND = """
@@ -239,6 +241,12 @@ def test_a_webhook_gets_an_address_under_its_callback_that_ends_with_the_trial(p
     assert status == 0
     assert answers == [[200], [404, 200]]
     assert all(url.startswith(f"http://localhost:{port}/") for url in addresses)
+
+
+def test_a_trial_can_be_run_again_alone(project, provider):
+    assert run(project, provider, "plain") == 0
+    assert project.cli("rerun", project.output, "--task", "shop/late", "--repeat", 0) == 0
+    assert "model    asks for get_order" in project.out
 
 
 def test_another_model_does_not_resume_the_run(project, provider):
