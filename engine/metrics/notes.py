@@ -67,13 +67,14 @@ def _estimates(models: Sequence[ModelReport]) -> Iterator[str]:
     whose = "" if len(estimated) == len(models) else f" for {some([model.name for model in estimated], 12)}"
     ran, full = sum(model.trials for model in estimated), sum(model.tasks * model.repeats for model in estimated)
     yield (
-        f"Adaptive repeats ran {ran:,} of {full:,} trials{whose}. Dependable tasks are exact. Figures marked ~ are "
-        "estimates, from each task's first repeats, of what all the repeats would show. Counts and "
-        "spend are of the trials that ran. Resuming with adaptive = false runs the rest."
+        f"Adaptive repeats ran {ran:,} of {full:,} trials{whose}. Figures marked ~ are estimates, from each task's "
+        "first repeats, of what all the repeats would show. A task counts as dependable only if every repeat passed. "
+        "Counts and spend are of the trials that ran. Resuming with adaptive = false runs the rest."
     )
     if unfinished := [model.name for model in estimated if model.all_pass_share is None]:
+        who = "every model" if len(unfinished) == len(models) else some(unfinished, 12)
         yield (
-            f"The share of dependable tasks, and what follows from it, is withheld for {some(unfinished, 12)}: "
+            f"The share of dependable tasks, and what follows from it, is withheld for {who}: "
             "tasks that fail finish first, so it would be too low."
         )
 

@@ -92,7 +92,7 @@ def leaderboard(report: Report) -> TextTable:
             marked(percent(model.pass_at_1), model.estimated),
             span(model.pass_at_1_interval),
             count(model.any_pass_tasks),
-            count(model.all_pass_tasks),
+            count(model.all_pass_tasks) + ("+" if model.trials < model.planned else ""),
             marked(percent(model.retention, 0), model.estimated),
             marked(dollars(model.cost_per_success), model.estimated) + ("*" if model.on_success_frontier else " "),
             marked(dollars(model.cost_per_dependable_task), model.estimated)
@@ -104,6 +104,8 @@ def leaderboard(report: Report) -> TextTable:
         f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
         "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
     )
+    if any(model.trials < model.planned for model in report.models):
+        caption += " +: so far."
     if any(model.estimated for model in report.models):
         caption += " ~: estimated."
     if any(model.pass_at_1 is not None and not model.pass_at_1_interval for model in report.models):
