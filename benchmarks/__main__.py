@@ -16,6 +16,7 @@ from rich.table import Column, Table
 from benchmarks import report
 from benchmarks.figures import Bench, Figure, Part, Skipped, Unsound
 from benchmarks.parts import (
+    adaptive,
     apps,
     fixed_costs,
     forecast,
@@ -53,6 +54,8 @@ PARTS: dict[str, Part] = DEFAULT | {
     "memory": scale.memory,
     "quota": quotas.quota,
     "stall": quotas.stall,
+    "adaptive": adaptive.savings,
+    "adaptive-estimates": adaptive.estimates,
     "forecast-trials": forecast.on_trials,
     "forecast-calls": forecast.on_calls,
     "soak": soak.soak,

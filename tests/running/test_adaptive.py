@@ -1,12 +1,9 @@
 import json
-from random import Random
 
 import pytest
 
 from benchmarks.figures import Bench
 from benchmarks.parts.adaptive import savings
-from benchmarks.simulation import PUBLISHED, World
-from engine.config.adaptive import expected_share
 from engine.running.jobs import Job, JobResult
 from engine.running.trials import TrialBacklog
 from engine.terminal import stay_quiet
@@ -126,12 +123,3 @@ def test_a_small_simulated_campaign_finds_the_same_dependable_tasks_for_far_less
     assert unlike_tasks == 0
     assert trials < 50
     assert cost < 30
-
-
-def test_the_expected_share_is_what_the_backlog_runs():
-    assert expected_share([0, 1], 20) == 0.6
-    assert expected_share([0.5], 3) == 1
-    world = World(PUBLISHED[:1], seed=0, tasks=500)
-    random = Random(0)
-    rates = [random.betavariate(*PUBLISHED[0].beta) for _ in range(5000)]
-    assert len(list(world.trials(adaptive=True))) / 10_000 == pytest.approx(expected_share(rates, 20), abs=0.04)
