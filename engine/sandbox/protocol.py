@@ -21,6 +21,8 @@ MAX_ARGUMENT_DEPTH = 64
 MAX_RESULT_CHARS = 200_000
 NO_CALL = 0
 """The call number of an effect that no call made: an agent's own tool did, or a background job."""
+DEFINITION = "(definition)"
+"""The field of an effect which says that a table was made, altered or dropped."""
 REFERENCE_SQL = "reference_sql"
 """The tool with which a reference solution writes to a backend that has no others. No agent is offered it."""
 

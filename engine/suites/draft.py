@@ -8,6 +8,7 @@ from engine.grading.effects import as_replacement, histories, history, net
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Schema, Update
 from engine.grading.state import ignored
 from engine.records.transcript import Effect, Row
+from engine.sandbox.protocol import DEFINITION
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.many_rows import grouped
 from engine.suites.protocol import Case
@@ -22,7 +23,8 @@ async def draft(case: Case) -> list[Change]:
 
 def _row_by_row(expectation: Expectation, journal: Sequence[Effect]) -> list[tuple[Change, Effect]]:
     schema = expectation.schema
-    effects = [effect for effect in _net(schema, journal) if effect.table not in expectation.ignore]
+    writes = [effect for effect in journal if DEFINITION not in effect.row]
+    effects = [effect for effect in _net(schema, writes) if effect.table not in expectation.ignore]
     new_rows = [
         e for e in effects if e.op == "insert" and len(e.key) == 1 and e.key.keys() <= schema[e.table].generated
     ]

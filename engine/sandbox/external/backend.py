@@ -1,5 +1,6 @@
 """A backend made of a source of databases, and of tools that reach each trial's database."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from engine.sandbox.protocol import NO_CALL, Sandbox, State, ToolResult
 from engine.sandbox.tool import Tool, result_of
 
 _POLL_SECONDS = 0.01
+_COMMIT_SECONDS = 2.0  # for which a transaction is awaited, since a server may never end one
 
 
 @dataclass(eq=False, kw_only=True)
@@ -74,12 +76,15 @@ class ExternalSandbox(Sandbox):
         self._lifetime, self._database = lifetime, lifetime.value.database
         self.address = self._database.url if self._backend.share_database else None
         self._reusable = self._backend.reuse and not self.address  # an agent may still be connected
-        self._settled_at = 0.0  # when the server must have done all that the last call set off
+        self._settled_at = -math.inf  # when the server must have done all that the last call set off
         self._restored = self._closed = False
+        # Until the first call, an agent with no address can't have caused a write.
+        self._only_server_writes = bool(lifetime.value.connection) and not self.address
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
-        if self.address:
+        if self.address or self._only_server_writes:
             await self._collect(NO_CALL)
+        self._only_server_writes = False
         try:
             if name in self._backend.functions:
                 return await self._run_function(self._backend.functions[name], arguments)
@@ -98,9 +103,14 @@ class ExternalSandbox(Sandbox):
             raise
         self._settled_at = anyio.current_time() + self._backend.settle_seconds
         if self.tools[name].writes and not result.error:  # some apps answer first, and then commit
-            while not await self._collect(number) and anyio.current_time() < self._settled_at:
+            while not await self._collect(number) and await self._may_still_write():
                 await anyio.sleep(_POLL_SECONDS)
         return result
+
+    async def _may_still_write(self) -> bool:
+        """Whether the server has yet to settle, or is about to commit."""
+        overdue = anyio.current_time() - self._settled_at
+        return overdue < 0 or (overdue < _COMMIT_SECONDS and await self._database.is_being_written())
 
     async def _run_function(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         checked = tool.check(arguments)
@@ -118,13 +128,16 @@ class ExternalSandbox(Sandbox):
         """Whether anything has changed."""
         with anyio.CancelScope(shield=True):  # what an interrupted call wrote is an effect too
             found = await self._database.effects(number)
+        if self._only_server_writes:
+            self._backend.instances.check_unprompted(found)
         self.effects += found
         return bool(found)
 
     async def read_state(self) -> None:
         async with self._turn:
             if not self._restored:
-                await anyio.sleep_until(self._settled_at)
+                while await self._may_still_write():
+                    await anyio.sleep(_POLL_SECONDS)
                 await self._collect(NO_CALL)
 
     async def restore(self, effects: Sequence[Effect]) -> bool:

@@ -19,6 +19,8 @@ select (select schema_version from pragma_schema_version) - count(sql) - ?,
        count(*) filter (where sql like 'create unique%'),
        count(*) filter (where name glob '{_TRIGGER}*')
 from sqlite_master"""
+_DEFINITIONS = f"""
+select tbl_name, sql from sqlite_master where name not glob 'sqlite_*' and name not glob '{_TRIGGER}*' order by name"""
 
 
 def install(connection: apsw.Connection, layouts: Mapping[str, Layout]) -> frozenset[str]:
@@ -79,6 +81,14 @@ def _triggers(connection: apsw.Connection, layout: Layout) -> Iterator[str]:
 
 def _same_values(index: Sequence[Any]) -> str:
     return " and ".join(f"other.{quoted(c)} = new.{quoted(c)} collate {quoted(collation)}" for c, collation in index)
+
+
+def read_definitions(connection: sqlite3.Connection) -> dict[str, list[str]]:
+    """The SQL that made each table or view, with that of its own indexes and triggers."""
+    definitions: dict[str, list[str]] = {}
+    for table, sql in connection.execute(_DEFINITIONS):
+        definitions.setdefault(table, []).append(sql)
+    return definitions
 
 
 class LogReader:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import anyio
 
@@ -63,6 +64,8 @@ class ServerProcess:
         self.environment = inherited | {name: _filled(value, values) for name, value in settings.env.items()}
         self.log = log
         self._secrets = likely_secrets(settings.pass_env, [database_url])
+        given = unquote(" ".join([database_url, *(inherited[name] for name in settings.pass_env)]))
+        self._own_secrets = [secret for secret in self._secrets if unquote(secret) in given]
         self._lifeline, self._logged, self._ended = lifeline, bytearray(), anyio.Event()
 
     @property
@@ -70,7 +73,8 @@ class ServerProcess:
         return self._ended.is_set()
 
     def redacted(self, text: str) -> str:
-        return redact(text, [secret for secret in self._secrets if secret in text])
+        """For a result. A secret that it was not given is there only by chance, as an ordinary word."""
+        return redact(text, self._own_secrets)
 
     async def read_log(self) -> None:
         try:
@@ -92,7 +96,7 @@ class ServerProcess:
     async def failure(self, what: str) -> ServerError:
         """End it, and say what went wrong, with the last of its log."""
         await self.end()
-        logged = self.redacted(self._logged.decode(errors="replace"))[-_SHOWN_CHARS:]
+        logged = redact(self._logged.decode(errors="replace"), self._secrets)[-_SHOWN_CHARS:]
         return ServerError(f"The server {what}. Its log ends:\n{logged}")
 
 

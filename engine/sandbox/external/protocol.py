@@ -29,6 +29,9 @@ class TrialDatabase(Protocol):
     async def effects(self, call: int) -> list[Effect]:
         """What any client has committed since this was last asked, marked with this call's number."""
 
+    async def is_being_written(self) -> bool:
+        """Whether a client has begun to write, and has not yet committed or rolled back."""
+
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         """The invariants that the present state breaks."""
 

@@ -24,11 +24,13 @@ from engine.records.values import derive_seed, digest
 from engine.sandbox import invariants
 from engine.sandbox.database import Database
 from engine.sandbox.external import change_log
-from engine.sandbox.external.change_log import LogReader, Place
+from engine.sandbox.external.change_log import LogReader, Place, read_definitions
+from engine.sandbox.external.definitions import definition_effects
 from engine.sandbox.external.protocol import SQLITE_URL, Rows
 from engine.sandbox.image import decoded, without_wal
 from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone, MemoryVfs, Pages
+from engine.sandbox.protocol import DEFINITION
 from engine.sandbox.running_call import RunningCall
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.sqlite import SqliteBackend, SqliteTemplate
@@ -75,24 +77,26 @@ class SqliteFile:
 
     async def reset(self, rows: Rows, seed: int) -> None:
         self._start, self._seed = self._source.start_of(rows), seed
-        self._log = await anyio.to_thread.run_sync(self._begin, self._start.pages)
+        await anyio.to_thread.run_sync(self._begin, self._start.pages)
         self._read_whole = set(self._start.uncovered)
         self._current: dict[Place, list[Keyed]] = {}  # as last read
         self._effects: list[Effect] = []
 
-    def _begin(self, pages: Pages) -> LogReader:
+    def _begin(self, pages: Pages) -> None:
         if not self._path.exists():
             _save(pages, self._path)
         else:
             with self._connect() as connection:
                 self._overwrite(connection, pages)
         with self._connect() as connection:
-            return LogReader(connection, self._data.layouts)
+            self._log, self._definitions = LogReader(connection, self._data.layouts), read_definitions(connection)
 
-    def _connect(self) -> "closing[Any]":
+    def _connect(self, lock_seconds: float = _LOCK_SECONDS) -> "closing[Any]":
         """Each use has a connection of its own, so that a client is free to change the journal mode."""
         uri = f"{self._path.as_uri()}?mode=rw"
-        return closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None))
+        connection = sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None)
+        connection.text_factory = lambda text: text.decode(errors="backslashreplace")  # a client may store any bytes
+        return closing(connection)
 
     def _overwrite(self, connection: sqlite3.Connection, pages: Pages) -> None:
         """Through SQLite, so that connected clients see the new contents."""
@@ -104,7 +108,8 @@ class SqliteFile:
         copy.unlink()
 
     async def effects(self, call: int) -> list[Effect]:
-        now = await anyio.to_thread.run_sync(self._read_touched)
+        defined = self._definitions
+        now, self._definitions = await anyio.to_thread.run_sync(self._read_touched)
         before = self._current | self._start.template.originals([p for p in now if p not in self._current])
         tables: dict[str, tuple[list[Keyed], list[Keyed]]] = {}
         for place, rows in now.items():
@@ -117,9 +122,10 @@ class SqliteFile:
         found = [effect for table, (old, new) in tables.items() for effect in diff_keyed(table, old, new, call)]
         self._current |= now
         self._effects += found
-        return found
+        return definition_effects(defined, self._definitions, call) + found
 
-    def _read_touched(self) -> dict[Place, list[Keyed]]:
+    def _read_touched(self) -> tuple[dict[Place, list[Keyed]], dict[str, list[str]]]:
+        """The rows that may have changed, and the definitions. A table that has lost a column counts as empty."""
         layouts = self._data.layouts
         with self._connect() as connection:
             connection.execute("begin")
@@ -127,8 +133,17 @@ class SqliteFile:
                 self._read_whole = {name for name, layout in layouts.items() if layout.watched}
             places = [place for place in touched or () if place[0] not in self._read_whole]
             places += [(table, None) for table in sorted(self._read_whole)]
-            tables = {name for (name,) in connection.execute("select name from sqlite_master where type = 'table'")}
-            return {(t, at): layouts[t].read(connection, at) if t in tables else [] for t, at in places}
+            gone = {table for table in self._read_whole if not _has_columns(connection, layouts[table])}
+            rows = {(t, at): [] if t in gone else layouts[t].read(connection, at) for t, at in places}
+            return rows, read_definitions(connection)
+
+    async def is_being_written(self) -> bool:
+        with self._connect(lock_seconds=0) as connection:
+            try:
+                connection.execute("begin immediate")
+            except sqlite3.OperationalError:
+                return True
+        return False
 
     def _with_effects(self, table: str, first: Sequence[Keyed]) -> list[Keyed]:
         """A whole table as it was last known, when only some of its rows have been read so far."""
@@ -185,11 +200,16 @@ class SqliteFile:
     async def restore(self, effects: Sequence[Effect]) -> None:
         pages = self._start.pages.copy()
         with closing(self._data.clone(pages)) as clone:
-            _write_effects(clone, self._data.layouts, net(effects))
-        self._log = await anyio.to_thread.run_sync(self._begin, pages)
+            _write_effects(clone, self._data.layouts, [e for e in net(effects) if DEFINITION not in e.row])
+        await anyio.to_thread.run_sync(self._begin, pages)
 
     async def close(self) -> None:
         self._folder.cleanup()
+
+
+def _has_columns(connection: sqlite3.Connection, layout: Layout) -> bool:
+    present = {name for (name,) in connection.execute("select name from pragma_table_xinfo(?)", (layout.name,))}
+    return present.issuperset(layout.table.columns)
 
 
 def _write_effects(clone: Clone, layouts: Mapping[str, Layout], effects: Sequence[Effect]) -> None:

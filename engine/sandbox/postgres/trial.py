@@ -11,6 +11,7 @@ from engine.grading.effects import after, before
 from engine.grading.expectation import Invariant
 from engine.records.transcript import Effect
 from engine.records.trial import Finding
+from engine.sandbox.external.definitions import definition_effect, definition_effects
 from engine.sandbox.external.protocol import Rows
 from engine.sandbox.postgres.changes import Changes, by_table, read_definitions, take_changes
 from engine.sandbox.postgres.connection import CallConnection
@@ -21,15 +22,17 @@ from engine.sandbox.postgres.rows import add_rows
 from engine.sandbox.postgres.server import SPELLING
 from engine.sandbox.postgres.template import Template
 from engine.sandbox.postgres.values import as_text
+from engine.sandbox.protocol import DEFINITION
 from engine.sandbox.snapshot import diff
-
-DEFINITION = "(definition)"
-"""The field of an effect which says that a table was made, altered or dropped. No task can expect one."""
 
 _LOCK_SECONDS = 30
 _END_TRANSACTIONS = """
 select pg_terminate_backend(pid) from pg_stat_activity
 where datname = current_database() and backend_type = 'client backend' and state <> 'idle' and pid <> pg_backend_pid()
+"""
+_WRITERS = """
+select 1 from pg_stat_activity
+where datname = current_database() and backend_xid is not null and backend_type = 'client backend'
 """
 
 
@@ -56,6 +59,9 @@ class PostgresTrial:
 
     async def effects(self, call: int) -> list[Effect]:
         return await run_sync(self._effects, call)
+
+    async def is_being_written(self) -> bool:
+        return (await run_sync(self._connection.execute, _WRITERS)).fetchone() is not None
 
     async def violations(self, invariants: Sequence[Invariant]) -> list[Finding]:
         found = [await run_sync(violation, self._connection, self._structure.values, rule) for rule in invariants]
@@ -102,7 +108,7 @@ class PostgresTrial:
             changes = take_changes(self._connection)
         except psycopg.errors.UndefinedTable:  # a client dropped the log, so it can't be known what else it did
             self._is_altered = True
-            return [*effects, _definition_effect("the log of changes", "dropped", call)]
+            return [*effects, definition_effect("the log of changes", "dropped", call)]
         self._since_template.update(changes)
         tables, values = self._structure.tables, self._structure.values
         old, new = (
@@ -115,11 +121,7 @@ class PostgresTrial:
         old, new = self._definitions, read_definitions(self._connection)
         self._definitions = new
         self._is_altered |= old != new
-        effects = [_definition_effect(name, "dropped", call) for name in old if name not in new]
-        for name in new:
-            if new[name] != old.get(name):
-                effects.append(_definition_effect(name, "altered" if name in old else "created", call))
-        return effects
+        return definition_effects(old, new, call)
 
     def _reset(self, rows: Rows, seed: int) -> None:
         self._disconnect_calls()
@@ -163,7 +165,3 @@ class PostgresTrial:
         if self._calls:
             self._calls.disconnect()
         self._calls = None
-
-
-def _definition_effect(table: str, change: str, call: int) -> Effect:
-    return Effect(table, "update", {}, {DEFINITION: change}, {DEFINITION: "as it was"}, call)

@@ -21,6 +21,12 @@ def later(statement):
     threading.Timer(0.05, run, [statement]).start()
 
 
+def begin(statement):
+    db = sqlite3.connect(os.environ["DB"], check_same_thread=False)
+    db.execute(statement)
+    threading.Timer(float(os.environ["COMMIT_AFTER"]), db.commit).start()
+
+
 def about(_):
     child = subprocess.Popen(["sleep", "600"], start_new_session=True)
     return {"pids": [os.getpid(), child.pid], "environment": dict(os.environ)}
@@ -31,7 +37,7 @@ def die(words):
     os._exit(3)
 
 
-TOOLS = {"run": run, "later": later, "about": about, "die": die, "hang": lambda _: time.sleep(600)}
+TOOLS = {"run": run, "later": later, "begin": begin, "about": about, "die": die, "hang": lambda _: time.sleep(600)}
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string", "default": ""}}}
 
 

@@ -82,6 +82,14 @@ def test_validate_proves_a_task_by_its_sql(desk):
     assert "tickets[2]" in desk.out
 
 
+def test_a_new_table_fails_the_trial_and_is_not_drafted(desk):
+    desk.edit("tasks/desk/hold.toml", "update tickets set status = 'hold' where id = 1", "create table copy (n)")
+    assert campaign(desk, "right").cli("validate", desk.campaign) == 1
+    assert "created" in desk.out
+    desk.cli("draft", desk.campaign, "desk/hold")
+    assert "nothing to draft" in desk.err
+
+
 def test_a_regrade_checks_a_new_invariant_on_the_state_that_was_left(desk):
     assert campaign(desk, "right").run() == 0
     desk.edit("backends/desk/backend.toml", "true\n", "true\n" + NEVER.format("hold"))

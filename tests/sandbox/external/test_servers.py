@@ -1,5 +1,7 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -90,35 +92,90 @@ async def test_a_write_that_follows_the_answer_belongs_to_its_call(load):
 
 
 async def test_the_final_state_is_read_once_the_server_has_settled(load):
-    sandbox = await load(settle=2, writes=[]).template({}).open(0)
+    sandbox = await load(settle=1, writes=[]).template({}).open(0)
     await call(sandbox, "later", 1, text=SOLVE)
     await sandbox.read_state()
     assert [effect.row["status"] for effect in sandbox.effects] == ["solved"]
     await sandbox.close()
 
 
+@pytest.mark.parametrize("writes", [["begin"], []])
+async def test_a_commit_that_takes_longer_than_settling_is_awaited(load, writes):
+    sandbox = await load(env=ENV | {"COMMIT_AFTER": "0.2"}, writes=writes).template({}).open(0)
+    await call(sandbox, "begin", 1, text=SOLVE)
+    await sandbox.read_state()
+    await sandbox.close()
+    assert [effect.call for effect in sandbox.effects] == [1 if writes else 0]
+
+
+async def test_a_server_that_left_a_transaction_open_is_not_reused(load):
+    template = load(env=ENV | {"COMMIT_AFTER": "600"}, writes=[], reuse=True).template({})
+    for _ in range(2):
+        sandbox = await template.open(0)
+        assert await call(sandbox, "begin", 1, text=SOLVE) is None
+        await sandbox.close()
+
+
+async def finished_trial(template):
+    """Its server's process and database."""
+    sandbox = await template.open(0)
+    about = await call(sandbox, "about", 1)
+    await sandbox.close()
+    return about["pids"][0], about["environment"]["DB"]
+
+
+def write_late(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(SOLVE)
+
+
+async def test_a_write_after_grading_is_reported_and_ends_reuse(load, capsys):
+    template = load(reuse=True).template({})
+    first, path = await finished_trial(template)
+    write_late(path)
+    (second, _), (third, _) = await finished_trial(template), await finished_trial(template)
+    assert len({first, second, third}) == 3
+    assert "wrote to tickets[1] after its trial was graded" in capsys.readouterr().err
+
+
+async def test_a_write_before_the_first_call_is_not_blamed_on_the_agent(load):
+    template = load(reuse=True).template({})
+    _, path = await finished_trial(template)
+    sandbox = await template.open(0)
+    write_late(path)
+    with pytest.raises(ServerError, match=r"wrote to tickets\[1\] before any call"):
+        await call(sandbox, "about", 1)
+    await sandbox.close()
+
+
 async def test_it_is_given_only_the_variables_that_are_named_and_no_result_holds_them(load, monkeypatch):
-    monkeypatch.setenv("MODEL_API_KEY", "not-for-the-server")
+    monkeypatch.setenv("MODEL_API_KEY", "password")
     monkeypatch.setenv("PAYMENTS", "a-long-test-value")
     sandbox = await load(pass_env=["PAYMENTS"]).template({}).open(0)
     environment = (await call(sandbox, "about", 1))["environment"]
+    echoed = await call(sandbox, "run", 2, text="select 'reset my password'")
     await sandbox.close()
     assert "MODEL_API_KEY" not in environment
     assert environment["PAYMENTS"] == "[secret]"
+    assert echoed == [["reset my password"]]
 
 
 def test_tools_are_chosen_and_marked_and_that_is_pinned(load):
-    backend = load(exclude=["die", "h*"], writes=["run"], irreversible=["later"])
+    backend = load(exclude=["begin", "die", "h*"], writes=["run"], irreversible=["later"])
     marks = {name: (tool.writes, tool.irreversible) for name, tool in backend.tools.items()}
     assert marks == {"about": (False, False), "later": (True, True), "run": (True, False)}
     assert backend.as_read("run", {}) == {"text": ""}
     assert load(tools=["run"]).digest == load(tools=["run"], reuse=True).digest != backend.digest
 
 
-def test_what_a_server_writes_as_it_starts_must_be_ignored(load):
+async def test_what_a_server_writes_as_it_starts_must_be_ignored_and_is_there_in_every_trial(load):
     with pytest.raises(InputError, match=r"wrote to tickets\[1\] as it started"):
         load(env=ENV | {"AT_START": SOLVE})
-    assert load(top={"ignore": ["tickets.status"]}, env=ENV | {"AT_START": SOLVE}).tools
+    template = load(top={"ignore": ["tickets.status"]}, env=ENV | {"AT_START": SOLVE}, reuse=True).template({})
+    for _ in range(2):
+        sandbox = await template.open(0)
+        assert await call(sandbox, "run", 1, text="select status from tickets") == [["solved"]]
+        await sandbox.close()
 
 
 @pytest.mark.parametrize(
@@ -129,6 +186,7 @@ def test_what_a_server_writes_as_it_starts_must_be_ignored(load):
         ("mcp", {"writes": ["rnu"]}, 'writes names "rnu".*Did you mean "run"'),
         ("mcp", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
         ("openapi", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
+        ("mcp", {"env": ENV | {"AT_START": "create table audit (line)"}}, "created the table audit as it started"),
         ("openapi", {"env": {"DB": "{database_path}"}}, "where to listen"),
         ("openapi", {"spec": "/spec"}, "has no JSON at /spec"),
     ],

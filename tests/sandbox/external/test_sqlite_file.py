@@ -97,7 +97,7 @@ async def test_only_the_touched_rows_are_read_even_after_a_call_or_a_new_table(t
     await call(sandbox, "sql", 1, statements=["update t set n = 1 where id = 2"])
     write(sandbox, "create table cache (n); update t set n = 2 where id = 2")
     await sandbox.read_state()
-    assert [(effect.was, effect.call) for effect in sandbox.effects] == [({"n": 0}, 1), ({"n": 1}, 0)]
+    assert [(e.was, e.call) for e in sandbox.effects if e.table == "t"] == [({"n": 0}, 1), ({"n": 1}, 0)]
     assert set(locators) == {2}
 
 
@@ -105,10 +105,36 @@ async def test_a_dropped_table_is_its_rows_deleted(backend):
     sandbox = await backend.template({}).open(0)
     write(sandbox, "drop table pairs")
     await sandbox.read_state()
-    assert [(effect.op, effect.place) for effect in sandbox.effects] == [
+    assert [(effect.op, effect.place) for effect in sandbox.effects[1:]] == [
         ("delete", "pairs[1, 1]"),
         ("delete", "pairs[1, 2]"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("sql", "changes"),
+    [
+        ("create table copy as select * from people", [("copy", "created")]),
+        ("alter table notes add column author", [("notes", "altered")]),
+        ("alter table pairs rename column a to c", [("pairs", "altered")]),
+        ("drop trigger noted", [("codes", "altered")]),
+        ("drop table tags", [("tags", "dropped")]),
+        ("vacuum; analyze", []),
+    ],
+)
+async def test_a_change_to_the_schema_is_an_effect(backend, sql, changes):
+    sandbox = await backend.template({}).open(0)
+    write(sandbox, sql)
+    await sandbox.read_state()
+    await sandbox.read_state()
+    assert [(e.table, e.row["(definition)"]) for e in sandbox.effects if not e.key] == changes
+
+
+async def test_text_that_is_not_utf8_is_an_effect_like_any_other(backend):
+    sandbox = await backend.template({}).open(0)
+    write(sandbox, "update people set email = cast(x'e9' as text) where id = 1")
+    await sandbox.read_state()
+    assert [effect.row["email"] for effect in sandbox.effects] == [r"\xe9"]
 
 
 async def test_what_is_not_committed_is_no_effect_and_holds_nothing_up(backend):

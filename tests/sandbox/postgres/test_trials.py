@@ -260,6 +260,16 @@ async def test_a_change_that_triggers_cannot_see_fails_the_trial(sandbox, backen
     assert await call(sandbox, "sql", statement="table kinds") == []
 
 
+async def test_a_write_that_is_not_yet_committed_can_be_awaited(sandbox):
+    database = sandbox._database
+    with psycopg.connect(database.url) as client:
+        client.execute("select 1")
+        assert not await database.is_being_written()
+        client.execute("delete from tags")
+        assert await database.is_being_written()
+    assert not await database.is_being_written()
+
+
 async def test_invariants_and_python_checks_read_the_state(backend):
     rules = [Invariant("owned", "select id from orders where person is null;"), Invariant("x", "select where false")]
     async with trial_of(backend, {"people": [{"name": "Cy"}]}) as sandbox:
