@@ -5,32 +5,81 @@ On the engine's loop, a synchronous SDK would wait for ever for a server that it
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine, Mapping
-from contextlib import ExitStack, asynccontextmanager
-from contextvars import ContextVar
-from time import monotonic
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import anyio
 
+from engine.agents.stoppable import stoppable
 from engine.errors import ModelStopped, Stuck
 from engine.mcp.episode import RemoteEpisode, open_remote
 from engine.models.settings import Price
 from engine.records.spend import Spend
 from engine.sandbox.protocol import ToolResult
 from engine.trial.conversation import Conversation
-from engine.trial.episode import AgentFunction, Episode
-from engine.trial.strays import STRAYS, as_error
-from engine.trial.supervisor import SUPERVISOR
+from engine.trial.episode import Episode
+from engine.trial.supervisor import NAMED_AFTER_SECONDS, SUPERVISOR, Supervisor, interrupt, thread_frames
 
 T = TypeVar("T")
+_Function = Callable[[Episode], Coroutine[Any, Any, str | None]]
 
 STUCK_SECONDS = 10.0
-"""How long the code of a trial that has ended may go on blocking the loop."""
+"""How long a task that a finished trial left may block the loop, and how long code may take to obey an interruption."""
 
+_CLEAN_UP_SECONDS = 1.0  # for which a cancelled agent may block it
 _TICK_SECONDS = 0.05
-_TRIAL: ContextVar[Conversation | None] = ContextVar("trial", default=None)
+
+
+class _Work:
+    """One run of an agent's function, as the engine's loop sees it."""
+
+    _task: "asyncio.Task[str | None]"
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, function: _Function, episode: Episode) -> None:
+        self.settled = anyio.Event()  # it has finished, or it never will
+        self._loop, self._engine_loop = loop, asyncio.get_running_loop()
+        self._finished = False
+        loop.call_soon_threadsafe(self._start, function, episode)
+
+    async def result(self) -> str | None:
+        try:
+            await self.settled.wait()
+        finally:
+            if not self._finished:
+                self._loop.call_soon_threadsafe(self._cancel)
+        if not self._finished:
+            raise ModelStopped(
+                "The agent's code blocks the event loop of its trials, and can't be ended. "
+                "Give that call a timeout or send it to a thread, then resume."
+            )
+        return self._task.result()
+
+    def _start(self, function: _Function, episode: Episode) -> None:
+        async def work() -> str | None:
+            return await stoppable(function(episode))
+
+        self._task = self._loop.create_task(work())
+        self._task.add_done_callback(self._finish)
+
+    def _cancel(self) -> None:
+        self._task.cancel()
+
+    def _finish(self, task: "asyncio.Task[str | None]") -> None:
+        self._finished = True
+        if not task.cancelled():
+            task.exception()  # or asyncio would log the crash of an agent that had just run out of time
+        with suppress(RuntimeError):  # the engine's loop has closed
+            self._engine_loop.call_soon_threadsafe(self.settled.set)
+
+
+@dataclass
+class _Trial:
+    conversation: Conversation
+    work: _Work | None = None
+    over: bool = False  # and its code has yet to stop
 
 
 class AgentLoop:
@@ -40,9 +89,9 @@ class AgentLoop:
         self._loop = asyncio.new_event_loop()
         self._loop.set_task_factory(self._new_task)
         self._thread = threading.Thread(target=self._serve, name="agents", daemon=True)
-        self._blocker: Conversation | None = None
-        self._owners: WeakKeyDictionary[asyncio.Future[Any], Conversation | None] = WeakKeyDictionary()
-        self._trials: dict[Conversation, anyio.CancelScope] = {}
+        self._closing = False
+        self._owners: WeakKeyDictionary[asyncio.Future[Any], Supervisor | None] = WeakKeyDictionary()
+        self._trials: dict[Supervisor | None, _Trial] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -53,69 +102,95 @@ class AgentLoop:
                 yield
                 group.cancel_scope.cancel()
         finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._loop.call_soon_threadsafe(self._close)
             await anyio.to_thread.run_sync(self._thread.join, 1)
 
-    async def run(self, function: AgentFunction, conversation: Conversation, price: Price | None) -> str | None:
-        _TRIAL.set(conversation)
-        async with open_remote(conversation) as remote:
-            work = _work(function, _EpisodeFromThread(remote, price))
-            with anyio.CancelScope() as self._trials[conversation]:
-                try:
-                    return await _on_loop(self._loop, work)
-                finally:
-                    del self._trials[conversation]
-                    self._end_if_stuck(conversation)
-            raise ModelStopped(
-                "The code of a trial that has ended still blocks the event loop. Send blocking work to a thread."
-            )
+    @asynccontextmanager
+    async def trial(self, conversation: Conversation) -> AsyncIterator[None]:
+        """`run` is called inside this. Leaving it waits for the agent to stop, so that it writes nothing afterwards."""
+        trial = self._trials[SUPERVISOR.get()] = _Trial(conversation)
+        try:
+            yield
+        finally:
+            trial.over = True
+            try:
+                if trial.work:
+                    with conversation.clock.paused():
+                        await trial.work.settled.wait()
+            finally:
+                del self._trials[SUPERVISOR.get()]
 
-    def _end_if_stuck(self, conversation: Conversation) -> None:
-        supervisor, thread = SUPERVISOR.get(), self._thread.ident
-        assert supervisor and thread
-        if conversation.ending == "time_limit" and conversation is self._blocker is self._running_trial():
-            supervisor.end_thread(thread, "has blocked its other trials, and is out of time")
-
-    def _running_trial(self) -> Conversation | None:
-        task = asyncio.current_task(self._loop)
-        return self._owners.get(task) if task else None
+    async def run(self, function: _Function, price: Price | None) -> str | None:
+        trial = self._trials[SUPERVISOR.get()]
+        async with open_remote(trial.conversation) as remote:
+            trial.work = _Work(self._loop, function, _EpisodeFromThread(remote, price))
+            return await trial.work.result()
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):  # on leaving, it cancels the tasks that are left
-            self._loop.run_forever()
+            while not self._closing:
+                with suppress(SystemExit, Stuck):  # whoever awaits the task that raised it gets it too
+                    self._loop.run_forever()
+
+    def _close(self) -> None:
+        self._closing = True
+        self._loop.stop()
 
     def _new_task(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> "asyncio.Task[Any]":
         task = asyncio.Task(coroutine, loop=loop, **options)
-        self._owners[task] = _TRIAL.get()
+        self._owners[task] = SUPERVISOR.get()
         return task
 
     async def _watch(self) -> None:
-        """While one trial blocks the loop, the others' clocks are paused."""
         while True:
-            self._blocker, free = None, threading.Event()
+            free = threading.Event()
             self._loop.call_soon_threadsafe(free.set)
             await anyio.sleep(_TICK_SECONDS)
-            stuck_at = monotonic() + STUCK_SECONDS
-            while not free.is_set():
-                self._blocker = self._running_trial()
-                if self._blocker in self._trials:
-                    stuck_at = monotonic() + STUCK_SECONDS
-                with ExitStack() as pauses:
-                    for conversation, scope in self._trials.items():
-                        if monotonic() > stuck_at:
-                            scope.cancel()
-                        elif conversation is not self._blocker:
-                            pauses.enter_context(conversation.clock.paused())
-                    await anyio.sleep(_TICK_SECONDS)
+            if not free.is_set():
+                while not free.is_set() or asyncio.current_task(self._loop):
+                    await self._watch_task(asyncio.current_task(self._loop), free)
 
+    async def _watch_task(self, task: "asyncio.Task[Any] | None", free: threading.Event) -> None:
+        """For as long as this task, or a callback, holds the loop. Time goes by ticks, which a suspension stops."""
+        owner, thread = self._owners.get(task) if task else None, self._thread.ident
+        assert thread
+        held = overdue = 0.0
+        warned = ended = False
+        while asyncio.current_task(self._loop) is task and (task or not free.is_set()):
+            trial = self._trials.get(owner)
+            if owner and trial and not trial.over:
+                held = held + _TICK_SECONDS if trial.conversation.clock.running else 0.0
+                if held > NAMED_AFTER_SECONDS and not warned:
+                    warned = True
+                    what = f"has blocked its other trials for {held:.0f} s. Slow code belongs in a thread"
+                    owner.name(what, thread_frames(thread), "The agent")
+            else:
+                overdue += _TICK_SECONDS
+                patience = _CLEAN_UP_SECONDS if trial else STUCK_SECONDS
+                if overdue > patience:
+                    frames = thread_frames(thread)
+                    interrupt(thread)  # before printing, during which the loop could go on to another task
+                    if owner and not ended:
+                        owner.name(
+                            "blocks its other trials although its own is over, and is ended", frames, "The agent"
+                        )
+                    ended = True
+                if overdue > patience + STUCK_SECONDS:
+                    self._give_up()
+            await self._tick(owner)
 
-async def _work(function: AgentFunction, episode: Episode) -> str | None:
-    try:
-        return await function(episode)
-    except STRAYS as stray:
-        raise as_error(stray) from stray
-    except Stuck:
-        return None
+    async def _tick(self, blocker: Supervisor | None) -> None:
+        """The other trials' clocks stand still."""
+        with ExitStack() as pauses:
+            for owner, trial in self._trials.items():
+                if owner is not blocker:
+                    pauses.enter_context(trial.conversation.clock.paused())
+            await anyio.sleep(_TICK_SECONDS)
+
+    def _give_up(self) -> None:
+        for trial in self._trials.values():
+            if trial.work:
+                trial.work.settled.set()
 
 
 class _EpisodeFromThread(Episode):

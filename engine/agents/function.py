@@ -1,7 +1,7 @@
 """An agent that is an async Python function of an episode."""
 
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from inspect import iscoroutinefunction
 from typing import Any
@@ -46,9 +46,13 @@ class FunctionAgent(ProxiedAgent):
         async with self._loop.running(), self.listening(providers):
             yield
 
+    async def act(self, conversation: Conversation) -> None:
+        async with self._loop.trial(conversation) if self.model else nullcontext():
+            await super().act(conversation)
+
     async def work(self, conversation: Conversation) -> str | None:
         if self.model:
-            return await self._loop.run(self._function, conversation, self.price)
+            return await self._loop.run(self._call, self.price)
         return await stoppable(self._call(Episode(conversation, self.price)))
 
     async def _call(self, episode: Episode) -> str | None:

@@ -30,7 +30,7 @@ async def stoppable(coroutine: Coroutine[Any, Any, T]) -> T:
                 if task.cancel():
                     await asyncio.wait([task], timeout=_TRY_SECONDS)
         if not task.done():
-            supervisor.name("ignores its cancellation, and is ended", awaited_frames(coroutine))
+            supervisor.name("ignores its cancellation, and is ended", awaited_frames(coroutine), "The agent")
             _given_up.add(coroutine)
             task.cancel()
         elif not task.cancelled():

@@ -31,6 +31,8 @@ class Supervisor:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation: Conversation | None = conversation  # only while it runs: a context can outlive a trial
         self.innermost = self._task = asyncio.current_task()  # the task to ask for a stack
+        meter = conversation.meter
+        self._trial = meter.task, meter.model, meter.repeat
         self._error: Stuck | None = None
         self._cancellations = 0
         self._named = False
@@ -70,21 +72,16 @@ class Supervisor:
         if in_a_row >= NAMED_AFTER_SECONDS and not self._named:
             self.name(f"{what}. Slow code belongs in a thread", _outer_frames(frame))
 
-    def name(self, what: str, frames: Iterable[FrameType]) -> Stuck:
+    def name(self, what: str, frames: Iterable[FrameType], culprit: str = "") -> Stuck:
         """Tell the user what is stuck, and where. The frames go from the outermost."""
-        conversation = self.conversation
-        assert conversation
+        culprit = culprit or _culprit(self.conversation)
         stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in list(frames)[-_SHOWN_FRAMES:])
-        message = without_secrets(f"{_culprit(conversation)} {what}:\n{''.join(stack.format()).rstrip()}")
-        meter, self._named = conversation.meter, True
+        message = without_secrets(f"{culprit} {what}:\n{''.join(stack.format()).rstrip()}")
+        task, model, repeat = self._trial
+        self._named = True
         with contextlib.suppress(RuntimeError):  # the stuck code may itself be printing
-            say(f"{meter.task}   {meter.model} #{meter.repeat}: {message}")
+            say(f"{task}   {model} #{repeat}: {message}")
         return Stuck(message)
-
-    def end_thread(self, thread: int, what: str) -> None:
-        """End this trial's code, which is running in that thread."""
-        self.name(what, _outer_frames(sys._current_frames().get(thread)))
-        _interrupt(thread)
 
     def _poll(self) -> None:
         conversation = self.conversation
@@ -108,7 +105,7 @@ class Supervisor:
         for thread, frame in sys._current_frames().items():
             if self._runs_in(frame):
                 frames = _outer_frames(frame)
-                _interrupt(thread)
+                interrupt(thread)
         self._error = self.name(f"has not returned after {self._waited:.0f} s, and is ended", frames)
 
     def _runs_in(self, frame: FrameType) -> bool:
@@ -124,7 +121,11 @@ def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
         coroutine = getattr(coroutine, "cr_await", None) or frame.f_locals.get("coroutine")
 
 
-def _interrupt(thread: int) -> None:
+def thread_frames(thread: int) -> list[FrameType]:
+    return _outer_frames(sys._current_frames().get(thread))
+
+
+def interrupt(thread: int) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
 
 
@@ -146,7 +147,8 @@ def _patience(conversation: Conversation) -> float:
     return max(patience, MOST_BLOCKING_SECONDS) if _is_opening(conversation) else patience
 
 
-def _culprit(conversation: Conversation) -> str:
+def _culprit(conversation: Conversation | None) -> str:
+    assert conversation
     if _is_agents_turn(conversation):
         return "The agent"
     if _is_opening(conversation):
