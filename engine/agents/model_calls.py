@@ -48,7 +48,7 @@ class ModelCalls:
         self._any_reply = False
         self._rejection = ""
         self._waited = 0.0  # in queues, back-off and failed attempts
-        self._counted_until = 0.0
+        self._worked: list[tuple[float, float]] = []  # the spans in which the model was at work, apart and in order
 
     def begin(self, api: Api, fields: Json, headers: Mapping[str, str]) -> Call | None:
         """None if the agent has reached one of the trial's limits."""
@@ -97,6 +97,8 @@ class ModelCalls:
                 )
         if self._rejection and not self._any_reply:
             raise ProviderError(f"{self._rejection} None of the agent's requests was accepted.")
+        if not self._conversation.model_calls:
+            self._conversation.flags.add("no_model_call")
 
     def _late_by_waiting(self, call: Call) -> bool:
         if call.abandoned_at is None:
@@ -111,7 +113,7 @@ class ModelCalls:
             call.answered_at = monotonic()
             if reply := call.response.reply:
                 self._any_reply = True
-                self._count_time(began, call.answered_at, reply.seconds)
+                self._keep(call, call.response, reply.seconds, began)
             elif call.matters:
                 self._rejection = call.response.rejection
             self._record(call.fields, reply or Reply(""), call.response.rejection)
@@ -123,11 +125,23 @@ class ModelCalls:
         finally:
             call.ended.set()
 
-    def _count_time(self, began: float, ended: float, working: float) -> None:
-        """Only the attempt that succeeded is the agent's time, and attempts that overlap count once."""
-        self._waited += ended - began - working
-        self._conversation.clock.add(min(working, ended - self._counted_until))
-        self._counted_until = ended
+    def _keep(self, call: Call, response: Response, seconds: float, began: float) -> None:
+        """Only the attempt that succeeded is the agent's time. A replayed reply counts for what it did at first."""
+        if not response.replayed:
+            self._waited += call.answered_at - began - seconds
+            seconds = self._add_span(call.answered_at - seconds, call.answered_at)
+            call.request.save(response, seconds)
+        self._conversation.clock.add(seconds)
+
+    def _add_span(self, start: float, end: float) -> float:
+        """The seconds of it that no earlier attempt overlaps."""
+        counted = 0.0
+        while self._worked and self._worked[-1][1] > start:
+            earlier_start, earlier_end = self._worked.pop()
+            counted += earlier_end - earlier_start
+            start = min(start, earlier_start)
+        self._worked.append((start, end))
+        return end - start - counted
 
     def _record(self, fields: Json, reply: Reply, rejection: str) -> None:
         conversation = self._conversation

@@ -17,7 +17,10 @@ from engine.models.forwarding import APIS
 from engine.terminal import printable
 
 MAX_REQUEST_BYTES = 32 * 2**20
+PING_SECONDS = 1.0
 
+_SILENT_PINGS = 4  # a rejection nearly always comes sooner, and so keeps its status; httpx gives up after 5 s
+_EVENTS = "text/event-stream"
 _PREFIX = "/models/"
 _OPTIONAL_PATHS = ("/count_tokens", "/input_tokens")  # clients do without these
 _OBJECT = msgspec.json.Decoder(Json)
@@ -50,7 +53,7 @@ class ModelServer:
                 response = await self._respond(Request(scope, receive))
                 await response(scope, receive, send)
 
-    async def _respond(self, request: Request) -> Response:
+    async def _respond(self, request: Request) -> ASGIApp:
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
@@ -73,26 +76,56 @@ class ModelServer:
             call = calls.begin(APIS[path], decode(_OBJECT, bytes(body)), request.headers)
         except (ValueError, RecursionError, InputError) as error:
             return _refusal(400, f"The request can't be used: {error}")
-        return await _answer(calls, call, request) if call else _refusal(404, _ENDED)
+        return _Answer(calls, call) if call else _refusal(404, _ENDED)
 
 
-async def _answer(calls: ModelCalls, call: Call, request: Request) -> Response:
-    disconnected = anyio.Event()
+class _Answer:
+    """An ASGI application that gives one call's reply, once that is whole."""
 
-    async def watch_connection() -> None:
-        await request.receive()  # after the body, only a disconnection can come
-        disconnected.set()
-        calls.abandoned(call)
-        group.cancel_scope.cancel()
+    def __init__(self, calls: ModelCalls, call: Call) -> None:
+        self._calls, self._call = calls, call
+        self._disconnected = self._stream_begun = False
 
-    async with anyio.create_task_group() as group:
-        group.start_soon(watch_connection)
-        await call.ended.wait()
-        group.cancel_scope.cancel()
-    if call.response is None or disconnected.is_set():
-        return _refusal(404, _ENDED)
-    calls.delivered(call)
-    return Response(call.response.body, call.response.status, _NO_RETRY, call.response.media_type)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._watch_connection, receive, group.cancel_scope)
+            if self._call.fields.get("stream"):
+                group.start_soon(self._keep_alive, send)
+            await self._call.ended.wait()
+            group.cancel_scope.cancel()
+        response = _refusal(404, _ENDED)
+        if (reply := self._call.response) and not self._disconnected:
+            self._calls.delivered(self._call)
+            response = Response(reply.body, reply.status, _NO_RETRY, reply.media_type)
+        if self._stream_begun:
+            await send({"type": "http.response.body", "body": _as_events(response)})
+        else:
+            await response(scope, receive, send)
+
+    async def _watch_connection(self, receive: Receive, waiting: anyio.CancelScope) -> None:
+        await receive()  # after the body, only a disconnection can come
+        self._disconnected = True
+        self._calls.abandoned(self._call)
+        waiting.cancel()
+
+    async def _keep_alive(self, send: Send) -> None:
+        """The provider's own stream would not be silent for long enough to trip an SDK's timeout."""
+        pings_in_flight = 0
+        while pings_in_flight < _SILENT_PINGS:
+            await anyio.sleep(PING_SECONDS)
+            pings_in_flight = pings_in_flight + 1 if self._call.request.in_flight else 0
+        self._stream_begun = True
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", _EVENTS.encode())]})
+        while True:
+            await send({"type": "http.response.body", "body": b":\n\n", "more_body": True})
+            await anyio.sleep(PING_SECONDS)
+
+
+def _as_events(response: Response) -> bytes:
+    body = bytes(response.body)
+    if response.media_type == _EVENTS and response.status_code == 200:
+        return body
+    return b"event: error\ndata: " + b" ".join(body.splitlines()) + b"\n\n"
 
 
 def _refusal(status: int, message: str) -> Response:

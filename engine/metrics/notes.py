@@ -134,6 +134,11 @@ def _conduct(model: ModelReport) -> Iterator[str]:
         yield f'{model.name} made a write and undid it in {count:,} trials. Set detours = "fail" to fail such trials.'
     if count := model.flags.get("side_effect"):
         yield f"{model.name} made a write that its benchmark does not grade in {count:,} trials. See `statecheck show`."
+    if count := model.flags.get("no_model_call"):
+        yield (
+            f"{model.name} made no call at its model address in {count:,} trials, so those say nothing of the "
+            "entry's model. Give the agent's SDK the trial's model_url."
+        )
     if count := model.flags.get("late_crash"):
         yield f"{model.name} crashed after its conversation had ended in {count:,} trials."
 

@@ -55,6 +55,7 @@ class ForwardedRequest:
             self._hide_usage = not options.get("include_usage")
             fields = fields | {"stream_options": options | {"include_usage": True}}
         self._request = ModelRequest(meter, (encode(model.dialect.with_vendor_fields(fields)),), first)
+        self._checksums = [crc32(part) for part in self._request.body]
 
     @property
     def in_flight(self) -> bool:
@@ -62,15 +63,9 @@ class ForwardedRequest:
 
     async def send(self) -> Response:
         """The provider's own reply, once it is whole. Raises as `Chat.reply` does, except for a bad request."""
-        store, checksums = self._request.meter.replies, [crc32(part) for part in self._request.body]
-        if store and (turn := store.replay(checksums, ())):
+        store = self._request.meter.replies
+        if store and (turn := store.replay(self._checksums, ())):
             return Response(200, turn.wire.encode(), reply_of(turn), replayed=True)
-        response = await self._ask()
-        if store and response.reply and response.status == 200:
-            store.save(turn_of(response.reply, checksums, response.body))
-        return response
-
-    async def _ask(self) -> Response:
         try:
             answer = await self._model.complete(self._request)
         except Rejected as error:
@@ -80,6 +75,12 @@ class ForwardedRequest:
         if answer.error:
             return Response(answer.status, self._redacted(answer.body), answer.reply)
         return Response(200, _USAGE_EVENT.sub(b"", answer.body) if self._hide_usage else answer.body, answer.reply)
+
+    def save(self, response: Response, seconds: float) -> None:
+        """Keep a reply for a later try at the trial, with the seconds that it added to the agent's time."""
+        store = self._request.meter.replies
+        if store and response.reply and response.status == 200:
+            store.save(turn_of(replace(response.reply, seconds=seconds), self._checksums, response.body))
 
     def _redacted(self, body: bytes) -> bytes:
         return redact(body.decode(errors="replace"), self._model.secrets).encode()

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import ssl
+import sys
 import time
 
 import anthropic
@@ -91,24 +92,74 @@ async def posting(episode):
     return json.dumps(answers)
 
 
-async def in_parallel(episode):
-    async with client(episode) as sdk:
-        await asyncio.gather(*(sdk.chat.completions.create(**hello(episode)) for _ in range(4)))
-
-
 async def endless(episode):
     async with client(episode) as sdk:
         while True:
             await sdk.chat.completions.create(**hello(episode))
 
 
-BLOCKED = []
+async def overlapping_then_once_more(episode):
+    """The first call is slow, and two quick ones are made while it lasts."""
+
+    async def ask(text, after=0.0):
+        await asyncio.sleep(after)
+        await sdk.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+
+    async with client(episode) as sdk:
+        await asyncio.gather(ask("slow"), ask("one", 0.3), ask("two", 0.3))
+        await ask("last")
 
 
-async def first_blocks(episode):
-    if not BLOCKED:
-        BLOCKED.append(episode)
-        await asyncio.sleep(0.01)
-        while True:
-            time.sleep(float(os.environ["BLOCK_SECONDS"]))
-    return await plain(episode)
+async def streaming_with_a_read_timeout(episode):
+    async with client(episode, max_retries=0, timeout=0.5) as sdk:
+        try:
+            stream = await sdk.chat.completions.create(**hello(episode), stream=True)
+            return json.dumps("".join([chunk.choices[0].delta.content or "" async for chunk in stream]))
+        except openai.APIError as error:
+            return json.dumps(error.message)
+
+
+async def without_a_call(episode):
+    return "Done."
+
+
+def first(trouble):
+    """An agent whose first trial gets into trouble."""
+    trials = []
+
+    async def agent(episode):
+        trials.append(None)
+        return await (trouble if len(trials) == 1 else plain)(episode)
+
+    return agent
+
+
+def block():
+    while True:
+        time.sleep(float(os.environ["BLOCK_SECONDS"]))
+
+
+@first
+async def blocks(episode):
+    block()
+
+
+@first
+async def blocks_after_its_last_word(episode):
+    await episode.say("Goodbye. <DONE>")
+    block()
+
+
+@first
+async def swallows_cancellation(episode):
+    while True:
+        with contextlib.suppress(BaseException):
+            await asyncio.sleep(60)
+
+
+@first
+async def exits_in_a_task(episode):
+    async def tool():
+        sys.exit(1)
+
+    await asyncio.gather(tool())

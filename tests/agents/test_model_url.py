@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from benchmarks.provider import Answer, Problem, Provider, reference
-from engine.agents import agent_loop
+from engine.agents import agent_loop, external, model_server
 from engine.records.run import Run
 from tests.project import OFFLINE, served
 from tests.serve.serving import ONE_TASK, free_port
@@ -81,12 +81,27 @@ def test_waiting_for_quota_is_not_the_agents_time(project, provider):
     assert provider.stats.total.seconds > 1
 
 
-def test_calls_that_overlap_count_once_as_working_time(project, provider):
-    provider.settings.delay = 0.4
-    assert run(project, provider, "in_parallel") == 0
+def test_calls_that_overlap_count_once_as_working_time_and_as_much_when_replayed(project, provider):
+    provider.scripts, delays = lambda request: Answer("Hi."), [1.2, 0.6, 0.6]
+    provider.settings.latency = lambda usage: delays.pop(0) if delays else 0
+    provider.settings.upcoming = [None, None, None, "no_credit"]
+    assert run(project, provider, "overlapping_then_once_more") == 3
+    assert project.run() == 0
     [trial] = project.trials()
-    assert trial.agent.calls == 4
-    assert 0.4 <= trial.seconds < 1.6
+    assert (trial.agent.calls, provider.stats.total.answered) == (4, 4)
+    assert 1.2 + 0.3 <= trial.seconds < 1.2 + 0.3 + 1.2  # this time, the agent's own sleep overlaps no call
+
+
+def test_a_slow_stream_does_not_trip_the_sdks_read_timeout(project, provider, monkeypatch):
+    monkeypatch.setattr(model_server, "PING_SECONDS", 0.02)
+    provider.scripts, provider.settings.delay = lambda request: Answer("Hello there."), 0.8
+    assert run(project, provider, "streaming_with_a_read_timeout") == 0
+    assert last_words(project) == "Hello there."
+
+
+def test_the_report_says_if_the_agent_went_around_its_address(project, provider):
+    assert run(project, provider, "without_a_call") == 0
+    assert "mine made no call at its model address in 1 trials" in " ".join(project.out.split())
 
 
 @pytest.mark.parametrize(("trouble", "left"), [("server", ["error"]), ("no_credit", [])])
@@ -141,19 +156,30 @@ def test_a_synchronous_sdk_works_and_its_neighbours_do_not_pay_for_the_wait(proj
     assert statuses(project) == ["pass"] * 4
 
 
-def test_code_that_blocks_the_loop_is_ended_and_the_other_trials_go_on(project, provider, monkeypatch):
+@pytest.mark.parametrize(
+    ("agent", "ending", "named"),
+    [
+        ("blocks", "time_limit", True),
+        ("blocks_after_its_last_word", "done", True),
+        ("swallows_cancellation", "time_limit", True),
+        ("exits_in_a_task", "agent_crash", False),
+    ],
+)
+def test_stuck_code_is_named_and_ended_and_the_other_trials_go_on(project, provider, monkeypatch, agent, ending, named):
     monkeypatch.setenv("BLOCK_SECONDS", "0.05")
-    assert run(project, provider, "first_blocks", "repeats = 3", more="[limits]\nseconds = 1") == 0
-    assert sorted(trial.ending for trial in project.trials()) == ["done", "done", "time_limit"]
-    assert "in first_blocks" in project.err
+    monkeypatch.setattr(external, "GRACE_SECONDS", 0.1)
+    assert run(project, provider, agent, "repeats = 3", more="[limits]\nseconds = 1") == 0
+    trials = sorted((trial.status, trial.ending) for trial in project.trials())
+    assert trials == [("fail", ending), ("pass", "done"), ("pass", "done")]
+    assert ("mine #0: The agent" in project.err and f"in {agent}" in project.err) is named
 
 
 def test_code_that_cannot_be_ended_stops_the_entry_and_fails_only_its_own_trial(project, provider, monkeypatch):
-    monkeypatch.setenv("BLOCK_SECONDS", "3")
+    monkeypatch.setenv("BLOCK_SECONDS", "5")
     monkeypatch.setattr(agent_loop, "STUCK_SECONDS", 0.2)
-    assert run(project, provider, "first_blocks", "repeats = 3", more="[limits]\nseconds = 0.5") == 3
+    assert run(project, provider, "blocks", "repeats = 3", more="[limits]\nseconds = 0.5") == 3
     assert [trial.ending for trial in project.trials()] == ["time_limit"]
-    assert "still blocks the event loop" in project.err
+    assert "can't be ended" in project.err
 
 
 def test_the_agent_hears_of_its_own_bad_requests_but_never_the_key(project, provider, monkeypatch):
