@@ -172,7 +172,7 @@ class AgentLoop:
                     interrupt(thread)  # before printing, during which the loop could go on to another task
                     if owner and not ended:
                         owner.name(
-                            "blocks its other trials although its own is over, and is ended", frames, "The agent"
+                            "blocks its other trials after its own, and is ended", frames, "The agent"
                         )
                     ended = True
                 if overdue > patience + STUCK_SECONDS:
