@@ -1,14 +1,12 @@
 """An existing app, run unchanged in this process: where its code is, and which file stands for the trial's clone."""
 
-import sqlite3
+import pkgutil
 import sys
-from contextlib import closing
-from contextvars import copy_context
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime
-from functools import cache, lru_cache
-from os import fsdecode
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from msgspec import Struct
 
@@ -16,13 +14,14 @@ from engine.errors import InputError
 from engine.files.text import read_text
 from engine.sandbox import frozen_clock
 from engine.sandbox.database import Database
-from engine.sandbox.dbapi import Connection, rebased
 from engine.sandbox.modules import import_file
 from engine.sandbox.pages import Clone
-from engine.sandbox.running_call import RunningCall, running_call
-from engine.sandbox.tool import Tool, parameters_of, tools_of
+from engine.sandbox.redirect import file_name, redirect
+from engine.sandbox.running_call import RunningCall, follow_into_thread_pools
+from engine.sandbox.tool import Tool, marked_in, parameters_of, tools_of
 
-_databases: set[str] = set()
+_homes: dict[str, Path] = {}
+"""The folder that each of the apps' top-level modules was imported from."""
 
 
 class App(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,7 +36,14 @@ class App(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def file_name(self) -> str | None:
-        return self.database and _file_name(self.database)
+        return self.database and file_name(self.database)
+
+    @contextmanager
+    def outside_a_trial(self, scratch: Clone, now: datetime) -> Iterator[None]:
+        """Its code has the frozen clock, and a clone that is then thrown away."""
+        with closing(scratch), RunningCall(scratch, now, self.file_name):
+            scratch.connection.execute("begin")
+            yield
 
 
 def app_in(folder: Path) -> App | None:
@@ -46,23 +52,57 @@ def app_in(folder: Path) -> App | None:
 
 
 def import_tools(app: App, folder: Path, code: str, scratch: Clone, now: datetime) -> dict[str, Tool]:
-    """While its code is imported, an app has the frozen clock and a clone that is then thrown away."""
-    with closing(scratch):
-        if app.path is not None:
-            _add_to_path(folder / app.path, folder)
-        if app.file_name:
-            _redirect_connect()
-            _databases.add(app.file_name)
-        frozen_clock.install()
-        scratch.connection.execute("begin")
-        with RunningCall(scratch, now, app.file_name):
-            tools = tools_of(import_file(folder / "tools.py", code), database_optional=True)
+    if app.file_name:
+        redirect(app.file_name)
+    frozen_clock.install()
+    follow_into_thread_pools()
+    with _importing_from(app.path, folder), app.outside_a_trial(scratch, now):
+        module = import_file(folder / "tools.py", code)
+        tools = tools_of(module, database_optional=True)
+    _check_names(module, folder)
     if app.database:
+        _check_django_database(app, folder)
         for each in tools.values():
             _check_first_parameter(each, folder)
-    if "sqlalchemy.orm" in sys.modules:
-        _keep_sessions_apart()
+    if "sqlalchemy" in sys.modules:
+        from engine.sandbox.alchemy import keep_trials_apart
+
+        keep_trials_apart()
     return tools
+
+
+@contextmanager
+def _importing_from(path: str | None, folder: Path) -> Iterator[None]:
+    """Python imports a name once, so a second app with a package of the same name would run the first one's code."""
+    if path is None:
+        yield
+        return
+    home = (folder / path).resolve()
+    if not home.is_dir():
+        raise InputError(f"{folder / 'backend.toml'}: app.path names {folder / path}, which is no folder.")
+    names = {module.name for module in pkgutil.iter_modules([str(home)])}
+    for name in sorted(names & sys.modules.keys()):
+        if _homes.get(name, home) != home:
+            raise InputError(
+                f'{folder / "backend.toml"}: "{name}" was already imported from {_homes[name]}, so the one in {home} '
+                "can't be. Run the two apps in separate campaigns."
+            )
+    if str(home) not in sys.path:
+        sys.path.insert(0, str(home))
+    new = names - sys.modules.keys()
+    yield
+    _homes.update(dict.fromkeys(new & sys.modules.keys(), home))
+
+
+def _check_names(module: ModuleType, folder: Path) -> None:
+    """An app may well have both `orders.get` and `users.get`."""
+    first: dict[str, object] = {}
+    for function in marked_in(module):
+        if first.setdefault(function.__name__, function) is not function:
+            raise InputError(
+                f'{folder / "tools.py"}: two tools are named "{function.__name__}", after their functions. '
+                "Wrap one in a function of another name."
+            )
 
 
 def _check_first_parameter(tool: Tool, folder: Path) -> None:
@@ -76,75 +116,16 @@ def _check_first_parameter(tool: Tool, folder: Path) -> None:
             )
 
 
+def _check_django_database(app: App, folder: Path) -> None:
+    if "django.db" in sys.modules and sys.modules["django.conf"].settings.configured:
+        vendor = sys.modules["django.db"].connection.vendor
+        if vendor not in ("sqlite", "unknown"):
+            raise InputError(
+                f"{folder / 'tools.py'}: Django's default database is {vendor}, and trials would write to it. "
+                f'Use settings in which it is the SQLite file "{app.file_name}".'
+            )
+
+
 def needs_threads() -> bool:
     """Django refuses to query on an event loop."""
     return "django.db" in sys.modules
-
-
-def _add_to_path(home: Path, folder: Path) -> None:
-    if not home.is_dir():
-        raise InputError(f"{folder / 'backend.toml'}: app.path names {home}, which is no folder.")
-    if str(home.resolve()) not in sys.path:
-        sys.path.insert(0, str(home.resolve()))
-
-
-@lru_cache(maxsize=64)
-def _file_name(database: str) -> str:
-    return Path(database.removeprefix("file:").partition("?")[0]).name
-
-
-@cache
-def _redirect_connect() -> None:
-    """For the rest of the process, so that not even a stray thread writes to an app's real file."""
-    real_connect = sqlite3.connect
-
-    def connect(database: Any, *values: Any, factory: Any = sqlite3.Connection, **options: Any) -> Any:
-        if _stands_for_clone(database):
-            return rebased(factory, Connection)(database, *values, **options)
-        return real_connect(database, *values, factory=factory, **options)
-
-    sqlite3.connect = sqlite3.dbapi2.connect = connect
-    _carry_context_into_aiosqlite()
-
-
-def _stands_for_clone(database: Any) -> bool:
-    name, call = _file_name(fsdecode(database)), running_call()
-    if call is None:
-        return name in _databases and "mode=ro" not in fsdecode(database)  # the engine reads such files itself
-    if call.database and name not in (call.database, ":memory:", ""):
-        raise RuntimeError(
-            f"The app opened {fsdecode(database)}, which all trials would share. In backend.toml, app.database is "
-            f'"{call.database}". Correct that, or give the app no other SQLite file.'
-        )
-    return name == call.database
-
-
-def _carry_context_into_aiosqlite() -> None:
-    """It runs each statement in the connection's own thread, which would belong to no call."""
-    import aiosqlite
-
-    connection: Any = aiosqlite.Connection
-    execute = connection._execute
-    connection._execute = lambda self, *call, **named: execute(self, copy_context().run, *call, **named)
-
-
-@cache
-def _keep_sessions_apart() -> None:
-    """A SQLAlchemy session remembers rows, so one that an app keeps must not take them from trial to trial."""
-    from sqlalchemy import event
-    from sqlalchemy.orm import Session
-
-    def claim(session: Session, *_: Any) -> None:
-        call, owner = running_call(), session.info.get("statecheck_call")
-        if call is None or owner is call:
-            return
-        if owner and not owner.ended:
-            raise RuntimeError(
-                "Two trials are using one SQLAlchemy session at once. Open a session for each call, or set "
-                "max_open = 1 in backend.toml."
-            )
-        session.info["statecheck_call"] = call
-        call.cleanups.append(session.close)
-
-    event.listen(Session, "after_transaction_create", claim)
-    event.listen(Session, "do_orm_execute", lambda state: claim(state.session))

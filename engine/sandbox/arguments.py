@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from inspect import Parameter, Signature
-from typing import Any, Protocol, cast, get_args, get_origin, get_type_hints
+from typing import Any, NewType, Protocol, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 import orjson
@@ -37,6 +37,8 @@ def _parts(annotation: Any, seen: list[type]) -> Iterator[Any]:
     """A type, and all the types, constraints and defaults within it."""
     yield annotation
     inner = [*get_args(annotation), *filter(None, [get_origin(annotation)])]
+    if isinstance(annotation, NewType):
+        inner.append(annotation.__supertype__)
     if type(annotation).__name__ == "TypeAliasType" and annotation not in seen:
         seen.append(annotation)
         inner.append(annotation.__value__)
@@ -53,7 +55,8 @@ def _parts(annotation: Any, seen: list[type]) -> Iterator[Any]:
 def _is_pydantic(part: Any) -> bool:
     kind = part if isinstance(part, type) else type(part)
     hooks = ("__get_pydantic_core_schema__", "__pydantic_validator__")
-    return kind.__module__.partition(".")[0] in _PYDANTIC_PACKAGES or any(hasattr(kind, hook) for hook in hooks)
+    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}  # FastAPI's Query derives from a Field
+    return not packages.isdisjoint(_PYDANTIC_PACKAGES) or any(hasattr(kind, hook) for hook in hooks)
 
 
 class _MsgspecArguments:

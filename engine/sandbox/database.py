@@ -11,6 +11,7 @@ from engine.records.transcript import Row
 from engine.sandbox.dbapi import Connection
 from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone
+from engine.sandbox.running_call import running_call
 
 FIRST_ID = 9001
 
@@ -87,6 +88,8 @@ class Database:
 
     def connection(self) -> sqlite3.Connection:
         """A new DB-API connection to the clone of whichever trial uses it, so it may be kept in a module or a pool."""
+        if running_call() is None:
+            raise RuntimeError("Only the tools of an app can use connection(). Add an empty [app] to backend.toml.")
         return Connection()
 
     def _layout(self, table: str) -> Layout:

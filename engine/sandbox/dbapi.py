@@ -6,17 +6,19 @@ sqlite3's own, without initialising them, so that `isinstance` and an app's subc
 
 import re
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import islice
 from operator import methodcaller
-from typing import Any, Self
+from threading import get_ident
+from typing import Any, NoReturn, Self
 
 import apsw
 
 from engine.sandbox.layout import quoted
-from engine.sandbox.running_call import RunningCall, running_call
+from engine.sandbox.running_call import RunningCall, SetUpError, running_call
 
 _COMMENTS = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
 _FIRST_WORD = re.compile(rf"{_COMMENTS}(\w*)", re.DOTALL)
@@ -24,6 +26,7 @@ _ROLLBACK_TO = re.compile(r"\bto\b", re.IGNORECASE)
 _STORAGE_PRAGMA = re.compile(
     r"\s*pragma\s+(?:main\.)?(journal_mode|locking_mode|synchronous|temp_store|query_only)\b.*", re.I | re.DOTALL
 )
+_BUSY_PAUSE = 0.001
 _CHANGES_ROWS = ("insert", "update", "delete", "replace")
 _STORED_TYPES = frozenset({int, float, str, bytes, type(None)})
 _ERRORS: dict[type[Exception], type[sqlite3.Error]] = {
@@ -46,18 +49,19 @@ class Connection(sqlite3.Connection):
     isolation_level: Any = ""
     autocommit: Any = -1  # sqlite3's legacy mode, in which `isolation_level` decides
     detect_types = 0
-    functions: tuple[Callable[[apsw.Connection], object], ...] = ()  # each registers one with a clone
+    timeout = 5.0
+    functions: Mapping[object, Callable[[apsw.Connection], object]] = {}  # each registers one with a clone
 
     def __init__(
         self,
         database: object = "",
-        timeout: float = 0,
+        timeout: float = 5.0,
         detect_types: int = 0,
         isolation_level: str | None = "",
         *_: Any,
         **options: Any,
     ) -> None:
-        self.detect_types, self.isolation_level = detect_types, isolation_level
+        self.timeout, self.detect_types, self.isolation_level = timeout, detect_types, isolation_level
         self.autocommit = options.get("autocommit", -1)
         self.row_factory, self.text_factory = None, str
 
@@ -76,13 +80,15 @@ class Connection(sqlite3.Connection):
     def commit(self) -> None:
         if call := running_call():
             try:
-                call.transactions.commit(self)
+                with call.lock:
+                    call.transactions.commit(self)
             except apsw.Error as error:
                 raise _translated(error) from error
 
     def rollback(self) -> None:
         if call := running_call():
-            call.transactions.rollback(self)
+            with call.lock:
+                call.transactions.rollback(self)
 
     def close(self) -> None:
         """It stays usable, since another trial may hold it too."""
@@ -111,16 +117,28 @@ class Connection(sqlite3.Connection):
         return _call().clone.connection.limit(category)
 
     def create_function(self, name: str, narg: int, func: Any, *, deterministic: bool = False) -> None:
-        self.functions += (methodcaller("create_scalar_function", name, func, narg, deterministic=deterministic),)
+        self._register((name, narg), "create_scalar_function", name, func, narg, deterministic=deterministic)
 
     def create_aggregate(self, name: str, n_arg: int, aggregate_class: Any) -> None:
         def start() -> tuple[Any, Any, Any]:
             return aggregate_class(), aggregate_class.step, aggregate_class.finalize
 
-        self.functions += (methodcaller("create_aggregate_function", name, start, n_arg),)
+        self._register((name, n_arg), "create_aggregate_function", name, start, n_arg)
 
     def create_collation(self, name: str, callback: Any, /) -> None:
-        self.functions += (methodcaller("create_collation", name, callback),)
+        self._register(name, "create_collation", name, callback)
+
+    def _register(self, key: object, method: str, *values: Any, **named: Any) -> None:
+        self.functions = {**self.functions, key: methodcaller(method, *values, **named)}
+
+    def set_trace_callback(self, trace_callback: Any) -> None:
+        """Nothing is traced."""
+
+    def _unsupported(self, *_: Any, **__: Any) -> NoReturn:
+        raise _call().fail("The app used a method of sqlite3.Connection that a trial's clone lacks: see docs/apps.md.")
+
+    backup = blobopen = create_window_function = deserialize = enable_load_extension = interrupt = _unsupported
+    load_extension = serialize = set_authorizer = set_progress_handler = setlimit = _unsupported
 
 
 class Cursor(sqlite3.Cursor):
@@ -210,13 +228,29 @@ def rebased(subclass: type, base: type) -> type:
 def _call() -> RunningCall:
     if call := running_call():
         return call
-    raise RuntimeError(
+    raise SetUpError(
         "The app used its database outside a tool call, where no trial's clone can be chosen. Finish the work before "
-        "the tool returns, and start a thread with `asyncio.to_thread` or `contextvars.copy_context().run`."
+        "the tool returns, and use a ThreadPoolExecutor or `asyncio.to_thread` in place of a bare thread."
     )
 
 
 def _execute(call: RunningCall, connection: Connection, sql: str, parameters: Any, may_begin: bool = True) -> _Result:
+    """As in SQLite, it waits while another thread's connection is writing."""
+    waited = 0.0
+    while True:
+        with call.lock:
+            try:
+                return _try_once(_call(), connection, sql, parameters, may_begin)  # the call may have ended by now
+            except apsw.Error as error:
+                is_busy = isinstance(error, apsw.BusyError) and call.transactions.writing_thread != get_ident()
+                if not is_busy or waited >= connection.timeout:
+                    call.clone.note_failure(error)
+                    raise _translated(error) from error
+        time.sleep(_BUSY_PAUSE)
+        waited += _BUSY_PAUSE
+
+
+def _try_once(call: RunningCall, connection: Connection, sql: str, parameters: Any, may_begin: bool) -> _Result:
     transactions, word = call.transactions, _first_word(sql)
     try:
         transactions.discard_abandoned()
@@ -234,10 +268,10 @@ def _execute(call: RunningCall, connection: Connection, sql: str, parameters: An
         finally:
             transactions.rollback(connection)
         return result
-    except apsw.Error as error:
+    except apsw.Error:
         if not call.clone.connection.in_transaction:
             transactions.rollback(connection)
-        raise _translated(error) from error
+        raise
 
 
 @lru_cache(maxsize=1024)
@@ -283,10 +317,10 @@ def _run(call: RunningCall, connection: Connection, word: str, sql: str, paramet
             call.transactions.start_writing(connection)
         return True
 
-    if call.functions is not connection.functions:
-        for register in connection.functions:
+    if clone.functions is not connection.functions:
+        for register in connection.functions.values():
             register(clone.connection)
-        call.functions = connection.functions
+        clone.functions = connection.functions
     rows: list[Any] = clone.execute_any(sql, _adapted(parameters), prepared).fetchall()
     columns = tuple(name for name, _ in described)
     if connection.detect_types:

@@ -16,7 +16,7 @@ def install() -> None:
 
     def time_ns() -> int:
         call = running_call()
-        return round(call.now.timestamp() * 1e6) * 1000 if call and call.now else real_time_ns()
+        return round(call.now.timestamp() * 1e6) * 1000 if call else real_time_ns()
 
     # Or a naive `datetime.now()`, and so a verdict, would depend on where the machine stands.
     os.environ.setdefault("TZ", "UTC")

@@ -102,13 +102,14 @@ class MemoryVfs(apsw.VFS):
 class Clone:
     """A connection to some pages, with seeded randomness and a limit on each statement's time."""
 
-    __slots__ = ("_deadline", "_last", "_random", "_seed", "connection")
+    __slots__ = ("_deadline", "_last", "_random", "_seed", "connection", "functions")
 
     def __init__(self, vfs: MemoryVfs, pages: Pages, seed: int = 0, *, foreign_keys: bool = True) -> None:
         self._seed = seed
         self._random: Random | None = None
         self._deadline = 0.0
         self._last: tuple[str, Any] = "", None
+        self.functions: object = None  # the SQL functions that an app last gave it
         vfs.opening = pages
         self.connection = connection = apsw.Connection("clone", vfs=vfs.name)
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, foreign_keys)
@@ -132,12 +133,16 @@ class Clone:
         cursor.exec_trace = on_prepared
         return cursor.execute(sql, parameters)
 
+    def note_failure(self, error: apsw.Error) -> None:
+        """Keep the last statement with its error, for code that may run others before it raises that."""
+        vars(error)["statement"] = self._last
+
     def failed_on_a_value(self, error: BaseException) -> bool:
-        """Whether the last statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""
+        """Whether the statement is sound, and failed on a value: malformed JSON, say, or a bad search query."""
         if not isinstance(error, apsw.SQLError) or "transaction" in str(error):
             return False
         try:
-            self.connection.execute(*self._last, explain=1, can_cache=False).fetchall()
+            self.connection.execute(*getattr(error, "statement", self._last), explain=1, can_cache=False).fetchall()
         except apsw.Error:
             return False
         return True

@@ -3,13 +3,19 @@
 import dataclasses
 import sqlite3
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 from enum import Enum
 from typing import Any
 
 import orjson
 
 from engine.records.values import storable
+
+_QUERIES = (
+    ("sqlalchemy.orm", "Query"),
+    ("django.db.models.query", "QuerySet"),
+    ("django.db.models.query", "RawQuerySet"),
+)
 
 
 def as_json(value: Any) -> str:
@@ -35,7 +41,9 @@ def _plain(value: Any) -> Any:
         return {name: _plain(item) for name, item in fields.items()}
     if _is_a(value, "pydantic", "BaseModel"):
         return value.model_dump(mode="json", by_alias=True)
-    if isinstance(value, Iterable):
+    if _is_a(value, "django.utils.functional", "Promise"):  # text that is translated late
+        return str(value)
+    if isinstance(value, Sequence | Set | Iterator | MappingView) or any(_is_a(value, *kind) for kind in _QUERIES):
         return [_plain(item) for item in value]
     return value
 
@@ -46,8 +54,9 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, sqlite3.Row):
         return dict(value)
     if hasattr(value, "_sa_instance_state"):
-        columns = value._sa_instance_state.mapper.column_attrs
-        return {column.key: getattr(value, column.key) for column in columns}
+        from engine.sandbox.alchemy import columns_of
+
+        return columns_of(value)
     if _is_a(value, "sqlalchemy.engine", "Row"):
         return dict(value._mapping)
     if _is_a(value, "django.db.models", "Model"):

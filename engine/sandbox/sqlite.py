@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import iscoroutinefunction
@@ -24,7 +24,7 @@ from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, Locator
 from engine.sandbox.pages import STATEMENT_SECONDS, Clone, MemoryVfs, Pages
 from engine.sandbox.protocol import Sandbox, ToolResult
-from engine.sandbox.running_call import RunningCall
+from engine.sandbox.running_call import RunningCall, SetUpError
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.tool import Tool, result_of
 
@@ -61,7 +61,14 @@ class SqliteBackend:
         return SqliteTemplate(self, rows)
 
     def as_read(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self.functions[tool].as_read(arguments) if tool in self.functions else arguments
+        if tool not in self.functions:
+            return arguments
+        if self.app is None:
+            return self.functions[tool].as_read(arguments)
+        # An app's validators may read the clock, or look for a row that only the trial had.
+        with suppress(Exception), self.app.outside_a_trial(self.clone(self.pages.copy()), self.vfs.now):
+            return self.functions[tool].as_read(arguments)
+        return arguments
 
     def clone(self, pages: Pages, seed: int = 0) -> Clone:
         return Clone(self.vfs, pages, seed, foreign_keys=self.foreign_keys)
@@ -117,18 +124,17 @@ class SqliteSandbox(Sandbox):
         self._clone.connection.set_commit_hook(self._allow_commit)
 
     async def _run(self, name: str, arguments: dict[str, Any], number: int) -> ToolResult:
-        tool = self._backend.functions[name]
-        checked, connection = tool.check(arguments), self._clone.connection
+        tool, connection = self._backend.functions[name], self._clone.connection
         # A real transaction: a savepoint would let deferred foreign keys through.
         connection.execute("begin")
         self._in_tool = True
         try:
-            with self._running_call():
+            with self._running_call() as running:
                 if tool.blocking or (self._backend.app and needs_threads() and not iscoroutinefunction(tool.function)):
-                    outcome = await anyio.to_thread.run_sync(self._invoke, tool, checked)
+                    outcome = await anyio.to_thread.run_sync(self._invoke, tool, arguments)
                 else:
-                    outcome = self._invoke(tool, checked)
-                result = outcome if isinstance(outcome, ToolResult) else result_of(await outcome)
+                    outcome = self._invoke(tool, arguments)
+                result = outcome if isinstance(outcome, ToolResult) else await _awaited(outcome, running)
             self._in_tool = False
             connection.execute("commit")
         except BaseException as error:
@@ -147,13 +153,14 @@ class SqliteSandbox(Sandbox):
                 await self._collect(touched, number)
         return result
 
-    def _running_call(self) -> RunningCall:
+    def _running_call(self) -> AbstractContextManager[RunningCall | None]:
         if (app := self._backend.app) is None:
-            return RunningCall(self._clone)
+            return nullcontext()
         return RunningCall(self._clone, self.database.now, app.file_name, self._commit if app.database else None)
 
-    def _invoke(self, tool: Tool, checked: dict[str, Any]) -> "ToolResult | CoroutineType[Any, Any, Any]":
-        """The result is encoded here, in the tool's own thread, since reading an ORM object may run a query."""
+    def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> "ToolResult | CoroutineType[Any, Any, Any]":
+        """Checking arguments and encoding a result are part of the call, since both may run an app's code."""
+        checked = tool.check(arguments)
         value = tool.function(self.database, **checked) if tool.takes_database else tool.function(**checked)
         return value if isinstance(value, CoroutineType) else result_of(value)
 
@@ -165,7 +172,7 @@ class SqliteSandbox(Sandbox):
 
     def _refusal(self, error: BaseException) -> str | None:
         """What the agent is told, if the error is no bug."""
-        if self._backend.app and self._backend.app.refuses_with(error):
+        if self._backend.app and self._backend.app.refuses_with(error) and not isinstance(error, SetUpError):
             return str(error) or type(error).__name__
         cause = _database_error(error)
         if isinstance(cause, _REFUSALS) or self._clone.failed_on_a_value(cause):
@@ -243,6 +250,14 @@ class SqliteSandbox(Sandbox):
     async def close(self) -> None:
         await self.read_state()
         self._clone.close()
+
+
+async def _awaited(value: "CoroutineType[Any, Any, Any]", call: RunningCall | None) -> ToolResult:
+    try:
+        return result_of(await value)
+    finally:
+        while call and call.async_cleanups:
+            await call.async_cleanups.pop()()
 
 
 def _database_error(error: BaseException) -> BaseException:

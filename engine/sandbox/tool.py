@@ -40,6 +40,8 @@ def tool(
     def mark(function: F) -> F:
         if inspect.ismethod(function):  # which can't take an attribute
             function = cast(F, update_wrapper(partial(function), function))
+        if not (hasattr(function, "__name__") and hasattr(inspect.unwrap(function), "__code__")):
+            raise TypeError(f"a tool must be a function, and this is a {type(function).__name__}. Wrap it in one")
         setattr(function, _MARK, (writes or irreversible, irreversible, blocking))
         return function
 
@@ -81,9 +83,12 @@ def result_of(value: Any) -> ToolResult:
     return ToolResult(as_json(value))
 
 
+def marked_in(module: ModuleType) -> list[Callable[..., Any]]:
+    return [value for value in vars(module).values() if callable(value) and hasattr(value, _MARK)]
+
+
 def tools_of(module: ModuleType, *, database_optional: bool = False) -> dict[str, Tool]:
-    marked = (value for value in vars(module).values() if callable(value) and hasattr(value, _MARK))
-    return {function.__name__: derive(function, database_optional=database_optional) for function in marked}
+    return {each.__name__: derive(each, database_optional=database_optional) for each in marked_in(module)}
 
 
 def derive(function: Callable[..., Any], *, database_optional: bool = False) -> Tool:

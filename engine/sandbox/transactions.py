@@ -1,6 +1,7 @@
 """An app's own transactions, kept as a savepoint inside the transaction of one tool call."""
 
 from collections.abc import Callable
+from threading import get_ident
 from weakref import ReferenceType, WeakKeyDictionary, ref
 
 import apsw
@@ -13,11 +14,12 @@ class Transactions:
         self._connection, self._on_commit = connection, on_commit
         self.begun: WeakKeyDictionary[object, str] = WeakKeyDictionary()  # to the savepoint that began it, if one did
         self._writer: ReferenceType[object] | None = None
+        self.writing_thread = 0
 
     def start_writing(self, owner: object) -> None:
         if self._writer is None:
             self._connection.execute("savepoint statecheck_app")
-            self._writer = ref(owner)
+            self._writer, self.writing_thread = ref(owner), get_ident()
         elif self._writer() is not owner:
             raise apsw.BusyError("database is locked")
 

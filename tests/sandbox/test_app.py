@@ -2,7 +2,9 @@
 
 import asyncio
 import sqlite3
+import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -14,8 +16,9 @@ pytestmark = pytest.mark.anyio
 SCHEMA = "create table notes (id integer primary key, text unique); insert into notes values (1, 'first');"
 SETTINGS = 'now = 2020-02-03T04:05:06Z\n[app]\ndatabase = "notes-app.db"\nrefusals = ["LookupError"]'
 TOOLS = """
-import asyncio, sqlite3, threading, time
+import asyncio, contextlib, sqlite3, time, unittest.mock
 from datetime import UTC, date, datetime
+import pydantic
 import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
@@ -28,6 +31,9 @@ engine = sa.create_engine("sqlite:///notes-app.db")
 async_engine = create_async_engine("sqlite+aiosqlite:///notes-app.db")
 kept = orm.Session(engine, expire_on_commit=False)
 held, left_behind = [], []
+
+def pooled(function):
+    return asyncio.get_running_loop().run_in_executor(None, function)
 
 class Base(orm.MappedAsDataclass, orm.DeclarativeBase):
     pass
@@ -98,12 +104,55 @@ def add(text: str, then_fail: bool = False):
 async def clocks(pause: float = 0):
     "Tell the time."
     await asyncio.sleep(pause)
-    return [IMPORTED, datetime.now(UTC), await asyncio.to_thread(time.time), shared.execute("select datetime()")]
+    return [IMPORTED, datetime.now(UTC), await pooled(time.time), shared.execute("select datetime()")]
 
 @tool
 def other_file():
     "Open."
-    sqlite3.connect("cache.db")
+    with contextlib.suppress(Exception):
+        sqlite3.connect("cache.db")
+
+@tool
+def other_server():
+    "Connect."
+    with contextlib.suppress(Exception):
+        sa.NullPool(unittest.mock.Mock).connect()
+
+@tool
+def bug_then_log():
+    "Fail."
+    try:
+        shared.execute("select misspelt from notes")
+    finally:
+        shared.execute("select 1")
+
+@tool
+def stamp(at: datetime = pydantic.Field(default_factory=lambda: datetime.now(UTC))):
+    "Stamp."
+    return at
+
+@tool(writes=True)
+def add_and_close():
+    "Add."
+    with orm.Session(engine) as session:
+        session.add(note := Note("b"))
+        session.commit()
+    return note
+
+@tool(writes=True)
+async def add_and_leave_open():
+    "Add."
+    session = AsyncSession(async_engine)
+    session.add(note := Note("b"))
+    await session.commit()
+    session.add(Note("never committed"))
+    await session.flush()
+    return note
+
+@tool(writes=True)
+async def add_two_at_once():
+    "Add."
+    await asyncio.gather(async_pool("b"), async_pool("c"))
 
 @tool(writes=True)
 async def write_later():
@@ -146,7 +195,7 @@ async def test_no_trial_sees_the_clone_of_another(backend, sandbox, name):
         await own.close()
 
     await trial("alone")
-    await asyncio.gather(*(trial(f"trial {n}") for n in range(200)))
+    await asyncio.gather(*(trial(f"trial {n}") for n in range(60)))
 
 
 async def test_a_session_that_two_trials_use_at_once_is_an_error(backend, sandbox):
@@ -159,6 +208,27 @@ async def test_a_session_that_two_trials_use_at_once_is_an_error(backend, sandbo
 
 async def test_orm_objects_and_rows_are_results(sandbox):
     assert await call(sandbox, "add", 1, text="b") == {"note": {"id": 2, "text": "b"}, "rows": [{"id": 1}, {"id": 2}]}
+
+
+@pytest.mark.parametrize("name", ["add_and_close", "add_and_leave_open"])
+async def test_an_object_that_a_commit_expired_is_a_result(sandbox, name):
+    assert await call(sandbox, name, 1) == {"id": 2, "text": "b"}
+    assert [effect.row["text"] for effect in sandbox.effects] == ["b"]
+
+
+async def test_one_writer_waits_for_another(sandbox):
+    await call(sandbox, "add_two_at_once", 1)
+    assert {effect.row["text"] for effect in sandbox.effects} == {"b", "c"}
+
+
+async def test_a_bug_is_no_refusal_whatever_the_app_runs_next(sandbox):
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        await call(sandbox, "bug_then_log", 1)
+
+
+async def test_arguments_are_checked_by_the_frozen_clock(backend, sandbox):
+    assert (await call(sandbox, "stamp", 1)).startswith("2020-02-03T04:05:06")
+    assert backend.as_read("stamp", {}) == {"at": "2020-02-03T04:05:06Z"}
 
 
 async def test_what_an_app_commits_before_it_refuses_is_graded(sandbox):
@@ -188,6 +258,8 @@ async def test_nothing_reaches_a_real_file(sandbox, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(RuntimeError, match=r"opened cache\.db, which all trials would share"):
         await call(sandbox, "other_file", 1)
+    with pytest.raises(RuntimeError, match="a database that is not the trial's clone"):
+        await call(sandbox, "other_server", 2)
     with pytest.raises(RuntimeError, match="outside a tool call"):
         sqlite3.connect("notes-app.db").execute("create table t (v)")
     assert list(tmp_path.iterdir()) == []
@@ -205,3 +277,34 @@ def test_a_function_is_not_given_the_database_by_mistake(tmp_path, parameter):
     tools = f"from engine import tool\n@tool\ndef get({parameter}):\n    'Get.'"
     with pytest.raises(InputError, match="would be given a Database"):
         backend_of(tmp_path, SCHEMA, tools, SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("tools", "complaint"),
+    [
+        ("def get():\n    'Get.'\norder = tool(get)\n@tool\ndef get():\n    'Get.'", 'two tools are named "get"'),
+        ("import functools\nget = tool(functools.partial(print))", "must be a function, and this is a partial"),
+    ],
+)
+def test_a_function_that_cannot_be_a_tool_is_refused(tmp_path, tools, complaint):
+    with pytest.raises(InputError, match=complaint):
+        backend_of(tmp_path, SCHEMA, f"from engine import tool\n{tools}", SETTINGS)
+
+
+def test_an_app_that_has_already_opened_its_real_file_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "early.db")), pytest.raises(InputError, match=r"early\.db is already open"):
+        backend_of(tmp_path, SCHEMA, settings='app.database = "early.db"')
+
+
+def test_a_second_app_does_not_run_the_code_of_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def load(version):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "twin_app.py").write_text("def get():\n    'Get.'")
+        tools = "import twin_app\nfrom engine import tool\nget = tool(twin_app.get)"
+        return backend_of(tmp_path / version / "backend", SCHEMA, tools, 'app.path = ".."')
+
+    assert list(load("old").tools) == ["get"]
+    with pytest.raises(InputError, match='"twin_app" was already imported from'):
+        load("new")

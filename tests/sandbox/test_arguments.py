@@ -9,7 +9,10 @@ pytestmark = pytest.mark.anyio
 SCHEMA = "create table t (v)"
 TOOLS = """
 import dataclasses, datetime
-from typing import Annotated, TypedDict
+from typing import Annotated, NewType, TypedDict
+import ipaddress
+from django.utils.functional import lazystr
+from pydantic.fields import FieldInfo
 from pydantic import BaseModel, Field, PositiveInt
 from engine import tool
 
@@ -52,6 +55,22 @@ def typed(note: Plain):
     "Type."
     return note["lines"]
 
+class Query(FieldInfo):
+    "As in FastAPI."
+
+@tool
+def derived(days: Annotated[int, Query(gt=0)]):
+    "Derive."
+
+@tool
+def renamed(days: NewType("Days", PositiveInt)):
+    "Rename."
+
+@tool
+def iterables():
+    "Iterate."
+    return [lazystr("hi"), ipaddress.ip_network("10.0.0.0/30"), {"a": 1}.values(), (n for n in (1, 2))]
+
 class Desk:
     def greet(self, name: str):
         "Greet."
@@ -87,6 +106,7 @@ async def sandbox(backend):
         ("nested", {"note": NOTE}, {"notes": [NOTE], "year": 2026}),
         ("typed", {"note": {"lines": ["a"]}}, ["a"]),
         ("greet", {"name": "Ann"}, "Hello, Ann"),
+        ("iterables", {}, ["hi", "10.0.0.0/30", [1], [1, 2]]),
     ],
 )
 async def test_good_arguments_reach_the_tool(sandbox, name, arguments, result):
@@ -98,6 +118,8 @@ async def test_good_arguments_reach_the_tool(sandbox, name, arguments, result):
     [
         ("bound", {"days": -5}, "$.days"),
         ("bound", {"days": 5, "weeks": 1}, "$.weeks"),
+        ("derived", {"days": -5}, "$.days"),
+        ("renamed", {"days": -5}, "$.days"),
         ("default", {"note": "too long"}, "$.note"),
         ("nested", {"note": NOTE | {"lines": [{"text": "x"}]}}, "$.note.lines.0.text"),
         ("nested", {"note": NOTE | {"lines": [{"text": "xx", "weight": "nan"}]}}, "finite"),

@@ -58,7 +58,7 @@ def backend(tmp_path_factory):
 def connection(backend):
     with closing(backend.clone(backend.pages.copy())) as clone:
         clone.connection.execute("begin")
-        with RunningCall(clone):
+        with RunningCall(clone, backend.vfs.now):
             yield Connection(detect_types=sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES)
 
 
@@ -83,7 +83,7 @@ def test_it_does_what_sqlite3_does(backend, statements, isolation_level):
         expected = play(real, statements)
     with closing(backend.clone(backend.pages.copy())) as clone:
         clone.connection.execute("begin")
-        with RunningCall(clone, on_commit=lambda: clone.connection.execute("commit; begin")):
+        with RunningCall(clone, backend.vfs.now, on_commit=lambda: clone.connection.execute("commit; begin")):
             assert play(Connection(isolation_level=isolation_level), statements) == expected
 
 
@@ -140,3 +140,11 @@ def test_a_call_is_still_one_transaction(backend, statements, refuse, answer, wr
         await sandbox.close()
 
     anyio.run(trial)
+
+
+@pytest.mark.anyio
+async def test_a_connection_is_refused_where_the_clock_would_not_be_frozen(tmp_path):
+    tools = TOOLS.replace("run(db,", "run(database,").replace("db.connection", "database.connection")
+    sandbox = await backend_of(tmp_path, SCHEMA, tools).template({}).open(0)
+    with pytest.raises(RuntimeError, match=r"Add an empty \[app\]"):
+        await call(sandbox, "run", 1, statements=["select 1"])
