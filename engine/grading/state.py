@@ -235,10 +235,21 @@ def concerns(change: Change, effect: Effect) -> bool:
         return False
     if isinstance(change, Insert):
         return True
-    if change.count > 1 and isinstance(change, Update) and change.values.keys().isdisjoint(effect.was):
+    if change.count > 1 and isinstance(change, Update) and not _sets_anew(change.values, effect.was):
         return False  # a row that already held the values can't stand in for one that did not
     former = effect.key | effect.row | effect.was
     return all(holds(former.get(column), value, {}) for column, value in change.where.items())
+
+
+def _sets_anew(values: Row, was: Row) -> bool:
+    """Whether a field changed that did not hold its value yet. One that may hold anything counts only if all may."""
+    tested = {column: value for column, value in values.items() if not (isinstance(value, Match) and value.any)}
+    if not tested:
+        return not values.keys().isdisjoint(was)
+    return any(
+        column in was and ((isinstance(value, Match) and value.ref is not None) or not holds(was[column], value, {}))
+        for column, value in tested.items()
+    )
 
 
 def _resembles(change: Change, effect: Effect, wrong: list[str]) -> bool:

@@ -12,12 +12,11 @@ from msgspec import Struct
 
 from engine.errors import InputError
 from engine.files.text import read_text
-from engine.sandbox import frozen_clock
 from engine.sandbox.database import Database
 from engine.sandbox.modules import import_file
 from engine.sandbox.pages import Clone
 from engine.sandbox.redirect import file_name, redirect
-from engine.sandbox.running_call import RunningCall, follow_into_thread_pools
+from engine.sandbox.running_call import RunningCall
 from engine.sandbox.tool import Tool, marked_in, parameters_of, tools_of
 
 _homes: dict[str, Path] = {}
@@ -54,8 +53,6 @@ def app_in(folder: Path) -> App | None:
 def import_tools(app: App, folder: Path, code: str, scratch: Clone, now: datetime) -> dict[str, Tool]:
     if app.file_name:
         redirect(app.file_name)
-    frozen_clock.install()
-    follow_into_thread_pools()
     with _importing_from(app.path, folder), app.outside_a_trial(scratch, now):
         module = import_file(folder / "tools.py", code)
         tools = tools_of(module, database_optional=True)

@@ -89,7 +89,7 @@ class Database:
     def connection(self) -> sqlite3.Connection:
         """A new DB-API connection to the clone of whichever trial uses it, so it may be kept in a module or a pool."""
         if running_call() is None:
-            raise RuntimeError("Only the tools of an app can use connection(). Add an empty [app] to backend.toml.")
+            raise RuntimeError("Only a tool can connect. Write `db.connection()`, or add [app] to backend.toml.")
         return Connection()
 
     def _layout(self, table: str) -> Layout:

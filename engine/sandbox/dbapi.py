@@ -1,7 +1,7 @@
 """A `sqlite3` connection that holds no database. Each statement goes to the clone of the call that makes it.
 
 So an app may keep one in a module or a pool, and share it among any number of trials. The classes derive from
-sqlite3's own, without initialising them, so that `isinstance` and an app's subclasses work.
+sqlite3's own, so that `isinstance` and an app's subclasses work.
 """
 
 import re
@@ -61,6 +61,8 @@ class Connection(sqlite3.Connection):
         *_: Any,
         **options: Any,
     ) -> None:
+        super().__init__(":memory:", check_same_thread=False)  # or sqlite3's C code would crash on this object
+        super().close()
         self.timeout, self.detect_types, self.isolation_level = timeout, detect_types, isolation_level
         self.autocommit = options.get("autocommit", -1)
         self.row_factory, self.text_factory = None, str
@@ -135,7 +137,7 @@ class Connection(sqlite3.Connection):
         """Nothing is traced."""
 
     def _unsupported(self, *_: Any, **__: Any) -> NoReturn:
-        raise _call().fail("The app used a method of sqlite3.Connection that a trial's clone lacks: see docs/apps.md.")
+        raise _call().fail("The app used a method of sqlite3.Connection that a trial's clone lacks, such as backup.")
 
     backup = blobopen = create_window_function = deserialize = enable_load_extension = interrupt = _unsupported
     load_extension = serialize = set_authorizer = set_progress_handler = setlimit = _unsupported

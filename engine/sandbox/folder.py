@@ -14,6 +14,7 @@ from engine.files.text import read_text
 from engine.grading.expectation import Invariant
 from engine.records.transcript import DONE, Row
 from engine.records.values import digest
+from engine.sandbox import frozen_clock
 from engine.sandbox.app import App, app_in, import_tools
 from engine.sandbox.external.settings import OpenApiSettings, ServerSettings
 from engine.sandbox.image import build, read_database
@@ -68,7 +69,8 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     image = read_database(folder / "database.db") if (folder / "database.db").exists() else b""
     vfs = MemoryVfs(settings.now)
     pages, layouts, data = build(folder, image, vfs, settings.seed)
-    app = settings.app or app_in(folder)
+    if app := settings.app or app_in(folder):
+        frozen_clock.install()
     functions = {} if settings.is_external else _read_tools(folder, code, app, vfs, pages)
     documents = read_documents(folder)
     functions = search_tools(documents) | functions

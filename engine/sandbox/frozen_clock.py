@@ -4,7 +4,7 @@ import os
 import time
 from functools import cache
 
-from engine.sandbox.running_call import running_call
+from engine.sandbox.running_call import follow_into_thread_pools, running_call
 
 
 @cache
@@ -18,6 +18,7 @@ def install() -> None:
         call = running_call()
         return round(call.now.timestamp() * 1e6) * 1000 if call else real_time_ns()
 
+    follow_into_thread_pools()
     # Or a naive `datetime.now()`, and so a verdict, would depend on where the machine stands.
     os.environ.setdefault("TZ", "UTC")
     time.tzset()

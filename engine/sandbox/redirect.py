@@ -43,7 +43,9 @@ def _open_files() -> list[str]:
     for each in gc.get_objects():
         if issubclass(type(each), sqlite3.Connection):
             with suppress(sqlite3.Error):  # it is closed, or is another thread's, or is one of ours
-                paths += [path for _, _, path in sqlite3.Cursor(each).execute("pragma database_list")]
+                cursor = sqlite3.Connection.cursor(each)
+                cursor.row_factory = None
+                paths += [path for _, _, path in cursor.execute("pragma database_list")]
     return paths
 
 

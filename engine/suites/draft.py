@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from engine.checks.state import MAX_CHANGES
+from engine.errors import InputError
 from engine.grading.effects import as_replacement, histories, history, net
 from engine.grading.expectation import Change, Delete, Expectation, Insert, Match, Schema, Update
 from engine.grading.state import ignored
@@ -18,7 +20,13 @@ from engine.suites.reference import play
 async def draft(case: Case) -> list[Change]:
     journal = (await play(case, case.task.reference, case.task.reply)).effects
     expectation = with_chosen_keys(case, journal)
-    return await grouped(case, _row_by_row(expectation, journal))
+    changes = await grouped(case, _row_by_row(expectation, journal))
+    if len(changes) > MAX_CHANGES:
+        raise InputError(
+            f"its rows differ too much to be drafted as fewer than {len(changes):,} changes, and the limit is "
+            f"{MAX_CHANGES}. Write one with a count and {{ any = true }}, and check the values with an invariant."
+        )
+    return changes
 
 
 def _row_by_row(expectation: Expectation, journal: Sequence[Effect]) -> list[tuple[Change, Effect]]:

@@ -36,7 +36,31 @@ async def grouped(case: Case, drafted: Sequence[tuple[Change, Effect]]) -> list[
             changes += [change for change, _ in group]
         else:
             changes.append(replace(first, where=where, count=len(group)))
+    for name, table in case.backend.schema.items():
+        if len(table.key) > 1:
+            changes = min((_with_listed(changes, name, table.key, column) for column in table.key), key=len)
     return changes
+
+
+def _with_listed(changes: Sequence[Change], table: str, key: Sequence[str], column: str) -> list[Change]:
+    """Group new rows that differ only in one column of their key. No two can share a value, so each must be there."""
+    groups: dict[object, list[Change]] = defaultdict(list)
+    listed: dict[object, set[Any]] = defaultdict(set)
+    for n, change in enumerate(changes):
+        values = change.values if isinstance(change, Insert) and change.table == table else {}
+        if values.keys() >= set(key) and isinstance(values[column], str | int) and change.count == 1:
+            rest = repr(values | {column: None})
+            groups[rest].append(change)
+            listed[rest].add(values[column])
+        else:
+            groups[n].append(change)
+    merged: list[Change] = []
+    for identity, group in groups.items():
+        if isinstance(first := group[0], Insert) and _FEWEST_ROWS <= len(group) <= _MOST_LISTED_VALUES:
+            merged.append(replace(first, values=first.values | {column: _as_match(listed[identity])}, count=len(group)))
+        else:
+            merged += group
+    return merged
 
 
 async def _where(case: Case, effects: Sequence[Effect], changed: Sequence[str]) -> Row | None:

@@ -15,6 +15,7 @@ from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, concerns, ignored
 from engine.records.transcript import Effect
 from engine.sandbox.protocol import NO_CALL
+from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.chosen_keys import with_chosen_keys
 from engine.suites.protocol import Case
 from engine.suites.reference import play, reference_steps, solve
@@ -33,6 +34,7 @@ class Mutation(NamedTuple):
 async def problems(case: Case) -> list[str]:
     try:
         solved = await solve(case)
+        await _solve_again(case)
         idle = await play(case, (), "")
         unproven = [problem async for problem in _checks_that_cannot_fail(case)]
     except InputError as error:
@@ -56,6 +58,15 @@ async def problems(case: Case) -> list[str]:
             unnoticed[mutation.mistake, mutation.table].append(mutation)
     found += [f"it still passes when {_described(alike)}. Check that, or loosen less." for alike in unnoticed.values()]
     return found
+
+
+async def _solve_again(case: Case) -> None:
+    """An app's cache outlives a trial, and would fail the agents that come after the first."""
+    if isinstance(case.backend, SqliteBackend) and case.backend.app:
+        try:
+            await solve(case)
+        except InputError as error:
+            raise InputError(f"the app keeps state between trials, as a cache does. Played twice, {error}") from None
 
 
 def _described(alike: Sequence[Mutation]) -> str:

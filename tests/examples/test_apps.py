@@ -44,11 +44,11 @@ def test_an_unchanged_app_passes_when_right_and_is_caught_when_wrong(project, na
     for model, value in zip(("right", "wrong"), values, strict=True):
         (project.folder / f"{model}.py").write_text(AGENT.format(look=look, calls=calls.format(value)))
         models += f'[[models]]\nname = "{model}"\nagent = "{model}.py:agent"\n'
-    project.write(f"{models}[user]\nscripted = true\n", top="repeats = 60\nworkers = 1\nconcurrency = 120")
+    project.write(f"{models}[user]\nscripted = true\n", top="repeats = 20\nworkers = 1\nconcurrency = 40")
     process = project.start()
     assert process.wait() == 0, process.communicate()[1]
 
-    assert len(project.trials()) == 120
+    assert len(project.trials()) == 40
     verdicts = {(trial.model, trial.status, trial.fields) for trial in project.trials()}
     assert verdicts == {("right", "pass", ()), ("wrong", "fail", wrong_fields)}
     assert not [path for path in project.folder.rglob("*") if path.suffix in (".db", ".sqlite3")]

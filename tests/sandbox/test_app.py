@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 import pytest
 
 from engine import InputError
+from engine.suites.folder import load_folder
+from engine.suites.validate import problems
 from tests.sandbox.building import backend_of, call
 
 pytestmark = pytest.mark.anyio
@@ -308,3 +310,23 @@ def test_a_second_app_does_not_run_the_code_of_the_first(tmp_path, monkeypatch):
     assert list(load("old").tools) == ["get"]
     with pytest.raises(InputError, match='"twin_app" was already imported from'):
         load("new")
+
+
+async def test_validate_finds_a_cache_that_outlives_a_trial(tmp_path):
+    tools = """
+import functools, sqlite3
+from engine import tool
+
+@tool(writes=True)
+@functools.cache
+def erase():
+    "Erase."
+    with sqlite3.connect("notes-app.db") as connection:
+        connection.execute("delete from notes")
+"""
+    backend_of(tmp_path / "backends/notes", SCHEMA, tools, SETTINGS)
+    (tmp_path / "tasks/notes").mkdir(parents=True)
+    task = 'request = "Erase."\nreference = [{ tool = "erase" }]\nexpect = [{ delete = "notes", where = { id = 1 } }]'
+    (tmp_path / "tasks/notes/erase.toml").write_text(task)
+    (problem,) = await problems(*load_folder(tmp_path).cases)
+    assert "the app keeps state between trials" in problem

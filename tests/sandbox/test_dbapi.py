@@ -99,6 +99,11 @@ def test_row_factories_adapters_converters_and_functions_work(connection, monkey
         connection.execute("select ?", [object()])
 
 
+def test_a_cursor_of_sqlite3_itself_is_an_error_and_no_crash(connection):
+    with pytest.raises(sqlite3.ProgrammingError):
+        sqlite3.Cursor(connection).execute("select 1")
+
+
 def test_scripts_and_batches_run(connection):
     connection.executescript("pragma journal_mode = wal; insert into t (v) values ('b;c'); pragma synchronous = 1")
     with connection:
@@ -146,5 +151,5 @@ def test_a_call_is_still_one_transaction(backend, statements, refuse, answer, wr
 async def test_a_connection_is_refused_where_the_clock_would_not_be_frozen(tmp_path):
     tools = TOOLS.replace("run(db,", "run(database,").replace("db.connection", "database.connection")
     sandbox = await backend_of(tmp_path, SCHEMA, tools).template({}).open(0)
-    with pytest.raises(RuntimeError, match=r"Add an empty \[app\]"):
+    with pytest.raises(RuntimeError, match=r"add \[app\]"):
         await call(sandbox, "run", 1, statements=["select 1"])

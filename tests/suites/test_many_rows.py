@@ -68,6 +68,14 @@ async def test_a_row_that_already_held_the_values_does_not_count(tmp_path):
     assert "has 2 rows updated" in missing
 
 
+@pytest.mark.parametrize("values", ['status = "paid", city = { any = true }', 'status = { one_of = ["paid", "met"] }'])
+async def test_nor_does_it_count_for_changing_within_a_loose_match(tmp_path, values):
+    case = case_of(tmp_path, MOVE, CLOSED.replace('status = "paid"', values))
+    sql = "update invoices set " + ("status = 'paid', city = 'Bern'" if "city" in values else "status = 'met'")
+    assert await findings(case, f"{sql} where customer = 4 and status = 'open'") == []
+    assert "has 2 rows updated" in (await findings(case, f"{sql} where id <= 4"))[0]
+
+
 @pytest.mark.parametrize("place", [0, 1])
 async def test_overlapping_changes_share_out_their_rows(tmp_path, place):
     expect = ['{ delete = "invoices", where = { customer = 4 }, count = 3 }']
@@ -95,6 +103,10 @@ async def test_one_mistake_on_many_rows_is_a_few_findings(tmp_path):
         ),
         ("delete from invoices where id in (1, 2, 9)", Delete("invoices", {"id": Match(one_of=[1, 2, 9])}, count=3)),
         ("insert into mails select null, 'Hi' from invoices", Insert("mails", {"body": "Hi"}, count=30)),
+        (
+            "insert into tracks select 9, track from tracks where track < 4",
+            Insert("tracks", {"playlist": 9, "track": Match(one_of=[1, 2, 3])}, count=3),
+        ),
     ],
 )
 async def test_a_draft_is_one_change_that_validates(tmp_path, sql, change):
@@ -105,6 +117,11 @@ async def test_a_draft_is_one_change_that_validates(tmp_path, sql, change):
     assert drafted.task.expect == [change]
     lint_case(drafted)
     assert await problems(drafted) == []
+
+
+async def test_a_draft_that_would_be_too_long_is_refused(tmp_path):
+    with pytest.raises(InputError, match="fewer than 600 changes, and the limit is 500"):
+        await draft(case_of(tmp_path, "insert into mails select null, track from tracks limit 600"))
 
 
 async def test_validate_makes_each_complaint_once(tmp_path):

@@ -7,7 +7,7 @@ copies of SQLite in one process can't see each other's locks. Whatever needs a c
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -171,7 +171,7 @@ class SqliteFile:
             with closing(data.clone(pages, self._seed)) as clone:
                 try:
                     clone.connection.execute("begin")
-                    with RunningCall(clone):
+                    with RunningCall(clone, data.vfs.now) if data.app else nullcontext():
                         yield data.database(clone)
                     clone.connection.execute("commit")
                 except apsw.Error as error:
