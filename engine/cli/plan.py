@@ -11,7 +11,7 @@ from engine.config.campaign import Selection, load_campaign
 from engine.config.manifest import manifest_for
 from engine.errors import some
 from engine.pins import changes
-from engine.planning.forecast import ROUGHNESS, Forecast, Projection, Range, certain_repeats
+from engine.planning.forecast import ROUGHNESS, Forecast, Projection, Range, certain_repeats, useful_pilot
 from engine.planning.pass_rates import TYPICAL_PASS_RATE
 from engine.planning.power import detectable_difference
 from engine.planning.samples import ROLES, Array, Column, Sample, read_samples
@@ -39,12 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     selection = load_campaign(args.campaign).select()
-    stored = _resumable_run(selection, run_folder(selection.campaign.output, args.output))
+    folder = run_folder(selection.campaign.output, args.output)
+    stored = _resumable_run(selection, folder)
     trials = stored.only(selection.agents, selection.cases, selection.repeats).trials() if stored else ()
     samples = read_samples(selection, trials)
     models, tasks, repeats = len(selection.agents), len(selection.cases), selection.repeats
     at_most = "at most " if certain_repeats(selection) < repeats else ""
-    lines = [f"{models} models x {tasks:,} tasks x {repeats} repeats = {at_most}{models * tasks * repeats:,} trials"]
+    sizes = {"model": models, "task": tasks, "repeat": repeats}
+    scope = " x ".join(f"{size:,} {what}{'' if size == 1 else 's'}" for what, size in sizes.items())
+    lines = [f"{scope} = {at_most}{models * tasks * repeats:,} trials"]
     spent = sum(total.known_usd for total in stored.spend().values()) if stored else 0.0
     forecast = Forecast(selection, samples)
     left = sum(forecast.likely.trials.values())
@@ -55,9 +58,12 @@ def run(args: argparse.Namespace) -> int:
     if left:
         lines += ["", *_table(selection, forecast), "", *_totals(selection, forecast, spent)]
         lines += [*_adaptive(selection, samples, forecast), *_power(selection, samples), "", *_basis(forecast)]
-        if forecast.rough:
-            words = ["statecheck", args.campaign, *(["--output", args.output] if args.output else []), "--pilot", 2]
-            lines.append(f"To measure, run a pilot, whose trials count towards the run: {shlex.join(map(str, words))}")
+        if forecast.rough and (percent := useful_pilot(selection, samples)):
+            words = ["statecheck", str(args.campaign), *(["--output", str(args.output)] if args.output else [])]
+            if is_run(folder) and not stored:
+                words.append("--fresh")
+            command = shlex.join([*words, "--pilot", str(percent)])
+            lines.append(f"To measure, run a pilot, whose trials count towards the run: {command}")
         if not all(sample.trials.any() for sample in samples.values()):
             lines += ["", _ASSUMPTIONS]
     print(printable("\n".join(lines)))

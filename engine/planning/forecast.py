@@ -1,6 +1,6 @@
 """The cost and time of a campaign's trials that are left, with intervals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from math import exp, hypot, sqrt
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from engine.planning.samples import Array, Column, Sample
 from engine.planning.schedule import Demand, Limited, schedule
 from engine.planning.usage import usage_per_trial
 from engine.records.manifest import FIRST_REPEATS
+from engine.running.part import select_part
 from engine.running.workers.capacity import useful_cores, worker_count
 from engine.terminal import stay_quiet
 
@@ -23,6 +24,8 @@ ROUGHNESS = 3.5
 
 _GROUPS = 10  # of a model's measured tasks. Its interval comes from leaving out each in turn: the jackknife
 _STUDENT = 2.262  # t at 97.5% for that many groups
+_FEWEST_FAMILIES = 5
+_USUAL_PILOT = 2  # percent
 _TIME_DOUBT = 0.15  # that no pilot removes: a run ends with the slowest of its last trials
 
 
@@ -57,7 +60,8 @@ class Projection:
 class Forecast:
     def __init__(self, selection: Selection, samples: Mapping[str, Sample]) -> None:
         self._selection, self._samples = selection, samples
-        self.rough = {name: reason for name, sample in samples.items() if (reason := _why_rough(selection, sample))}
+        reasons = {name: _why_rough(selection, _task_ids(selection, sample)) for name, sample in samples.items()}
+        self.rough = {name: reason for name, reason in reasons.items() if reason}
         self.likely = self._project()
         self._lowest, self._highest = self._project(1 / ROUGHNESS), self._project(ROUGHNESS)
         measured = len(self.rough) < len(samples)
@@ -89,8 +93,7 @@ class Forecast:
         for name, sample in self._samples.items():
             kept = _measured_tasks(sample, None if name in self.rough else without)
             left = PassRates.fit(sample, kept).trials_left(sample, selection.repeats, certain)
-            # A task that passes runs more repeats, so it says more about the mean trial.
-            usage = usage_per_trial(sample, kept * (sample.trials + left), left)
+            usage = usage_per_trial(sample, kept, left)
             if name in self.rough:
                 usage = usage * rough_factor
             trials[name], usages[name] = left.sum(), usage * left.sum()
@@ -106,14 +109,30 @@ def certain_repeats(selection: Selection) -> int:
     return min(FIRST_REPEATS, selection.repeats) if selection.adaptive else selection.repeats
 
 
-def _why_rough(selection: Selection, sample: Sample) -> str:
-    measured = [case for case, trials in zip(selection.cases.values(), sample.trials, strict=True) if trials]
-    if not measured:
+def useful_pilot(selection: Selection, samples: Mapping[str, Sample]) -> int | None:
+    """The percentage of the smallest pilot that is large enough, unless it would measure no new task."""
+    for percent in range(_USUAL_PILOT, 101):
+        tasks = select_part(selection, pilot=percent).cases.keys()
+        if len(tasks) == len(selection.cases) or not _why_rough(selection, tasks):
+            break
+    return None if all(tasks <= _task_ids(selection, sample) for sample in samples.values()) else percent
+
+
+def _task_ids(selection: Selection, sample: Sample) -> set[str]:
+    return {task for task, trials in zip(selection.cases, sample.trials, strict=True) if trials}
+
+
+def _why_rough(selection: Selection, tasks: Collection[str]) -> str:
+    """Why trials of these tasks say too little of the rest, if they do."""
+    if not tasks:
         return "no trial has been measured"
-    if len(measured) < _GROUPS:
+    if len(tasks) < _GROUPS:
         return f"fewer than {_GROUPS} tasks have been measured"
-    missing = {case.backend.name for case in selection.cases.values()} - {case.backend.name for case in measured}
-    return f"no trial of {some(sorted(missing))} has been measured" if missing else ""
+    cases, measured = selection.cases.values(), [selection.cases[task] for task in tasks]
+    if missing := {case.backend.name for case in cases} - {case.backend.name for case in measured}:
+        return f"no trial of {some(sorted(missing))} has been measured"
+    seen, families = (len({case.family or case.id for case in each}) for each in (measured, cases))
+    return "too few families of tasks have been measured" if seen < min(_FEWEST_FAMILIES, families) else ""
 
 
 def _measured_tasks(sample: Sample, without: int | None) -> Array:

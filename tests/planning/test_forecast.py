@@ -10,7 +10,7 @@ from benchmarks.campaigns import Campaign
 from engine.config.campaign import load_campaign
 from engine.models.bucket import HEADROOM
 from engine.planning.forecast import ROUGHNESS, Forecast
-from engine.planning.samples import Sample, read_samples
+from engine.planning.samples import ROLES, Column, Sample, read_samples
 from engine.records.spend import Spend
 from engine.running.part import select_part
 from tests.metrics.runs import trial
@@ -112,6 +112,35 @@ def test_under_adaptive_repeats_a_task_that_has_failed_has_only_its_first_four(t
     assert passing.trials["m"] == pytest.approx(LEFT, rel=0.03)
 
 
+@pytest.mark.parametrize(("adaptive", "usd"), [(True, 1.11), (False, (1.11 + 3.11) / 2)])
+def test_the_repeats_that_are_left_cost_what_their_own_tasks_have(tmp_path, adaptive, usd):
+    selection = campaign(tmp_path, adaptive=adaptive)
+    tasks = list(selection.cases)
+    failures = alike(selection, ["fail"] * 4, tasks[::2])
+    for failure in failures:
+        failure.agent.usd = 3.0
+    planned = forecast(selection, alike(selection, ["pass"] * 4, tasks[1::2]) + failures).likely
+    assert planned.usd / planned.trials["m"] == pytest.approx(usd)
+
+
+def test_the_repeats_that_adaptive_skipped_cost_what_the_failing_tasks_have(tmp_path):
+    selection = campaign(tmp_path)
+    tasks = list(selection.cases)
+    failures = alike(selection, ["fail"] * 4, tasks[::2])
+    for failure in failures:
+        failure.agent.usd = 3.0
+    planned = forecast(selection, alike(selection, ["pass"] * 20, tasks[1::2]) + failures)
+    assert planned.usd.likely == pytest.approx(TASKS / 2 * 16 * 3.11)
+
+
+def test_a_judge_that_no_measured_task_needed_is_still_forecast(tmp_path):
+    selection = campaign(tmp_path)
+    unjudged = alike(selection, tasks=[task for task, case in selection.cases.items() if not case.rubrics])
+    for each in unjudged:
+        each.judge = None
+    assert forecast(selection, unjudged).likely.total[ROLES.index("judge"), Column.CALLS] == pytest.approx(30 * 20)
+
+
 def test_adaptive_repeats_take_as_long_as_one_tasks_whatever_the_concurrency(tmp_path):
     selection = campaign(tmp_path, adaptive=True, concurrency=5_000)
     time = forecast(selection, alike(selection)).likely.time
@@ -130,6 +159,14 @@ def test_a_model_is_rough_until_every_domain_and_enough_tasks_have_been_measured
     likely, low, high = one_domain.usd
     assert (low, high) == pytest.approx((likely / ROUGHNESS, likely * ROUGHNESS))
     assert not forecast(selection, alike(selection)).rough
+
+
+def test_many_tasks_of_a_few_families_leave_a_model_rough(tmp_path):
+    selection = campaign(tmp_path, tasks=120)
+    one_in_each_domain = [task for task in selection.cases if "/f0/" in task]
+    assert forecast(selection, alike(selection, tasks=one_in_each_domain)).rough == {
+        "m": "too few families of tasks have been measured"
+    }
 
 
 def test_a_pilot_that_drew_short_tasks_is_corrected_for_the_long_ones(tmp_path):

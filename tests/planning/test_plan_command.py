@@ -31,7 +31,7 @@ def test_a_pilot_replaces_the_rough_estimate_and_its_trials_are_not_run_again(pr
         project.write(body, "repeats = 5", '[[suites]]\npath = "varied"\n')
         assert project.cli("plan", project.campaign) == 0
         assert "Rough, and perhaps 3.5 times too high or too low" in project.out
-        assert f"statecheck {project.campaign} --pilot 2" in project.out
+        assert f"statecheck {project.campaign} --pilot 13" in project.out  # the least that reaches ten tasks
 
         assert project.run("--pilot", "40%") == 0
         assert all(trial.user.ms >= trial.user.calls for trial in project.trials() if trial.user)
@@ -58,6 +58,9 @@ def test_trials_of_a_model_that_has_since_changed_are_not_learned_from(project):
     assert project.cli("plan", project.campaign) == 0
     assert "This plan is for a fresh run" in project.err
     assert "no trial has been measured: sim." in project.out
+    assert project.cli(*line(project, "To measure").partition("statecheck ")[2].split()) == 0
+    assert project.cli("plan", project.campaign) == 0
+    assert "To measure" not in project.out
 
 
 def test_a_run_in_another_folder_can_be_named_and_a_short_budget_is_pointed_out(project):
