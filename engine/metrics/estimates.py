@@ -31,8 +31,8 @@ def estimate(whole: Figures, sample: Figures, cells: Collection[TaskSums], manif
         needed = [(cell, _needed(cell, manifest.repeats)) for cell in cells]
         figures.planned = sum((repeats | cell.recorded_repeats).bit_count() for cell, repeats in needed)
         figures.complete = not any(repeats & ~cell.passed_repeats & ~cell.failed_repeats for cell, repeats in needed)
-    if any(cell.passed == cell.trials < manifest.repeats for cell in cells):  # it may yet prove dependable
-        figures.all_pass_share = figures.all_pass_interval = None
+    if any(cell.may_prove_dependable(manifest.repeats) for cell in cells):
+        figures.all_pass_share = None
     share_sampled = ratio(sample.trials, whole.tasks * whole.repeats)
     figures.estimated_full_cost_usd = ratio(sample.cost_usd, share_sampled)
     add_dependability(figures, figures.estimated_full_cost_usd, ratio(sample.list_cost_usd, share_sampled))

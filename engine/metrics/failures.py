@@ -34,12 +34,15 @@ def anatomy_of(modes: Counter[FailureMode]) -> Anatomy:
     )
 
 
-def common_set(tallies: Sequence[Tally], withhold: bool) -> CommonSet:
+def common_set(tallies: Sequence[Tally], weights: Sequence[int], withhold: bool) -> CommonSet:
+    """`weights` are in proportion to how many trials each of a tally's stands for, which is more in a sample."""
     valid = [{task for task, cell in tally.cells.items() if cell.passed or cell.failed} for tally in tallies]
     tasks = set.intersection(*valid) if valid else set()
     cells = [[tally.cells[task] for task in tasks] for tally in tallies]
     by_model = [count_modes(own) for own in cells]
-    modes = sum(by_model, Counter[FailureMode]())
+    modes = Counter[FailureMode]()
+    for own, weight in zip(by_model, weights, strict=True):
+        modes.update({mode: count * weight for mode, count in own.items()})
     anatomy = Anatomy() if withhold else anatomy_of(modes)
     if anatomy.signatures:
         shares = [own for own in map(_signatures, by_model) if own]
@@ -47,7 +50,7 @@ def common_set(tallies: Sequence[Tally], withhold: bool) -> CommonSet:
     return CommonSet(
         tasks=len(tasks),
         graded=sum(cell.passed + cell.failed for own in cells for cell in own),
-        failed=modes.total(),
+        failed=sum(own.total() for own in by_model),
         silent_failure_share=None if withhold else silent_share(modes),
         anatomy=anatomy,
     )

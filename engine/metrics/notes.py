@@ -10,6 +10,8 @@ from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.records.symptoms import SYMPTOMS
 
+_MUCH_UNDER_WAY = 0.25  # of the spend on recorded trials
+
 
 def about_run(run: Run, by_name: Mapping[str, ModelReport]) -> Iterator[str]:
     """`by_name` goes by the names in the run, which a report on several runs may add to."""
@@ -18,7 +20,8 @@ def about_run(run: Run, by_name: Mapping[str, ModelReport]) -> Iterator[str]:
         who = "Every model is simulated" if len(simulated) == len(models) else f"Simulated: {some(simulated, 12)}"
         yield f"{who}. Simulated scores and prices say nothing about any real model."
     yield from _gaps(run, models)
-    yield from _estimates(models)
+    yield from _missing_domains(models)
+    yield from _estimates(run.manifest, models)
     yield from _doubts(models)
     yield from _idle_passes(run.manifest, models)
     yield from _reasoning([model for name, model in by_name.items() if "params" in run.manifest.models[name].settings])
@@ -50,6 +53,11 @@ def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
             + (" Errors count as failures." if errors else "")
             + (" Resuming it fills the gaps." if run.manifest.source == "statecheck" else "")
         )
+    if hasty := [model.name for model in models if _has_much_under_way(model)]:
+        yield (
+            f"Scores may be too high for {some(hasty, 12)}: much of the spend is in trials that have not finished, "
+            "and failures often take longer than passes."
+        )
     if any(pin.active and pin.checks in (STALE, STALE_ANSWERS) for pin in run.manifest.tasks.values()):
         yield "A regrade stopped short, so old and new verdicts are mixed. Run `statecheck regrade` again."
     if run.damage:
@@ -61,16 +69,39 @@ def _gaps(run: Run, models: Sequence[ModelReport]) -> Iterator[str]:
         )
 
 
-def _estimates(models: Sequence[ModelReport]) -> Iterator[str]:
+def _has_much_under_way(model: ModelReport) -> bool:
+    counted = sum(filter(None, (model.cost_usd, *model.other_cost_usd.values())))
+    return 0 < model.trials < model.planned and (model.uncounted_cost_usd or 0) > _MUCH_UNDER_WAY * counted
+
+
+def _missing_domains(models: Sequence[ModelReport]) -> Iterator[str]:
+    by_missing = defaultdict(list)
+    for model in models:
+        missing = [domain for domain, figures in model.by_domain.items() if not figures.trials]
+        if missing and model.graded:
+            by_missing[some(missing)].append(model.name)
+    for domains, names in by_missing.items():
+        yield f"The scores of {some(names, 12)} leave out whole domains, which have no trial yet: {domains}."
+
+
+def _estimates(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[str]:
     if not (estimated := [model for model in models if model.estimated]):
         return
     whose = "" if len(estimated) == len(models) else f" for {some([model.name for model in estimated], 12)}"
     ran, full = sum(model.trials for model in estimated), sum(model.tasks * model.repeats for model in estimated)
+    if manifest.adaptive:
+        cause, remedy = "Adaptive repeats ran", "Resuming with adaptive = false makes the figures exact."
+    else:
+        cause, remedy = "The run once skipped repeats after failures, and has", "Resuming makes the figures exact."
     yield (
-        f"Adaptive repeats ran {ran:,} of {full:,} trials{whose}. Figures marked ~ are estimates, from each task's "
+        f"{cause} {ran:,} of {full:,} trials{whose}. Figures marked ~ are estimates, from each task's "
         "first repeats, of what all the repeats would show. A task counts as dependable only if every repeat passed. "
-        "Counts and spend are of the trials that ran. Resuming with adaptive = false runs the rest."
+        f"Counts and spend are of the trials that ran. {remedy}"
     )
+    sizes = {model.name: len(model.sample) for model in estimated if model.sample and len(model.sample) < model.tasks}
+    if sizes:
+        listed = some([f"{size:,} for {name}" for name, size in sizes.items()], 12)
+        yield f"So far the estimates rest on only some of the {estimated[0].tasks:,} tasks: {listed}."
     if unfinished := [model.name for model in estimated if model.all_pass_share is None]:
         who = "every model" if len(unfinished) == len(models) else some(unfinished, 12)
         yield (

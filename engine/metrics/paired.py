@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from engine.metrics.figures import Comparison, Difference, ModelReport, Outcomes, TaskFacts
 from engine.metrics.intervals import mean_interval
-from engine.records.manifest import FIRST_REPEATS
+from engine.metrics.sample import DEPTHS, best_depth
 
 MIGRATION_MARGIN = 0.01
 
@@ -61,8 +61,7 @@ def pass_rates(model: ModelReport) -> dict[str, Fraction]:
     if model.stop_at_first_failure:
         return {}
     outcomes = fair_outcomes(model)
-    most = max((each.trials for each in outcomes.values()), default=0)
-    least = min(FIRST_REPEATS, max(most, 1))
+    least = best_depth({depth: sum(each.trials >= depth for each in outcomes.values()) for depth in DEPTHS})
     return {task: Fraction(each.passed, each.trials) for task, each in outcomes.items() if each.trials >= least}
 
 

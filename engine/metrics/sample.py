@@ -11,6 +11,14 @@ from engine.records.repeats import first, passes_in_a_row
 from engine.records.run import Run
 from engine.running.order import fair_order
 
+DEPTHS = range(1, FIRST_REPEATS + 1)
+"""How many repeats a sample may ask of each task."""
+
+
+def best_depth(tasks_by_depth: Mapping[int, int]) -> int:
+    """The depth that keeps the most trials. After a pilot, many tasks have two repeats and a few may have four."""
+    return max(tasks_by_depth, key=lambda depth: (depth * tasks_by_depth[depth], depth))
+
 
 def tally_samples(run: Run, tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     """A tally of first repeats for each model whose figures must be estimated."""
@@ -19,11 +27,13 @@ def tally_samples(run: Run, tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     if not models:
         return {}
     order = fair_order({task: manifest.tasks[task] for task in run.active_tasks})
-    samples = {
-        name: Tally({task: TaskSums() for task in sorted(_sampled_tasks(tallies[name], order))}) for name in models
-    }
+    samples, depths = {}, {}
+    for name in models:
+        tasks = {depth: _sampled_tasks(tallies[name], order, depth) for depth in DEPTHS}
+        depths[name] = best_depth({depth: len(tasks[depth]) for depth in DEPTHS})
+        samples[name] = Tally({task: TaskSums() for task in sorted(tasks[depths[name]])})
     for batch in run.latest():
-        first_repeats = (trial for trial in batch if trial.repeat < FIRST_REPEATS and trial.model in samples)
+        first_repeats = (trial for trial in batch if trial.repeat < depths.get(trial.model, 0))
         count_batch([trial for trial in first_repeats if trial.task in samples[trial.model].cells], samples)
     return samples
 
@@ -39,17 +49,15 @@ def _needs_estimates(tally: Tally, manifest: Manifest) -> bool:
     return by_luck or any(cell.passed + cell.failed < manifest.repeats for cell in cells)
 
 
-def _sampled_tasks(tally: Tally, order: Sequence[str]) -> list[str]:
+def _sampled_tasks(tally: Tally, order: Sequence[str], depth: int) -> list[str]:
     """The tasks that were begun, in the order of the run, up to one whose first repeats are not all recorded.
 
     Later tasks may have finished too, but only because their trials were short, and short trials pass more often.
     """
-    reached = max(cell.recorded_repeats for cell in tally.cells.values()).bit_length()  # fewer, as after a pilot
-    wanted = first(min(FIRST_REPEATS, reached))
     tasks = []
     for task in order:
         if recorded := tally.cells[task].recorded_repeats:
-            if wanted & ~recorded:
+            if first(depth) & ~recorded:
                 break
             tasks.append(task)
     return tasks

@@ -108,7 +108,7 @@ def add_intervals(figures: Figures, cells: Mapping[str, TaskSums], manifest: Man
     if figures.pass_at_1 is not None:
         rates = ((family, cell.passed, cell.trials) for family, cell in members)
         figures.pass_at_1_interval = unless_zero_width(ratio_interval(rates))
-    if figures.all_pass_share is not None:
+    if figures.all_pass_share is not None and not any(c.may_prove_dependable(figures.repeats) for c in cells.values()):
         dependable = ((family, cell.passed == figures.repeats, 1) for family, cell in members)
         figures.all_pass_interval = unless_zero_width(ratio_interval(dependable))
 

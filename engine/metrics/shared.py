@@ -8,7 +8,11 @@ from engine.metrics.paired import difference, is_finished, pass_rates
 
 
 def shared_tasks(models: Sequence[ModelReport], tasks: Mapping[str, TaskFacts]) -> SharedTasks | None:
-    """None if every model has finished, or no two have a task in common. A model that has reached none is left out."""
+    """None if every model has finished, or no two have a task in common.
+
+    A model with no graded trial is left out, or the few tasks on which it met errors would rank all the others.
+    """
+    models = [model for model in models if model.graded]
     if all(is_finished(model, task) for model in models for task in model.per_task):
         return None
     rates = {model.name: own for model in models if (own := pass_rates(model))}

@@ -14,6 +14,7 @@ from engine.metrics.sample import tally_samples
 from engine.metrics.scores import mark_frontiers
 from engine.metrics.shared import shared_tasks
 from engine.metrics.tally import Tally, tally_run
+from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.records.spend import Spend
 
@@ -51,7 +52,7 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
         models=models,
         shared=shared_tasks(models, tasks),
         lifts=lifts,
-        common_set=common_set(tallies, withhold=stopped_early),
+        common_set=common_set(tallies, [_weight(model) for model in models], withhold=stopped_early),
         flakiest_tasks=[] if stopped_early else _flakiest(models),
         unsolved_tasks=_unsolved(models),
         wrong_fields=commonest_first(sum((Counter(model.wrong_fields) for model in models), Counter[str]())),
@@ -111,17 +112,26 @@ def _mark_all_frontiers(models: Sequence[ModelReport]) -> None:
         mark_frontiers(rivals)
 
 
+def _weight(model: ModelReport) -> int:
+    """How many of the model's trials four of its fair ones stand for."""
+    return max(model.repeats, FIRST_REPEATS) if model.estimated else FIRST_REPEATS
+
+
 def _flakiest(models: Sequence[ModelReport]) -> list[str]:
     """By the trials that went against their own model's majority."""
     minority: dict[str, int] = defaultdict(int)
     for model in models:
         for task, outcomes in fair_outcomes(model).items():
             if outcomes.passed and outcomes.failed:
-                minority[task] += min(outcomes.passed, outcomes.failed)
+                minority[task] += min(outcomes.passed, outcomes.failed) * _weight(model)
     return list(commonest_first(minority))[:_FLAKIEST]
 
 
 def _unsolved(models: Sequence[ModelReport]) -> list[str]:
-    """A model that skipped some of a task's repeats might have passed them, so it is no evidence."""
-    outcomes = [(task, each.failed == model.repeats) for model in models for task, each in model.per_task.items()]
-    return sorted({task for task, _ in outcomes} - {task for task, all_failed in outcomes if not all_failed})
+    """One failure is too little evidence, so a model that stopped there might have passed the task."""
+    failed_all, others = set[str](), set[str]()
+    for model in models:
+        enough = min(FIRST_REPEATS, model.repeats) if model.estimated else model.repeats
+        for task, outcomes in model.per_task.items():
+            (failed_all if outcomes.failed >= enough and not outcomes.passed else others).add(task)
+    return sorted(failed_all - others)

@@ -69,6 +69,10 @@ class TaskSums:
     def trials(self) -> int:
         return self.passed + self.failed + self.errors
 
+    def may_prove_dependable(self, repeats: int) -> bool:
+        """It has repeats to come, and has passed all those so far."""
+        return self.passed == self.trials < repeats
+
 
 def _counter() -> defaultdict[str, int]:
     return defaultdict(int)

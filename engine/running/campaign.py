@@ -70,7 +70,7 @@ async def run_campaign(selection: Selection, path: Path, *, in_terminal: bool = 
             with heeding_signals(coordinator.interrupt) if in_terminal else nullcontext():
                 async with anyio.create_task_group() as group:
                     if in_terminal:
-                        group.start_soon(show_progress, selection, coordinator, backlogs, manifest.models)
+                        group.start_soon(show_progress, selection, coordinator, backlogs, run.manifest)
                     await coordinator.run()
                     group.cancel_scope.cancel()
         with suppress(InputError):  # the next resume will

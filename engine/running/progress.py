@@ -10,7 +10,7 @@ import anyio
 
 from engine.config.campaign import Selection
 from engine.errors import some
-from engine.records.manifest import ModelPin
+from engine.records.manifest import Manifest
 from engine.running.bottleneck import bottleneck
 from engine.running.trials import TrialBacklog
 from engine.running.workers.coordinator import Coordinator
@@ -25,7 +25,7 @@ Rows = list[tuple[str, ...]]
 
 
 async def show_progress(
-    selection: Selection, coordinator: Coordinator, backlogs: Sequence[TrialBacklog], pins: Mapping[str, ModelPin]
+    selection: Selection, coordinator: Coordinator, backlogs: Sequence[TrialBacklog], manifest: Manifest
 ) -> None:
     """A live table on a terminal, and plain lines elsewhere. Runs until cancelled."""
     spent = coordinator.queue.budget.by_model
@@ -39,7 +39,7 @@ async def show_progress(
                 for backlog in backlogs:
                     recent[backlog.model].append(bottleneck(selection, backlog, *now))
             elapsed = time.monotonic() - start
-            rows = [_row(each, pins[each.model], spent[each.model], elapsed) for each in backlogs]
+            rows = [_row(each, manifest, spent[each.model], elapsed) for each in backlogs]
             loads = [load for _, load in coordinator.loads]
             queued, retries = sum(load.queued for load in loads), sum(load.retries for load in loads)
             caption = f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried"
@@ -55,7 +55,8 @@ def _held_back(recent: Mapping[str, Collection[str]]) -> list[str]:
     return [printable(f"{some(names)}: held back by {cause}") for cause, names in models.items()]
 
 
-def _row(backlog: TrialBacklog, pin: ModelPin, usd: float, elapsed: float) -> tuple[str, ...]:
+def _row(backlog: TrialBacklog, manifest: Manifest, usd: float, elapsed: float) -> tuple[str, ...]:
+    pin = manifest.models[backlog.model]
     done, left = backlog.statuses.total(), backlog.waiting + backlog.in_flight
     if backlog.stopped or not left:
         time_left = "stopped" if backlog.stopped else "-"
@@ -65,12 +66,21 @@ def _row(backlog: TrialBacklog, pin: ModelPin, usd: float, elapsed: float) -> tu
     return (
         printable(f"{backlog.model} (simulated)" if pin.simulated else backlog.model),
         f"{done:,}/{done + left:,}",
-        f"{backlog.statuses['pass'] / backlog.graded:.0%}" if backlog.graded else "-",
+        _passing(backlog, manifest),
         f"{backlog.statuses['error']:,}",
         f"{backlog.in_flight:,}",
         f"${usd:,.2f}" if pin.price or usd else "unknown",
         time_left,
     )
+
+
+def _passing(backlog: TrialBacklog, manifest: Manifest) -> str:
+    """Where a failure ends a task's repeats, the trials that ran hold too many passes. So it follows the report."""
+    statuses = backlog.first_statuses if manifest.may_lack_repeats else backlog.statuses
+    graded = statuses["pass"] + statuses["fail"]
+    if manifest.stop_at_first_failure or not graded:
+        return "-"
+    return f"{'~' if manifest.may_lack_repeats else ''}{statuses['pass'] / graded:.0%}"
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class TrialBacklog(Backlog):
         self.left = dict.fromkeys(estimates, first(repeats))
         self.waiting = len(self.left) * repeats  # at most, where a failure can make repeats needless
         self.statuses: Counter[str] = Counter()
+        self.first_statuses: Counter[str] = Counter()  # of the first repeats, which adaptive repeats never skip
         self.finished_now = 0  # since this process began
         self.stop_at_first_failure = self.adaptive = False
         self.watch = ErrorWatch()
@@ -177,6 +178,8 @@ class TrialBacklog(Backlog):
 
     def _count(self, job: Job, result: JobResult) -> None:
         self.statuses[result.status] += 1
+        if job.repeat < FIRST_REPEATS:
+            self.first_statuses[result.status] += 1
         self.watch.count(job.task, result)
         if result.status != "error":
             self._graded_usd += result.usd

@@ -51,7 +51,7 @@ def test_counts_are_of_every_trial_and_rates_of_the_first_repeats(report_of):
     assert [model.pass_hat_k[k] for k in "4568"] == [0.5, 0.5, 0.25, 0.25]
     assert (model.pass_at_k["4"], model.pass_at_k["5"], model.any_pass_tasks) == (0.75, None, None)
     assert set(model.pass_hat_k_plugin.values()) == {None}
-    assert (report.flakiest_tasks, report.unsolved_tasks) == (["c"], [])
+    assert (report.flakiest_tasks, report.unsolved_tasks) == (["c"], ["d"])
     assert model.by_domain["shop"].pass_at_1 == model.pass_at_1
 
 
@@ -99,14 +99,37 @@ def test_dependability_is_withheld_while_a_task_may_yet_prove_dependable(report_
 def test_tasks_that_finished_ahead_of_one_in_progress_are_left_out(report_of):
     tasks = {name: TaskPin(domain="shop", family=name) for name in "abcd"}
     outcomes = dict(zip(fair_order(tasks), ["PFPF", "PP", "PPPP", "PPPP"], strict=True))
-    (model,) = report_of(trials("m", outcomes), tasks=tasks).models
-    assert (model.pass_at_1, len(model.sample)) == (0.5, 1)
+    under_way = fair_order(tasks)[1]
+    report = report_of([t for t in trials("m", outcomes) if (t.task, t.repeat) != (under_way, 0)], tasks=tasks)
+    assert (report.models[0].pass_at_1, len(report.models[0].sample)) == (0.5, 1)
+    assert "So far the estimates rest on only some of the 4 tasks: 1 for m." in report.notes
 
 
 def test_a_pilot_of_fewer_repeats_is_a_sample_too(report_of):
     report = report_of(trials("m", {"a": "PF", "b": "PP"}) + trials("n", {"a": "FF", "b": "PP"}))
     assert [model.pass_at_1 for model in report.models] == [0.75, 0.5]
     assert report.shared.tasks == 2
+
+
+@pytest.mark.parametrize("adaptive", [True, False])
+def test_one_task_that_was_run_in_full_does_not_displace_a_pilot(report_of, adaptive):
+    outcomes = dict.fromkeys("abcd", "PF") | {"c": "PFPF"}
+    report = report_of(trials("m", outcomes) + trials("n", outcomes), adaptive=adaptive)
+    assert [model.pass_at_1 for model in report.models] == [0.5, 0.5]
+    assert compare(*report.models, report.tasks).tasks == 4
+
+
+def test_a_run_that_stopped_at_first_failures_is_estimated_from_the_one_repeat_that_every_task_had(report_of):
+    tasks = {name: TaskPin(domain="shop", family=name) for name in "abcdef"}
+    outcomes = dict(zip(fair_order(tasks), ["P" * 8, "F", "PF", "F", "F", "PPF"], strict=True))
+    report = report_of(trials("m", outcomes), tasks=tasks, adaptive=False, skipped_repeats=True)
+    assert report.models[0].pass_at_1 == 0.5
+    assert not any("adaptive" in note.lower() for note in report.notes)
+
+
+def test_pooled_failure_shares_weigh_an_estimated_model_like_one_that_ran_every_repeat(report_of):
+    report = report_of(trials("full", {"a": "F" * 8}, silent=False) + trials("adaptive", {"a": "F" * 4}, silent=True))
+    assert (report.common_set.failed, report.common_set.silent_failure_share) == (12, 0.5)
 
 
 def test_a_run_that_is_filling_in_skipped_repeats_is_estimated_until_it_has_them_all(report_of):

@@ -4,9 +4,11 @@ import pytest
 
 from benchmarks.figures import Bench
 from benchmarks.parts.adaptive import savings
-from engine.running.jobs import Job, JobResult
+from engine.running import progress
+from engine.running.jobs import Job, JobResult, result_of
 from engine.running.trials import TrialBacklog
 from engine.terminal import stay_quiet
+from tests.metrics.runs import trials, write_run
 from tests.project import simulated
 
 FLAKY = "".join(simulated(f"sim-{n}", "{ reach = 1, mastery = 0.2, slip_rate = 0.2 }") for n in range(4))
@@ -79,6 +81,18 @@ def test_a_resume_goes_on_once_the_errored_repeat_has_passed(backlog):
     assert started == [[(2, 2)], [(4, 1)], [(6, 2)], [(7, 1)]]
 
 
+@pytest.mark.parametrize(
+    ("pinned", "shown"),
+    [({}, "67%"), ({"adaptive": True}, "~50%"), ({"stop_at_first_failure": True}, "-")],
+)
+def test_the_progress_table_is_not_flattered_by_repeats_that_ran_because_others_passed(tmp_path, pinned, shown):
+    run = write_run(tmp_path, trials("m", {"a": "P" * 8, "b": "FFFF"}), **pinned)
+    backlog = TrialBacklog("m", dict.fromkeys("ab", 0.0), 8, stay_quiet)
+    for trial in run.trials():
+        backlog.recall(Job("m", trial.task, trial.repeat), result_of(trial))
+    assert progress._passing(backlog, run.manifest) == shown
+
+
 def test_raising_repeats_and_then_turning_it_off_ends_with_the_full_run(project):
     assert project.write(FLAKY, "repeats = 10").run("--output", project.folder / "full") == 0
     full = project.verdicts(project.folder / "full")
@@ -119,7 +133,7 @@ def test_it_is_refused_together_with_stop_at_first_failure(project):
 
 
 def test_a_small_simulated_campaign_finds_the_same_dependable_tasks_for_far_less(tmp_path):
-    trials, _, unlike_tasks, cost = (figure.value for figure in savings(Bench(tmp_path, scale=0.07)))
+    share, _, unlike_tasks, cost = (figure.value for figure in savings(Bench(tmp_path, scale=0.07)))
     assert unlike_tasks == 0
-    assert trials < 50
+    assert share < 50
     assert cost < 30

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from engine.records.manifest import TaskPin
+from engine.records.run import Run
 from engine.running.budget import Budget
 from engine.running.fairness import is_too_far_ahead
 from engine.running.jobs import Job, JobResult
@@ -88,5 +89,7 @@ def test_the_twelve_model_campaign_stopped_at_a_tenth_of_its_cost_ranks_on_every
     assert report["shared"]["domains"] == 6
     assert len(report["shared"]["models"]) == 12
     assert all(each["against_leader"]["interval"] for each in report["shared"]["models"][1:])
+    graded_usd = sum(model["cost_usd"] for model in report["models"])
+    assert graded_usd >= 0.9 * sum(total.known_usd for total in Run(project.output).spend().values()) > 12
     trials = [model["trials"] for model in report["models"]]
     assert max(trials) - min(trials) <= 8
