@@ -254,7 +254,8 @@ class SqliteSandbox(Sandbox):
 
 async def _awaited(value: "CoroutineType[Any, Any, Any]", call: RunningCall | None) -> ToolResult:
     try:
-        return result_of(await value)
+        result = await value  # which may be a Django query that has yet to run
+        return await anyio.to_thread.run_sync(result_of, result) if call and needs_threads() else result_of(result)
     finally:
         while call and call.async_cleanups:
             await call.async_cleanups.pop()()
