@@ -15,7 +15,7 @@ _tasks: set[asyncio.Task[None]] = set()  # the loop keeps only weak references
 class Lifetime(Generic[T]):
     """A context manager that is entered and left in a task of its own, as any that opens a task group must be.
 
-    Neither step is cut short by the caller's cancellation. One that is still open when the loop ends is left then.
+    Neither step is cut short by the caller's cancel scope. One that is still open when the loop ends is left then.
     """
 
     value: T
@@ -33,7 +33,11 @@ class Lifetime(Generic[T]):
         task = asyncio.create_task(self._hold())
         _tasks.add(task)
         task.add_done_callback(_tasks.discard)
-        await self._wait_for(self._settled)
+        try:
+            await self._wait_for(self._settled)
+        except asyncio.CancelledError:  # it was given up as stuck, and must not go on beside a later one
+            task.cancel()
+            raise
         return self.value
 
     async def leave(self) -> None:

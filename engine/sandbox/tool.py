@@ -16,6 +16,7 @@ from engine.records.transcript import ToolSpec
 from engine.sandbox.arguments import Arguments, arguments_of
 from engine.sandbox.database import Database
 from engine.sandbox.protocol import ToolResult
+from engine.sandbox.references import without_references
 from engine.sandbox.results import as_json
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,10 +108,10 @@ def derive(function: Callable[..., Any], *, database_optional: bool = False) -> 
         if not (takes_database or database_optional):
             raise TypeError("its first parameter must take the database")
         arguments = arguments_of(name, _by_keyword(declared[1:] if takes_database else declared))
+        schema = arguments.schema
+        parameters = without_references(schema, schema)
     except (NameError, TypeError, ValueError) as error:
         raise InputError(f"{where} can't be described to an agent: {error}.") from None
-    schema = arguments.schema
-    parameters = without_references(schema, schema.get("$defs", {}))
     for described in doc.params:
         if described.arg_name in parameters["properties"] and described.description:
             parameters["properties"][described.arg_name]["description"] = described.description
@@ -137,21 +138,3 @@ def _by_keyword(parameters: Sequence[Parameter]) -> list[Parameter]:
         if each.annotation is each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             raise TypeError(f'"{each.name}" must be a single parameter with a type, as in `{each.name}: str`')
     return [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-
-
-def without_references(schema: Any, definitions: dict[str, Any], within: tuple[str, ...] = ()) -> Any:
-    """The schema with no references, which several providers refuse."""
-    if isinstance(schema, list):
-        return [without_references(item, definitions, within) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if isinstance(schema.get("$ref"), str):
-        name = schema["$ref"].rpartition("/")[2]
-        rest = {key: value for key, value in schema.items() if key not in ("$ref", "$defs")}
-        definition = {"type": "object"} if name in within else definitions[name]  # a type that contains itself
-        return without_references(
-            {k: v for k, v in definition.items() if k != "title"} | rest, definitions, (*within, name)
-        )
-    if isinstance(schema.get("enum"), list) and all(isinstance(option, str) for option in schema["enum"]):
-        schema = {"type": "string"} | schema
-    return {key: without_references(value, definitions, within) for key, value in schema.items()}

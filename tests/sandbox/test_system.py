@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import anyio
@@ -219,6 +220,25 @@ async def test_a_task_group_opened_in_reset_runs_and_its_late_write_is_an_effect
     await sandbox.close()
     assert [(effect.row["status"], effect.call) for effect in sandbox.effects] == [("solved", 1), ("corrupt", 0)]
     assert names(backend)["live"] == []
+
+
+async def test_a_reset_that_is_given_up_as_stuck_does_not_go_on(load):
+    stuck = """
+import anyio
+started, ended = anyio.Event(), anyio.Event()
+async def reset(rows, seed):
+    started.set()
+    try:
+        await anyio.sleep_forever()
+    finally:
+        ended.set()
+"""
+    backend = load(SYSTEM + stuck)
+    opening = asyncio.create_task(backend.template({}).open(0))
+    await names(backend)["started"].wait()
+    opening.cancel()
+    with anyio.fail_after(30):
+        await names(backend)["ended"].wait()
 
 
 async def test_a_crash_in_that_task_group_is_an_error_at_closing(load):

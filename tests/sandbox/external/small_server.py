@@ -39,6 +39,8 @@ def die(words):
 
 TOOLS = {"run": run, "later": later, "begin": begin, "about": about, "die": die, "hang": lambda _: time.sleep(600)}
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string", "default": ""}}}
+VERSION = os.environ.get("VERSION", "2025-06-18")
+UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 def answer(name, arguments):
@@ -67,18 +69,25 @@ class Handler(BaseHTTPRequestHandler):
 
 def reply_to(request):
     match request["method"]:
-        case "initialize":
+        case "initialize" if VERSION < "2026-07":
             about_me = {"name": "small", "version": "1"}
-            return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about_me}}
+            return {"result": {"protocolVersion": VERSION, "capabilities": {"tools": {}}, "serverInfo": about_me}}
+        case "server/discover" if VERSION < "2026-07":
+            die("as the SDKs of 2025 do")
+        case "server/discover":
+            return {"result": {"supportedVersions": [VERSION], "capabilities": {"tools": {}}, **UNCACHED}}
         case "tools/list":
-            return {"result": {"tools": [{"name": name, "inputSchema": SCHEMA} for name in TOOLS]}}
+            schema = json.loads(os.environ.get("SCHEMA", "null")) or SCHEMA
+            return {"result": {"tools": [{"name": name, "inputSchema": schema} for name in TOOLS], **UNCACHED}}
         case "tools/call":
             text, failed = answer(request["params"]["name"], request["params"]["arguments"])
-            return {"result": {"content": [{"type": "text", "text": text}], "isError": failed}}
+            return {"result": {"content": [{"type": "text", "text": text}], "isError": failed, **UNCACHED}}
     return {"error": {"code": -32601, "message": "No such method"}}
 
 
 if __name__ == "__main__":
+    if "BANNER" in os.environ:
+        print(os.environ["BANNER"])
     if "AT_START" in os.environ:
         run(os.environ["AT_START"])
     if sys.argv[1] == "openapi":

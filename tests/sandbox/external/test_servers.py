@@ -1,3 +1,4 @@
+import json
 import sqlite3
 import subprocess
 import sys
@@ -160,6 +161,19 @@ async def test_it_is_given_only_the_variables_that_are_named_and_no_result_holds
     assert echoed == [["reset my password"]]
 
 
+async def test_a_server_that_has_no_handshake_is_spoken_to_in_its_own_version(load):
+    sandbox = await load(env=ENV | {"VERSION": "2026-07-28"}).template({}).open(0)
+    assert await call(sandbox, "run", 1, text="select 1") == [[1]]
+    await sandbox.close()
+
+
+def test_a_reference_to_another_argument_is_written_out_and_a_banner_is_passed_over(load, caplog):
+    schema = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"$ref": "#/properties/a"}}}
+    backend = load(env=ENV | {"SCHEMA": json.dumps(schema), "BANNER": "Listening!"})
+    assert backend.tools["run"].parameters["properties"]["b"] == {"type": "string"}
+    assert caplog.text == ""
+
+
 def test_tools_are_chosen_and_marked_and_that_is_pinned(load):
     backend = load(exclude=["begin", "die", "h*"], writes=["run"], irreversible=["later"])
     marks = {name: (tool.writes, tool.irreversible) for name, tool in backend.tools.items()}
@@ -187,6 +201,8 @@ async def test_what_a_server_writes_as_it_starts_must_be_ignored_and_is_there_in
         ("mcp", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
         ("openapi", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
         ("mcp", {"env": ENV | {"AT_START": "create table audit (line)"}}, "created the table audit as it started"),
+        ("mcp", {"env": ENV | {"VERSION": "2020"}}, "Unsupported protocol version"),
+        ("mcp", {"env": ENV | {"SCHEMA": "[1]"}}, "did not list its tools"),
         ("openapi", {"env": {"DB": "{database_path}"}}, "where to listen"),
         ("openapi", {"spec": "/spec"}, "has no JSON at /spec"),
     ],
