@@ -36,6 +36,7 @@ def render_html(report: Report, runs: Sequence[Run]) -> str:
         dependable_chart=_chart(models, "cost_per_dependable_task", "all_pass_share", "on_dependable_frontier"),
         success_chart=_chart(models, "cost_per_success", "pass_at_1", "on_success_frontier"),
         estimated=any(model.estimated for model in models),
+        growing=[model.name for model in models if tables.may_gain_tasks(model)],
         shared=tables.shared(report),
         progress=tables.progress(report),
         endings=tables.endings(report),

@@ -34,6 +34,11 @@ def ranked(report: Report) -> list[ModelReport]:
     return sorted(models, key=lambda model: places.get(model.name, len(places)))
 
 
+def may_gain_tasks(model: ModelReport) -> bool:
+    """Whether a task that has passed so far still has repeats to come."""
+    return any(each.passed == each.trials < model.repeats for each in model.per_task.values())
+
+
 def every_time(models: Sequence[ModelReport]) -> str:
     """Such as `20/20`."""
     repeats = {model.repeats for model in models}
@@ -92,7 +97,7 @@ def leaderboard(report: Report) -> TextTable:
             marked(percent(model.pass_at_1), model.estimated),
             span(model.pass_at_1_interval),
             count(model.any_pass_tasks),
-            count(model.all_pass_tasks) + ("+" if model.trials < model.planned else ""),
+            count(model.all_pass_tasks) + ("+" if may_gain_tasks(model) else ""),
             marked(percent(model.retention, 0), model.estimated),
             marked(dollars(model.cost_per_success), model.estimated) + ("*" if model.on_success_frontier else " "),
             marked(dollars(model.cost_per_dependable_task), model.estimated)
@@ -104,7 +109,7 @@ def leaderboard(report: Report) -> TextTable:
         f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
         "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
     )
-    if any(model.trials < model.planned for model in report.models):
+    if any(map(may_gain_tasks, report.models)):
         caption += " +: so far."
     if any(model.estimated for model in report.models):
         caption += " ~: estimated."
