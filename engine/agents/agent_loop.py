@@ -21,7 +21,8 @@ from engine.records.spend import Spend
 from engine.sandbox.protocol import ToolResult
 from engine.trial.conversation import Conversation
 from engine.trial.episode import Episode
-from engine.trial.supervisor import NAMED_AFTER_SECONDS, SUPERVISOR, Supervisor, interrupt, thread_frames
+from engine.trial.supervisor import NAMED_AFTER_SECONDS, SUPERVISOR, Supervisor
+from engine.trial.threads import interrupt, lift_thread_limits, thread_frames
 
 T = TypeVar("T")
 _Function = Callable[[Episode], Coroutine[Any, Any, str | None]]
@@ -97,6 +98,7 @@ class AgentLoop:
     async def running(self) -> AsyncIterator[None]:
         self._thread.start()
         try:
+            await _on_loop(self._loop, lift_thread_limits())
             async with anyio.create_task_group() as group:
                 group.start_soon(self._watch)
                 yield
@@ -171,9 +173,7 @@ class AgentLoop:
                     frames = thread_frames(thread)
                     interrupt(thread)  # before printing, during which the loop could go on to another task
                     if owner and not ended:
-                        owner.name(
-                            "blocks its other trials after its own, and is ended", frames, "The agent"
-                        )
+                        owner.name("blocks its other trials after its own, and is ended", frames, "The agent")
                     ended = True
                 if overdue > patience + STUCK_SECONDS:
                     self._give_up()

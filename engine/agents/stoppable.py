@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import anyio
 
+from engine.exiting import never_collect
 from engine.trial.strays import STRAYS, as_error
-from engine.trial.supervisor import SUPERVISOR, awaited_frames
+from engine.trial.supervisor import SUPERVISOR, Supervisor, awaited_frames
 
 T = TypeVar("T")
 
 _TRIES, _TRY_SECONDS = 4, 0.5
-_given_up: set[Coroutine[Any, Any, Any]] = set()  # kept, because to collect one would resume it
+_given_up: set[Coroutine[Any, Any, Any]] = set()
 
 
 async def stoppable(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -25,13 +26,20 @@ async def stoppable(coroutine: Coroutine[Any, Any, T]) -> T:
         return task.result()
     finally:
         supervisor.innermost = outer
+        await _stop(task, coroutine, supervisor)
+
+
+async def _stop(task: "asyncio.Task[T]", coroutine: Coroutine[Any, Any, T], supervisor: Supervisor) -> None:
+    try:
         with anyio.CancelScope(shield=True):
             for _ in range(_TRIES):
                 if task.cancel():
                     await asyncio.wait([task], timeout=_TRY_SECONDS)
+    finally:  # the supervisor's own cancellation goes through that shield
         if not task.done():
             supervisor.name("ignores its cancellation, and is ended", awaited_frames(coroutine), "The agent")
             _given_up.add(coroutine)
+            never_collect(coroutine)
             task.cancel()
         elif not task.cancelled():
             task.exception()  # what it raised as it was stopped is of no interest

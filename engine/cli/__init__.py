@@ -6,8 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from engine.errors import InputError, suggest
+from engine.exiting import exit_promptly
 from engine.terminal import say
 from engine.version import VERSION
 
@@ -38,6 +40,10 @@ _GUESSES = {
     "resume": "To resume a campaign, run it again: statecheck CAMPAIGN.toml",
     "help": "See statecheck --help.",
 }
+
+
+def script() -> NoReturn:
+    exit_promptly(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

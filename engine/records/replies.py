@@ -81,7 +81,7 @@ def tidy_replies(run: Path, trials: Iterable[Trial]) -> SavedReplies:
     for path in files:
         if not (saved and path == kept):
             path.unlink()
-    if files and not any(kept.parent.iterdir()):
+    if kept.parent.exists() and not any(kept.parent.iterdir()):
         kept.parent.rmdir()
     return saved
 

@@ -7,6 +7,7 @@ from typing import TypeVar, TypeVarTuple
 import uvloop
 
 from engine.errors import ungrouped
+from engine.exiting import never_collect
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -33,4 +34,6 @@ def run_loop(function: Callable[[*Arguments], Awaitable[T]], *arguments: *Argume
         if leftovers:  # first, so that each closes its own generators
             loop.run_until_complete(asyncio.wait(leftovers, timeout=_LEFTOVER_SECONDS))
         loop.run_until_complete(asyncio.wait([loop.create_task(loop.shutdown_asyncgens())], timeout=_LEFTOVER_SECONDS))
+        for task in asyncio.all_tasks(loop):
+            never_collect(task)
         loop.close()

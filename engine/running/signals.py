@@ -3,11 +3,11 @@
 import asyncio
 import os
 import signal
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-_EXIT_SECONDS = 5.0
+from engine.exiting import forced_exit
+
 _INTERRUPTED = 130
 
 
@@ -15,7 +15,7 @@ _INTERRUPTED = 130
 def heeding_signals(interrupt: Callable[[], None]) -> Iterator[None]:
     """Call `interrupt` on the loop for each signal. A second one ends the process, even if the loop is stuck."""
     loop, heard = asyncio.get_running_loop(), False
-    last_resort = threading.Timer(_EXIT_SECONDS, _exit)
+    last_resort = forced_exit(_INTERRUPTED)
     terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
     def handle(number: int, _: object) -> None:
@@ -40,10 +40,3 @@ def heeding_signals(interrupt: Callable[[], None]) -> Iterator[None]:
         last_resort.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _exit() -> None:
-    """Every record is in its file already."""
-    with suppress(OSError):
-        os.write(2, b"Stopped without waiting for code that is stuck. Run the same command to resume.\n")
-    os._exit(_INTERRUPTED)

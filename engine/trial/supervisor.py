@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import ctypes
-import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Self
 
@@ -14,6 +12,7 @@ from engine.errors import Stuck
 from engine.redact import without_secrets
 from engine.terminal import say
 from engine.trial.conversation import Conversation
+from engine.trial.threads import busy_threads, interrupt, outer_frames
 
 NAMED_AFTER_SECONDS = 10.0
 MOST_BLOCKING_SECONDS = 60.0  # for which a tool, a check or a reset may hold the loop
@@ -44,7 +43,10 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        assert self.conversation
         self._timer.cancel()
+        if self.conversation.ending == "time_limit" and (frames := self._end_threads()):
+            self.name("is out of time, and its thread is ended", frames, "The agent")
         SUPERVISOR.reset(self._token)
         for _cancellation in range(self._cancellations):
             assert self._task
@@ -65,12 +67,12 @@ class Supervisor:
         if _is_agents_turn(conversation):
             if conversation.clock.seconds >= conversation.limits.seconds:
                 conversation.end("time_limit")
-                raise self.name(f"{what}, and is out of time", _outer_frames(frame))
+                raise self.name(f"{what}, and is out of time", outer_frames(frame))
         elif in_a_row >= min(MOST_BLOCKING_SECONDS, _patience(conversation)):
-            self._error = self.name(f"{what}, and is ended", _outer_frames(frame))
+            self._error = self.name(f"{what}, and is ended", outer_frames(frame))
             raise self._error
         if in_a_row >= NAMED_AFTER_SECONDS and not self._named:
-            self.name(f"{what}. Slow code belongs in a thread", _outer_frames(frame))
+            self.name(f"{what}. Slow code belongs in a thread", outer_frames(frame))
 
     def name(self, what: str, frames: Iterable[FrameType], culprit: str = "") -> Stuck:
         """Tell the user what is stuck, and where. The frames go from the outermost."""
@@ -101,17 +103,17 @@ class Supervisor:
             self._end_what_waits()
 
     def _end_what_waits(self) -> None:
-        frames = list(awaited_frames(self.innermost.get_coro())) if self.innermost else []
-        for thread, frame in sys._current_frames().items():
-            if self._runs_in(frame):
-                frames = _outer_frames(frame)
-                interrupt(thread)
+        frames = self._end_threads() or (awaited_frames(self.innermost.get_coro()) if self.innermost else ())
         self._error = self.name(f"has not returned after {self._waited:.0f} s, and is ended", frames)
 
-    def _runs_in(self, frame: FrameType) -> bool:
-        """Whether this is the stack of one of anyio's threads, at work for this trial."""
-        contexts = (each.f_locals.get("context") for each in _outer_frames(frame) if each.f_code.co_name == "run")
-        return any(isinstance(context, Context) and context.get(SUPERVISOR) is self for context in contexts)
+    def _end_threads(self) -> list[FrameType]:
+        """End all that threads are doing for this trial, and give the stack of one of them."""
+        stack: list[FrameType] = []
+        for thread, context, frames in busy_threads():
+            if context.get(SUPERVISOR) is self:
+                interrupt(thread)
+                stack = frames
+        return stack
 
 
 def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
@@ -119,18 +121,6 @@ def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
         yield frame
         coroutine = getattr(coroutine, "cr_await", None) or frame.f_locals.get("coroutine")
-
-
-def thread_frames(thread: int) -> list[FrameType]:
-    return _outer_frames(sys._current_frames().get(thread))
-
-
-def interrupt(thread: int) -> None:
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
-
-
-def _outer_frames(frame: FrameType | None) -> list[FrameType]:
-    return [each for each, _ in traceback.walk_stack(frame)][::-1]
 
 
 def _is_agents_turn(conversation: Conversation) -> bool:
@@ -156,4 +146,6 @@ def _culprit(conversation: Conversation | None) -> str:
     answered = {message.call for message in conversation.messages}
     last = next((message for message in reversed(conversation.messages) if message.role != "tool"), None)
     waiting = [call for call in (last.calls if last else ()) if call.number not in answered]
-    return f'The tool "{waiting[0].name}"' if waiting else "A check"
+    if waiting:
+        return f'The tool "{waiting[0].name}"'
+    return "The agent" if conversation.agent_runs_code else "A check"

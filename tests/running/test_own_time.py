@@ -16,8 +16,13 @@ LOOKUP = '    return db.get("orders", order_id) |'
 
 def with_agent(project, body, seconds, top="repeats = 1"):
     lines = "".join(f"    {line}\n" for line in body.splitlines())
-    (project.folder / "agent.py").write_text(f"import asyncio, re, time\nasync def act(episode):\n{lines}")
+    (project.folder / "agent.py").write_text(f"import anyio, asyncio, re, time\nasync def act(episode):\n{lines}")
     return project.write(f"{AGENT}[limits]\nseconds = {seconds}", top)
+
+
+def add_tool(project, heading, body):
+    with (project.folder / "backends/shop/tools.py").open("a") as file:
+        file.write(f'\n{heading} wait(db: Database) -> None:\n    """Wait."""\n    {body}\n')
 
 
 def endings(project):
@@ -47,6 +52,16 @@ def test_agents_that_block_the_loop_are_not_charged_for_each_other(project):
     assert endings(project) == ["done"] * 48
 
 
+@pytest.mark.parametrize(
+    "in_a_thread",
+    ["asyncio.to_thread(time.sleep, 0.6)", "anyio.to_thread.run_sync(time.sleep, 0.6)", "episode.call_tool('wait')"],
+)
+def test_no_trial_waits_for_a_free_thread(project, in_a_thread):
+    add_tool(project, "@tool(blocking=True)\ndef", "__import__('time').sleep(0.6)")
+    assert with_agent(project, f"await {in_a_thread}", 1.6, "repeats = 42").run() == 0
+    assert endings(project) == ["done"] * 126
+
+
 def test_an_agent_that_blocks_the_loop_is_charged_for_that_itself(project):
     body = "while 'late' in episode.request:\n    time.sleep(0.3)\n    await asyncio.sleep(0)\nawait asyncio.sleep(0.1)"
     assert with_agent(project, body, 1.5).run() == 0
@@ -57,6 +72,7 @@ def test_an_agent_that_blocks_the_loop_is_charged_for_that_itself(project):
     "stuck",
     [
         "time.sleep(1000)",
+        "await asyncio.to_thread(lambda: any(time.sleep(0.01) for _ in range(3000)))",
         "re.match('(a+)+$', 'a' * 99 + 'b')",
         "while True:\n        try: await asyncio.sleep(1000)\n        except BaseException: pass",
     ],
@@ -78,14 +94,26 @@ def test_a_stuck_agent_is_named_and_runs_out_of_time(project, monkeypatch, stuck
     ],
 )
 def test_a_stuck_tool_is_named_and_makes_an_error_of_its_trial_alone(project, heading, stuck):
-    with (project.folder / "backends/shop/tools.py").open("a") as file:
-        file.write(f'\n{heading} wait(db: Database) -> None:\n    """Wait."""\n    {stuck}\n')
+    add_tool(project, heading, stuck)
     assert with_agent(project, "if 'late' in episode.request:\n    await episode.call_tool('wait')", 1).run() == 3
     assert endings(project) == ["done", "done", "error"]
     (trial,) = (trial for trial in project.trials() if trial.error)
     assert 'The tool "wait"' in trial.error
     assert stuck in Run(project.output).detail(trial).traceback
     assert 'shop/late   x #0: The tool "wait"' in project.err
+
+
+def test_the_process_exits_though_a_thread_or_a_task_is_stuck(project):
+    ignoring = "async def wait():\n    while True:\n        try: await asyncio.sleep(1000)\n        except: pass\n"
+    left_behind = "asyncio.get_running_loop().run_in_executor(None, time.sleep, 1000)", "asyncio.create_task(wait())"
+    for code in left_behind:
+        body = f"import engine.exiting\nengine.exiting.WAIT_SECONDS = 0.5\n{ignoring}act.kept = {code}"
+        process = with_agent(project, body, 1000).start("--fresh", "--task=*/late")
+        try:
+            process.communicate(timeout=30)
+        finally:
+            process.kill()
+        assert process.returncode == 0
 
 
 def test_a_second_interrupt_stops_a_run_whose_loop_is_stuck(project):

@@ -13,6 +13,7 @@ import anyio
 from anyio.abc import ObjectReceiveStream
 
 from engine.errors import InputError
+from engine.exiting import exit_promptly
 from engine.records.log import Log
 from engine.running.loop import run_loop
 from engine.running.workers.messages import FromWorker, ToWorker
@@ -58,3 +59,4 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: None)  # a service manager tells every process; the coordinator decides
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     run_loop(_serve, socket.socket(fileno=int(sys.argv[1])))
+    exit_promptly(0)

@@ -28,6 +28,7 @@ from engine.running.watchdog import Watchdog
 from engine.running.workers.messages import FromWorker, ToWorker, unwritable
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
+from engine.trial.threads import lift_thread_limits
 
 TICK_SECONDS = 0.2
 _STARTS_PER_TURN = 8  # of the event loop, so that a flood of new trials never holds up those under way
@@ -89,6 +90,7 @@ class Worker:
     async def run(self, share: float, inbox: AsyncIterable[ToWorker]) -> None:
         """Returns when the inbox ends, dropping whatever is still in flight."""
         work = self._work
+        await lift_thread_limits()
         with Watchdog():
             async with (
                 open_runner(work.config, self._charge, work.agents, work.cases, share) as self._runner,

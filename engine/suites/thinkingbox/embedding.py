@@ -19,6 +19,7 @@ from engine.errors import InputError
 
 MODEL = "intfloat/e5-small-v2"
 Array = NDArray[np.float32]
+_SEARCHES = threading.Semaphore(16)  # at once, since OpenBLAS has room for only so many callers
 
 
 class EmbeddingIndex:
@@ -34,7 +35,8 @@ class EmbeddingIndex:
         with self._building:
             if self._vectors is None:
                 self._vectors = np.stack([self._encode(f"passage: {text}") for text in self._documents.values()])
-        scores = (self._vectors @ self._encode(f"query: {query}")).tolist()
+        with _SEARCHES:
+            scores = (self._vectors @ self._encode(f"query: {query}")).tolist()
         return sorted(zip(self._documents, scores, strict=True), key=lambda hit: -hit[1])
 
 

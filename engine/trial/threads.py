@@ -1,0 +1,62 @@
+"""The threads in which trials run blocking code: having enough of them, finding them and ending them."""
+
+import asyncio
+import ctypes
+import math
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import Context, copy_context
+from functools import partial
+from types import FrameType
+from typing import ParamSpec, TypeVar
+
+import anyio.to_thread
+
+from engine.errors import Stuck
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+async def lift_thread_limits() -> None:
+    """For the running loop. A trial's wait for a free thread would count as its agent's time."""
+    asyncio.get_running_loop().set_default_executor(_UnlimitedThreads())
+    anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
+
+
+class _UnlimitedThreads(ThreadPoolExecutor):
+    def __init__(self) -> None:
+        super().__init__(max_workers=sys.maxsize)
+
+    def submit(self, function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        def run(context: Context) -> T:  # named as in anyio's threads, for `busy_threads`
+            return work()
+
+        work = partial(function, *arguments, **options)
+        return super().submit(run, copy_context())
+
+
+def busy_threads() -> Iterator[tuple[int, Context, list[FrameType]]]:
+    """Each thread that works for a task: its id, that task's context, and the frames of the work."""
+    for thread, innermost in sys._current_frames().items():
+        frames = outer_frames(innermost)
+        for place, frame in enumerate(frames):
+            if frame.f_code.co_name == "run" and isinstance(context := frame.f_locals.get("context"), Context):
+                yield thread, context, frames[place:]
+                break
+
+
+def interrupt(thread: int) -> None:
+    """Raise Stuck in a thread, as soon as it next runs Python code."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stuck))
+
+
+def thread_frames(thread: int) -> list[FrameType]:
+    return outer_frames(sys._current_frames().get(thread))
+
+
+def outer_frames(frame: FrameType | None) -> list[FrameType]:
+    """A stack, from the outermost frame."""
+    return [each for each, _ in traceback.walk_stack(frame)][::-1] if frame else []
