@@ -82,11 +82,13 @@ class Campaign:
             raise InputError(
                 f'{self.path} names no model. Add [[models]] with a name and an endpoint, or simulated = "steady".'
             )
+        # Before any agent is imported, since it may import an app, whose file must by then stand for a clone.
+        chosen = self.cases if cases is None else {case.id: case for case in cases}
         selection = Selection(
             campaign=self,
             agents=self.agents if agents is None else {agent.name: agent for agent in agents},
             config=self.config,
-            cases=self.cases if cases is None else {case.id: case for case in cases},
+            cases=chosen,
             repeats=repeats or self.settings.repeats,
             stop_at_first_failure=self.settings.stop_at_first_failure,
             adaptive=self.settings.adaptive,

@@ -13,13 +13,21 @@ from engine.records.values import storable
 Keyed = tuple[Row, Row]
 """A row's key, and the row."""
 
+Indexed = dict[str, Keyed]
 Snapshot = Mapping[str, Sequence[Row]]
 
 
 def diff_keyed(table: str, before: Iterable[Keyed], after: Iterable[Keyed], call: int = 0) -> Iterator[Effect]:
     """Rows are matched by key. The inserts and updates come first, and then the deletes."""
-    old = {repr(key): (key, row) for key, row in before}
-    new = {repr(key): (key, row) for key, row in after}
+    return diff_indexed(table, indexed(before), indexed(after), call)
+
+
+def indexed(rows: Iterable[Keyed]) -> Indexed:
+    return {repr(key): (key, row) for key, row in rows}
+
+
+def diff_indexed(table: str, old: Indexed, new: Indexed, call: int) -> Iterator[Effect]:
+    """It uses up `old`."""
     for identity, (key, row) in new.items():
         _, old_row = old.pop(identity, (key, None))
         if effect := between(table, key, old_row, row, call):

@@ -25,7 +25,7 @@ from engine.sandbox.layout import Layout, Locator
 from engine.sandbox.pages import STATEMENT_SECONDS, Clone, MemoryVfs, Pages
 from engine.sandbox.protocol import Sandbox, ToolResult
 from engine.sandbox.running_call import RunningCall, SetUpError
-from engine.sandbox.snapshot import Keyed, diff_keyed
+from engine.sandbox.snapshot import Indexed, Keyed, diff_indexed, indexed
 from engine.sandbox.tool import Tool, result_of
 
 Place = tuple[str, Locator]
@@ -211,7 +211,7 @@ class SqliteSandbox(Sandbox):
 
     def _collect_in_batches(self, touched: dict[Place, bool], number: int) -> Iterator[None]:
         """It yields between batches."""
-        tables: dict[str, tuple[list[Keyed], list[Keyed]]] = {}
+        tables: dict[str, tuple[Indexed, Indexed]] = {}
         places = list(touched)
         for start in range(0, len(places), _BATCH_ROWS):
             if start:
@@ -220,12 +220,13 @@ class SqliteSandbox(Sandbox):
             self._current |= self._template.originals([p for p in batch if touched[p] and p not in self._current])
             for place in batch:
                 table, locator = place
-                before, after = tables.setdefault(table, ([], []))
-                before += self._current[place] if touched[place] else ()
+                before, after = tables.setdefault(table, ({}, {}))
+                if touched[place]:
+                    before |= indexed(self._current[place])
                 self._current[place] = self._backend.layouts[table].read(self._clone.connection, locator)
-                after += self._current[place]
+                after |= indexed(self._current[place])
         for table, (before, after) in tables.items():
-            for count, effect in enumerate(diff_keyed(table, before, after, number), 1):
+            for count, effect in enumerate(diff_indexed(table, before, after, number), 1):
                 self.effects.append(effect)
                 if count % _BATCH_ROWS == 0:
                     yield

@@ -8,6 +8,7 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 AGENT = """
 import anyio
+{imports}
 
 async def agent(episode):
     await episode.call_tool({look})
@@ -16,6 +17,10 @@ async def agent(episode):
         await episode.call_tool(*call)
     await episode.say("Done. <DONE>")
 """
+IMPORTS = {
+    "sqlalchemy": "from store import service",
+    "django": "from clinic.booking import models",
+}
 APPS = {
     "sqlalchemy": (
         "store",
@@ -42,7 +47,9 @@ def test_an_unchanged_app_passes_when_right_and_is_caught_when_wrong(project, na
     shutil.copytree(EXAMPLES / name, project.folder, ignore=shutil.ignore_patterns("runs"))
     models = ""
     for model, value in zip(("right", "wrong"), values, strict=True):
-        (project.folder / f"{model}.py").write_text(AGENT.format(look=look, calls=calls.format(value)))
+        (project.folder / f"{model}.py").write_text(
+            AGENT.format(imports=IMPORTS[name], look=look, calls=calls.format(value))
+        )
         models += f'[[models]]\nname = "{model}"\nagent = "{model}.py:agent"\n'
     project.write(f"{models}[user]\nscripted = true\n", top="repeats = 20\nworkers = 1\nconcurrency = 40")
     process = project.start()

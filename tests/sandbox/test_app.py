@@ -12,6 +12,7 @@ import pytest
 from engine import InputError
 from engine.suites.folder import load_folder
 from engine.suites.validate import problems
+from tests.project import simulated
 from tests.sandbox.building import backend_of, call
 
 pytestmark = pytest.mark.anyio
@@ -330,3 +331,28 @@ def erase():
     (tmp_path / "tasks/notes/erase.toml").write_text(task)
     (problem,) = await problems(*load_folder(tmp_path).cases)
     assert "the app keeps state between trials" in problem
+
+
+def test_a_table_may_be_named_by_a_subclass_of_str_as_in_an_orm(project):
+    system = """
+from engine import tool
+
+class Name(str):
+    pass
+
+TABLES = {Name("notes"): {"columns": [Name("id")], "key": [Name("id")]}}
+reset = lambda rows, seed: []
+snapshot = lambda notes: {Name("notes"): notes}
+
+@tool(writes=True)
+def add(notes):
+    "Add."
+    notes.append({Name("id"): 1})
+"""
+    task = 'request = "Add."\nreference = [{ tool = "add" }]\nexpect = [{ insert = "notes", values = { id = 1 } }]'
+    for path, text in {"backends/orm/system.py": system, "tasks/orm/add.toml": task}.items():
+        (project.folder / path).parent.mkdir()
+        (project.folder / path).write_text(text)
+    project.write(simulated(), top="repeats = 1", suite='[[suites]]\npath = "."\ninclude = ["orm/*"]\n')
+    assert project.run() == 0, project.err
+    assert [trial.status for trial in project.trials()] == ["pass"]
