@@ -31,15 +31,21 @@ async def show_progress(
     spent = coordinator.queue.budget.by_model
     start, live = time.monotonic(), sys.stderr.isatty()
     recent: dict[str, deque[str]] = {backlog.model: deque(maxlen=_LOOKS) for backlog in backlogs}
+    trial_seconds: dict[str, float] = defaultdict(float)  # of each model's trials together
+    pause = _LIVE_SECONDS if live else _PLAIN_SECONDS / _LOOKS
     with _table() if live else _lines() as draw:
         while True:
             for _ in range(1 if live else _LOOKS):
-                await anyio.sleep(_LIVE_SECONDS if live else _PLAIN_SECONDS / _LOOKS)
+                await anyio.sleep(pause)
                 now = coordinator.queue, coordinator.loads, coordinator.cpu
                 for backlog in backlogs:
                     recent[backlog.model].append(bottleneck(selection, backlog, *now))
+                    trial_seconds[backlog.model] += backlog.in_flight * pause
             elapsed = time.monotonic() - start
-            rows = [_row(each, manifest, spent[each.model], elapsed) for each in backlogs]
+            rows = [
+                (*_row(each, manifest, spent[each.model]), _time_left(each, elapsed, trial_seconds[each.model]))
+                for each in backlogs
+            ]
             loads = [load for _, load in coordinator.loads]
             queued, retries = sum(load.queued for load in loads), sum(load.retries for load in loads)
             caption = f"{duration(elapsed)}: {queued:,} calls waiting, {retries:,} retried"
@@ -55,14 +61,9 @@ def _held_back(recent: Mapping[str, Collection[str]]) -> list[str]:
     return [printable(f"{some(names)}: held back by {cause}") for cause, names in models.items()]
 
 
-def _row(backlog: TrialBacklog, manifest: Manifest, usd: float, elapsed: float) -> tuple[str, ...]:
+def _row(backlog: TrialBacklog, manifest: Manifest, usd: float) -> tuple[str, ...]:
     pin = manifest.models[backlog.model]
     done, left = backlog.statuses.total(), backlog.waiting + backlog.in_flight
-    if backlog.stopped or not left:
-        time_left = "stopped" if backlog.stopped else "-"
-    else:
-        bound = "< " if backlog.adaptive or backlog.stop_at_first_failure else ""  # failures will cut repeats
-        time_left = bound + duration(left * elapsed / backlog.finished_now) if backlog.finished_now else "?"
     return (
         printable(f"{backlog.model} (simulated)" if pin.simulated else backlog.model),
         f"{done:,}/{done + left:,}",
@@ -70,8 +71,21 @@ def _row(backlog: TrialBacklog, manifest: Manifest, usd: float, elapsed: float) 
         f"{backlog.statuses['error']:,}",
         f"{backlog.in_flight:,}",
         f"${usd:,.2f}" if pin.price or usd else "unknown",
-        time_left,
     )
+
+
+def _time_left(backlog: TrialBacklog, elapsed: float, trial_seconds: float) -> str:
+    left = backlog.waiting + backlog.in_flight
+    if backlog.stopped or not left:
+        return "stopped" if backlog.stopped else "-"
+    if not backlog.finished_now:
+        return "?"
+    at_this_rate = left * elapsed / backlog.finished_now
+    if not (backlog.adaptive or backlog.stop_at_first_failure):
+        return duration(at_this_rate)
+    # Failures will cut repeats, but a task that keeps passing runs them one after another.
+    in_sequence = max(repeats.bit_count() for repeats in backlog.left.values()) + 1
+    return "< " + duration(max(at_this_rate, in_sequence * trial_seconds / backlog.finished_now))
 
 
 def _passing(backlog: TrialBacklog, manifest: Manifest) -> str:

@@ -93,6 +93,13 @@ def test_the_progress_table_is_not_flattered_by_repeats_that_ran_because_others_
     assert progress._passing(backlog, run.manifest) == shown
 
 
+def test_the_time_left_allows_for_repeats_that_wait_for_each_other(backlog):
+    for job in start_all(backlog):
+        finish(backlog, job)
+    start_all(backlog)
+    assert progress._time_left(backlog, elapsed=10, trial_seconds=4 * 10) == "< 40 s"
+
+
 def test_raising_repeats_and_then_turning_it_off_ends_with_the_full_run(project):
     assert project.write(FLAKY, "repeats = 10").run("--output", project.folder / "full") == 0
     full = project.verdicts(project.folder / "full")
