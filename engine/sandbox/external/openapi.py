@@ -62,12 +62,12 @@ def _styled(name: str, value: Any, parameter: dict[str, Any]) -> dict[str, Any]:
     if "content" in parameter:
         return {name: orjson.dumps(value).decode()}
     style = parameter.get("style", "form" if parameter["in"] == "query" else "simple")
-    if style == "deepObject" and isinstance(value, dict):
-        return {f"{name}[{key}]": item for key, item in value.items() if item is not None}
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if item is not None}
+        if style == "deepObject":
+            return {f"{name}[{key}]": item for key, item in value.items()}
     if parameter["in"] == "query" and parameter.get("explode", style == "form"):
-        return (
-            {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else {name: value}
-        )
+        return value if isinstance(value, dict) else {name: value}
     if isinstance(value, list | dict):
         items = chain.from_iterable(value.items()) if isinstance(value, dict) else value
         return {name: _SEPARATORS.get(style, ",").join(map(_text, items))}
@@ -181,11 +181,10 @@ class OpenApiReader:
 
 def _body_type(body: dict[str, Any]) -> str:
     """Plain JSON if it is taken, since the likes of application/json-patch+json may have another meaning."""
-    kinds: list[str] = sorted(body["content"], key=lambda kind: kind != "application/json")
-    if usable := [kind for kind in kinds if "json" in kind and "*" not in kind] or [
-        kind for kind in kinds if kind == _FORM
-    ]:
-        return usable[0]
+    kinds: list[str] = list(body["content"])
+    for kind in ("application/json", *(each for each in kinds if "json" in each), _FORM):
+        if kind in kinds:
+            return kind
     raise ValueError(f"it takes {kinds[0]}")
 
 
