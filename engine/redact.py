@@ -19,6 +19,13 @@ def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
     return text
 
 
+def without_password_of(url: str, text: str) -> str:
+    """Only where the text quotes it in a URL, since a test server's password may be an ordinary word."""
+    for password in _URL_PASSWORD.findall(url):
+        text = text.replace(f":{password}@", ":[secret]@")
+    return text
+
+
 def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     """For what other people's code raised, which may quote any key that it could reach."""
     return _KEY.sub("[secret]", redact(text, [*likely_secrets((), known), *_URL_PASSWORD.findall(text)]))

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from engine.errors import InputError
 from engine.grading.expectation import Schema
-from engine.sandbox.folder import BackendSettings
+from engine.sandbox.folder import BackendSettings, PostgresSettings
 from engine.sandbox.layout import quoted, read_layouts
 from engine.sandbox.masking import Privacy
 from engine.sandbox.shadow import copy_database
@@ -74,8 +74,9 @@ async def write_around_postgres(project: Path, source_url: str, server_url: str 
     server = address.read_address(server_url, "--server") if server_url else source
     backend = _backend_folder(project)
     notes = shadow.copy_database(source, server, backend / "schema.sql", privacy)
+    search_path = shadow.read_search_path(source)
     try:
-        loaded = template.Template(backend, BackendSettings(), server)
+        loaded = template.Template(backend, BackendSettings(postgres=PostgresSettings(search_path=search_path)), server)
     except InputError as error:
         advice = "If a masked value is at fault, leave its table out with --exclude, or mask fewer columns."
         raise InputError(f"The copy of {source} can't be loaded. {error} {advice}") from None
@@ -91,7 +92,8 @@ async def write_around_postgres(project: Path, source_url: str, server_url: str 
         edits = _edits(loaded.schema, sample)
     settings = (
         f"\n[postgres]\nurl = {_literal(str(server))}  # the server on which each trial gets a database\n"
-        f'url_env = "{_SERVER_VARIABLE}"  # when set, its URL is used instead, and may hold a password'
+        f'url_env = "{_SERVER_VARIABLE}"  # when set, its URL is used instead, and may hold a password\n'
+        f"search_path = [{', '.join(map(_literal, search_path))}]"
     )
     with _variable(_SERVER_VARIABLE, server.url):
         notes += await _write_first_task(project, edits, settings, _unused_table(loaded.schema), schema="public.")

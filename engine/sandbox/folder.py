@@ -31,6 +31,7 @@ class PostgresSettings(Struct, forbid_unknown_fields=True):
 
     url: str | None = None  # with no password
     url_env: str | None = None  # a variable whose URL, if it is set, is used instead
+    search_path: list[str] = field(default_factory=lambda: ["public"])
 
 
 class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -54,6 +55,10 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
         if self.mcp and self.openapi:
             raise ValueError("A backend has one server. Keep either [mcp] or [openapi]")
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
+        if self.app and self.postgres:
+            raise ValueError(
+                "[app] is for SQLite. With [postgres], give the app db.connection() or run it as a server"
+            )
         if self.app and self.is_external:
             raise ValueError("[app] needs a clone in this process, which nothing outside can reach. Remove one")
 

@@ -90,8 +90,8 @@ def _run_script(connection: apsw.Connection, sql: str, path: Path) -> None:
     except (apsw.Error, ValueError) as error:
         if _PG_DUMP.search(sql):
             raise InputError(
-                f"{path} was written by pg_dump, and this backend is SQLite. To test on PostgreSQL, restore the dump "
-                "to a server and run `statecheck init FOLDER --from-db postgresql://…`."
+                f"{path} was written by pg_dump, and this backend is SQLite. To run it on PostgreSQL, add "
+                '[postgres] to backend.toml, with a test server as url = "postgresql://user@host/postgres".'
             ) from None
         start = running if isinstance(error, apsw.ConstraintError) else done
         line = sql.count("\n", 0, len(sql) - len(sql[start:].lstrip())) + 1

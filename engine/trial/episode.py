@@ -9,6 +9,7 @@ from engine.models.settings import Price
 from engine.records.spend import Spend
 from engine.records.transcript import ToolCall, ToolSpec, spoken
 from engine.records.values import clean, storable
+from engine.redact import without_password_of
 from engine.sandbox.protocol import ToolResult
 from engine.trial.conversation import Conversation
 
@@ -48,10 +49,8 @@ class Episode:
         self, name: str, arguments: Mapping[str, Any] | str | None = None, *, key: str | None = None
     ) -> ToolResult:
         """Call a tool, with a mapping or JSON text. A call that is repeated under the same `key` applies once."""
-        text = (
-            clean(arguments) if isinstance(arguments, str) else orjson.dumps(storable(dict(arguments or {}))).decode()
-        )
-        call, sent_at = ToolCall(clean(name), text), len(self._conversation.messages)
+        text = arguments if isinstance(arguments, str) else orjson.dumps(storable(dict(arguments or {}))).decode()
+        call, sent_at = ToolCall(clean(name), self._storable(text)), len(self._conversation.messages)
         async with self._turn:
             news = [] if self.over else await self._conversation.step("", (call,), key, sent_at)
         return ToolResult(news[0].text, news[0].error) if news else _OVER
@@ -59,7 +58,7 @@ class Episode:
     async def say(self, text: str) -> str | None:
         """Speak to the user, and get the reply, or None once the conversation is over. End with <DONE> to close it."""
         async with self._turn:
-            news = [] if self.over else await self._conversation.step(clean(text))
+            news = [] if self.over else await self._conversation.step(self._storable(text))
         return news[0].text if news else None
 
     def report_usage(self, *, input: int = 0, cached_input: int = 0, output: int = 0, usd: float | None = None) -> None:
@@ -72,6 +71,10 @@ class Episode:
         if usd is None and self._price:
             self._price.charge(spend)
         self._charge(spend)
+
+    def _storable(self, text: str) -> str:
+        url = self.database_url if self._conversation.environment.is_open else None
+        return without_password_of(url or "", clean(text))
 
     def _charge(self, spend: Spend) -> None:
         self._conversation.meter.role("agent").charge(spend)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import engine
 from engine.cli import main
 from engine.suites.folder import load_folder
 from engine.suites.reference import play
@@ -41,3 +42,17 @@ async def test_a_wrong_amount_is_found_by_field_and_call():
         ("wrong", "invoices", "credited", 4.99, 2),
         ("wrong", "credits", "amount", 4.99, 2),
     }
+
+
+@pytest.mark.anyio
+async def test_an_agent_that_quotes_its_address_stores_no_password(tmp_path):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns("runs"))
+    settings = folder / "backends" / "billing" / "backend.toml"
+    settings.write_text(f"share_database = true\n{settings.read_text()}")
+    async with engine.open(folder / "campaign.toml", "billing/double_charge/paid_once") as episode:
+        assert PASSWORD in episode.database_url
+        await episode.call_tool("list_invoices", {"customer": episode.database_url})
+        await episode.say(f"I read {episode.database_url}.")
+        stored = repr(episode._conversation.messages)
+    assert stored.count("tester:[secret]@") == 2
+    assert PASSWORD not in stored

@@ -90,5 +90,5 @@ async def test_a_task_row_may_hold_a_blob(tmp_path):
 
 def test_a_dump_of_postgresql_is_named_as_one(tmp_path):
     dump = "--\n-- PostgreSQL database dump\n--\n\nSET statement_timeout = 0;\nCREATE TABLE public.t (id integer);"
-    with pytest.raises(InputError, match=r"written by pg_dump.*--from-db postgresql://"):
+    with pytest.raises(InputError, match=r"written by pg_dump.*add \[postgres\] to backend.toml"):
         backend_of(tmp_path, dump)

@@ -115,14 +115,17 @@ class ExternalSandbox(Sandbox):
     async def _run_function(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         checked = tool.check(arguments)
 
+        def invoke(db: Any) -> Any:
+            return tool.function(db, **checked) if tool.takes_database else tool.function(**checked)
+
         def run() -> ToolResult:
             with self._database.transaction() as db:
-                return result_of(tool.function(db, **checked))
+                return result_of(invoke(db))
 
         if not iscoroutinefunction(tool.function):
             return await anyio.to_thread.run_sync(run)
         with self._database.transaction() as db:
-            return result_of(await tool.function(db, **checked))
+            return result_of(await invoke(db))
 
     async def _collect(self, number: int) -> bool:
         """Whether anything has changed."""

@@ -21,7 +21,8 @@ _USUAL_MAX_OPEN = 8  # each trial holds a database, and perhaps a process
 
 def load_external(folder: Path, settings: BackendSettings, source: DatabaseSource) -> ExternalBackend:
     code, server, ignore = code_digest(folder), settings.mcp or settings.openapi, frozenset(settings.ignore)
-    functions = tools_of(import_file(folder / "tools.py", code)) if (folder / "tools.py").exists() else {}
+    path = folder / "tools.py"
+    functions = tools_of(import_file(path, code), database_optional=True) if path.exists() else {}
     if not (functions or server):
         if not settings.share_database:
             raise InputError(

@@ -28,8 +28,12 @@ select oid, name, sql, relkind = 'p',
 from ({RELATIONS}) whole where relkind in ('r', 'p') and not relispartition order by name
 """
 _COLUMNS = r"""
+with recursive bases(oid, base) as (  -- a domain may be made from another
+    select oid, oid from pg_type
+    union all select bases.oid, typbasetype from bases join pg_type on pg_type.oid = base and typbasetype <> 0
+)
 select attrelid, attname, format_type(atttypid, atttypmod), base.oid,
-    format_type(base.oid, greatest(atttypmod, own.typtypmod)), base.typcategory,
+    format_type(base.oid, greatest(atttypmod, own.typtypmod)), base.typcategory, attnotnull,
     case when attgenerated = '' then pg_get_expr(tree, attrelid) end, attgenerated <> '',
     attidentity <> '' or exists (
         select from regexp_matches(tree::text, ':funcid (\d+)', 'g') as called(id), pg_proc
@@ -38,7 +42,8 @@ select attrelid, attname, format_type(atttypid, atttypmod), base.oid,
     pg_get_serial_sequence(attrelid::regclass::text, attname)
 from pg_attribute
     join pg_type own on own.oid = atttypid
-    join pg_type base on base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+    join bases on bases.oid = own.oid
+    join pg_type base on base.oid = bases.base and base.typbasetype = 0
     left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum),
     coalesce(adbin, own.typdefaultbin) as tree
 where attrelid = any($1::oid[]) and attnum > 0 and not attisdropped order by attnum
@@ -60,6 +65,7 @@ class Column:
     base_oid: int  # of the type under a domain
     base_type: str
     category: str  # as in pg_type: A for arrays, N for numbers, S for strings
+    required: bool
     default: str | None  # its SQL
     computed: bool  # from the rest of its row, so it can't be written
     volatile: bool  # its default is another each time: a serial number, or a random one
@@ -124,6 +130,12 @@ def sequence_positions(connection: Connection, sequences: list[str]) -> str:
         sql = f"select format('select pg_catalog.setval(%L, %s, %L);', $1::text, last_value, is_called) from {name}"
         statements += [str(statement) for (statement,) in connection.execute(sql, [name])]
     return "\n".join(statements)
+
+
+def view_refreshes(connection: Connection) -> str:
+    """The SQL that fills each materialized view, after those that it reads."""
+    views = connection.execute(f"select sql from ({RELATIONS}) relation where relkind = 'm' order by oid")
+    return "".join(f"refresh materialized view {sql};" for (sql,) in views)
 
 
 def sequence_past_rows(table: Table, column: Column) -> str:

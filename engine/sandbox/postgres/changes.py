@@ -15,13 +15,19 @@ Changes = Counter[tuple[str, Texts]]
 """How many more of each row a table holds. A sum does not depend on the order in which triggers fired."""
 
 _LOG = f"{SCHEMA}.log"
+_FIRST_USER_OID = 16384
 # A row of the catalog gets a new xmin whenever it is written, so even a change that was reverted shows.
 _DEFINITIONS = f"""
 select name, array(select xmin::text from pg_attribute where attrelid = relation.oid and attnum > 0 order by attnum)
     || array(select xmin::text from pg_trigger where tgrelid = relation.oid order by tgname)
     || array(select xmin::text from pg_constraint where conrelid = relation.oid order by conname)
     || array(select inhparent::text from pg_inherits where inhrelid = relation.oid)
-from ({RELATIONS}) relation where relkind in ('r', 'p')
+    || array(select indexrelid::text from pg_index where indrelid = relation.oid and indisunique order by 1)
+    || array(select xmin::text from pg_rewrite where ev_class = relation.oid order by rulename)
+from ({RELATIONS}) relation where relkind in ('r', 'p', 'v', 'm')
+union all select proname || '()', array_agg(pg_proc.xmin::text order by pg_proc.oid)
+from pg_proc join pg_namespace on pg_namespace.oid = pronamespace
+where pg_proc.oid >= {_FIRST_USER_OID} and nspname !~ '^pg_' group by proname
 """
 
 
@@ -75,5 +81,5 @@ def by_table(changes: Changes) -> dict[str, list[Texts]]:
 
 
 def read_definitions(connection: Connection) -> dict[str, object]:
-    """A value for each table, which changes with its columns, constraints or triggers."""
+    """A value for each table, view and function, which changes with its definition."""
     return {str(name): definition for name, definition in connection.execute(_DEFINITIONS)}

@@ -4,9 +4,8 @@ import re
 from datetime import datetime
 
 SCHEMA = "_statecheck"
-SEARCH_PATH = f'"$user", public, {SCHEMA}, pg_catalog'  # so a client's own now() finds ours first
 
-NOT_CODE = r"""\be'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
+NOT_CODE = r"""\be'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(?P<tag>\$(?!\d)\w*\$).*?(?P=tag)|--[^\n]*|/\*.*?\*/"""
 """A pattern for SQL's strings, quoted names and comments."""
 
 _FUNCTIONS = dict.fromkeys(("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp"), "timestamptz")
@@ -18,7 +17,9 @@ _KEYWORDS = {
     "localtime": "time",
 }
 _CLOCK = re.compile(
-    rf"""{NOT_CODE}|\bas\s+(?:{"|".join(_KEYWORDS)})\b(?!\s*\()
+    rf"""(?P<opening>\b(?:as|do)\s*(?P<quote>\$(?!\d)\w*\$))(?P<body>.*?)(?P=quote)  # of a function, which is code
+    |(?P<literal>'now'::text)  # as old servers wrote CURRENT_DATE and the like
+    |{NOT_CODE}|\bas\s+(?:{"|".join(_KEYWORDS)})\b(?!\s*\()
     |(?<![\w.$])(?:
         (?:pg_catalog\.)?(?P<function>{"|".join(_FUNCTIONS)})\s*\(\s*\)
         |(?P<keyword>{"|".join(_KEYWORDS)})\b(?:\s*\(\s*\d\s*\))?
@@ -40,6 +41,10 @@ def frozen(sql: str) -> str:
     """The SQL, with each reading of the clock sent to our functions."""
 
     def redirect(found: re.Match[str]) -> str:
+        if found["opening"]:
+            return found["opening"] + frozen(found["body"]) + found["quote"]
+        if found["literal"]:
+            return f"{SCHEMA}.now()::text"
         name = found["function"] or found["keyword"]
         return f'{SCHEMA}."{name.lower()}"()' if name else found[0]
 

@@ -16,7 +16,8 @@ from engine.sandbox.postgres.address import Address, reason
 _REFUSALS = (
     psycopg.IntegrityError,
     psycopg.DataError,
-    psycopg.errors.RaiseException,  # by a trigger or a function
+    psycopg.errors.ProgramLimitExceeded,  # a value too long for its index, for example
+    psycopg.errors.WithCheckOptionViolation,
     psycopg.errors.QueryCanceled,
 )
 _current: ContextVar[object] = ContextVar("connection", default=None)
@@ -46,6 +47,8 @@ class CallConnection(psycopg.Connection[Any]):
                 super().rollback()
             if refusal := _refusal(error):
                 raise ToolError(f"The database refused this: {reason(refusal)}") from None
+            if isinstance(error, psycopg.errors.NoActiveSqlTransaction):
+                raise RuntimeError("A tool's whole call is one transaction. Remove its COMMIT or ROLLBACK.") from None
             raise
         finally:
             self._is_in_call = False
@@ -80,7 +83,15 @@ class CallConnection(psycopg.Connection[Any]):
 def _refusal(error: BaseException | None) -> psycopg.Error | None:
     """An ORM raises an error of its own from the driver's. One that the tool raised is already the agent's to read."""
     while error is not None and not isinstance(error, ToolError):
-        if isinstance(error, _REFUSALS):
+        if isinstance(error, psycopg.Error) and _is_refusal(error):
             return error
         error = error.__cause__
     return None
+
+
+def _is_refusal(error: psycopg.Error) -> bool:
+    """Whether a value was at fault, and not the tool's SQL."""
+    if isinstance(error, psycopg.errors.SyntaxError):  # one that is at no place in the SQL is in a search, or the like
+        return not (error.diag.statement_position or error.diag.internal_position)
+    is_raised_by_function = error.diag.source_function == "exec_stmt_raise"  # with any code that it likes
+    return is_raised_by_function or isinstance(error, _REFUSALS)

@@ -1,22 +1,27 @@
 """Running a file of SQL, as people write it or as pg_dump does. Unlike psql, this can't be sent to another database."""
 
 import re
-from collections.abc import Callable
 
 import psycopg
 
 from engine.errors import InputError
 from engine.sandbox.postgres.address import Connection, reason
+from engine.sandbox.postgres.clock import frozen
 
 _COPY = re.compile(r"^(?P<statement>COPY [^\n]* FROM stdin;)\n(?P<rows>.*?)^\\\.$", re.I | re.MULTILINE | re.DOTALL)
-_FOR_PSQL = re.compile(r"^\\(un)?restrict \w+$", re.MULTILINE)
+_UNPORTABLE = re.compile(r"^(\\(un)?restrict \w+|SET transaction_timeout = 0;)$", re.MULTILINE)
 _BLOCK_CHARS = 1 << 16
 # Statements that are sent together are one transaction, in which CREATE DATABASE and DROP DATABASE are refused.
 _PREFIX = "select;"
 
 
-def run_script(connection: Connection, script: str, where: str, rewrite: Callable[[str], str] = str) -> None:
-    """`rewrite` is given the statements, and none of the rows that follow a COPY."""
+def portable(dump: str) -> str:
+    """Without the lines that only psql reads, or only a server as new as pg_dump."""
+    return _UNPORTABLE.sub("", dump)
+
+
+def run_script(connection: Connection, script: str, where: str) -> None:
+    """The clock is frozen in its statements, and the rows that follow a COPY are left as they are."""
 
     def refuse(error: psycopg.Error, line: int | None) -> InputError:
         place = f"{where}, line {line}" if line else where
@@ -26,7 +31,7 @@ def run_script(connection: Connection, script: str, where: str, rewrite: Callabl
         )
 
     def execute(start: int, end: int) -> None:
-        sql = _PREFIX + rewrite(_FOR_PSQL.sub("", script[start:end]))
+        sql = _PREFIX + frozen(portable(script[start:end]))
         try:
             connection.execute(sql)
         except psycopg.Error as error:

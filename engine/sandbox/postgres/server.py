@@ -7,7 +7,7 @@ is alive for as long as its connection shows in pg_stat_activity.
 import re
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 
@@ -15,8 +15,9 @@ import psycopg
 
 from engine.errors import InputError
 from engine.records.values import digest
+from engine.sandbox.layout import quoted
 from engine.sandbox.postgres.address import Address, Connection, reason
-from engine.sandbox.postgres.clock import SEARCH_PATH
+from engine.sandbox.postgres.clock import SCHEMA
 
 SPELLING = (
     "set timezone = 'UTC'",
@@ -33,8 +34,9 @@ _OWNED = "select datname from pg_database where pg_get_userbyid(datdba) = curren
 
 
 class Server:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, search_path: Sequence[str] = ()) -> None:
         self._address = address
+        self._search_path = ", ".join(map(quoted, [*search_path, SCHEMA, "pg_catalog"]))  # our now() comes first
         self._maker = f"statecheck_{secrets.token_hex(8)}"
         self._numbers = count()
         self._lock = threading.RLock()
@@ -82,7 +84,7 @@ class Server:
                 f"{self._address} can't make a database: {reason(error)}. "
                 "Trials need a test server, and a role that has CREATEDB."
             ) from None
-        settings = (*SPELLING, f"set search_path = {SEARCH_PATH}", "set synchronous_commit = off")
+        settings = (*SPELLING, f"set search_path = {self._search_path}", "set synchronous_commit = off")
         self._execute(";".join(f"alter database {name} {setting}" for setting in settings))
         return self._address.at(name)
 

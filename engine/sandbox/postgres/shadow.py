@@ -4,9 +4,7 @@ The source is only read. Rows are masked on their way to the file, so no private
 given the schema alone, to work out what depends on an excluded table.
 """
 
-import os
 import re
-import subprocess
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +13,6 @@ from typing import Any, TextIO
 import psycopg
 
 from engine.errors import InputError
-from engine.redact import redact
 from engine.sandbox.image import MAX_SQL_BYTES
 from engine.sandbox.layout import quoted
 from engine.sandbox.masking import ColumnName, Masking, Privacy, Relations, known_name
@@ -29,18 +26,12 @@ from engine.sandbox.postgres.catalog import (
     read_tables,
     sequence_past_rows,
     sequence_positions,
+    view_refreshes,
 )
-from engine.sandbox.postgres.script import run_script
+from engine.sandbox.postgres.dump import LOCK_SECONDS, copy_schema, dump
 from engine.sandbox.postgres.server import SPELLING, Server
 from engine.sandbox.postgres.values import array_text, plain_text
 
-_LOCK_SECONDS = 10
-_DUMP_OPTIONS = (
-    "--encoding=UTF8",
-    f"--lock-wait-timeout={_LOCK_SECONDS}s",
-    *(f"--no-{what}" for what in ("password", "owner", "acl", "tablespaces", "security-labels")),
-    *(f"--no-{what}" for what in ("publications", "subscriptions")),
-)
 _ESCAPES = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
 _UNSEARCHED = "BDEGT"  # booleans, dates, enums, shapes and intervals, by pg_type's categories
 _INTEGER_DIGITS = {"smallint": 4, "integer": 9}
@@ -50,7 +41,7 @@ where tgrelid = relation.oid and pg_proc.oid = tgfoid and not tgisinternal
 """
 _OBJECTS = f"""
 select (pg_identify_object('pg_class'::regclass, oid, 0)).type, name
-from ({RELATIONS}) relation where relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition
+from ({RELATIONS}) relation where relkind in ('r', 'p', 'v', 'm') and not relispartition
 union all select 'foreign key', conname || ' of ' || conrelid::regclass from pg_constraint where contype = 'f'
 union all select 'trigger', tgname || ' of ' || tgrelid::regclass from pg_trigger where not tgisinternal
 """
@@ -62,18 +53,18 @@ def copy_database(source: Address, test_server: Address, target: Path, privacy: 
         with source.connect() as original, closing(Server(test_server)) as server:
             original.execute(";".join(SPELLING))
             # With row_security off, a table whose rows a policy would hide is refused instead.
-            original.execute(f"set lock_timeout = '{_LOCK_SECONDS}s'; set row_security = off; set search_path = ''")
+            original.execute(f"set lock_timeout = '{LOCK_SECONDS}s'; set row_security = off; set search_path = ''")
             original.execute("begin isolation level repeatable read, read only")
             tables = read_tables(original)
             excluded = {known_name(name, tables, "table", str(source)) for name in privacy.exclude}
             masking = _masking(original, tables, privacy, str(source))
             scratch = server.create()
             with scratch.connect() as copy:
-                run_script(copy, _dump(source, "--schema-only"), f"The schema of {source}")
-                notes = _exclude(copy, [tables[name] for name in excluded])
+                notes = copy_schema(source, copy)
+                notes += _exclude(copy, [tables[name] for name in excluded])
                 kept = read_tables(copy)
                 with target.open("w", encoding="utf-8", newline="\n") as file:
-                    file.write(_dump(scratch, "--section=pre-data"))
+                    file.write(dump(scratch, "--section=pre-data"))
                     for table in kept.values():
                         notes += _write_rows(original, table, masking, file)
                         if file.tell() > MAX_SQL_BYTES:
@@ -82,38 +73,24 @@ def copy_database(source: Address, test_server: Address, target: Path, privacy: 
                                 "Leave tables out with --exclude."
                             )
                     file.write(_sequences(original, copy, kept, masking))
-                    file.write(_dump(scratch, "--section=post-data"))
+                    file.write(dump(scratch, "--section=post-data"))
     except psycopg.Error as error:
         raise InputError(f"{source} can't be copied: {reason(error)}.") from None
     return notes + masking.notes(kept)
 
 
-def _dump(database: Address, part: str) -> str:
-    password = {"PGPASSWORD": database.password} if database.password else {}  # arguments show in a list of processes
-    try:
-        done = subprocess.run(
-            ["pg_dump", part, *_DUMP_OPTIONS, f"--dbname={database}"],
-            env=os.environ | password,
-            capture_output=True,
-            encoding="utf-8",
-        )
-    except FileNotFoundError:
-        raise InputError("Copying a PostgreSQL database needs pg_dump. Install PostgreSQL's client programs.") from None
-    if done.returncode:
-        raise InputError(f"{database} can't be copied: {redact(done.stderr.strip(), password.values())}")
-    return done.stdout
+def read_search_path(source: Address) -> list[str]:
+    with source.connect() as connection:
+        schemas = connection.execute("select * from unnest(current_schemas(false)) as name where name <> 'pg_catalog'")
+        return [str(name) for (name,) in schemas]
 
 
 def _exclude(copy: Connection, excluded: list[Table]) -> list[str]:
     before = copy.execute(_OBJECTS).fetchall()
     for table in excluded:
         copy.execute(f"drop table if exists {table.sql} cascade")
-    # A trial could write to another database through one, and its user mappings hold passwords.
-    for (name,) in copy.execute("select srvname from pg_foreign_server").fetchall():
-        copy.execute(f"drop server {quoted(str(name))} cascade")
     # pg_dump fills again those that it finds filled.
-    for (sql,) in copy.execute(f"select sql from ({RELATIONS}) relation where relkind = 'm' order by oid").fetchall():
-        copy.execute(f"refresh materialized view {sql}")
+    copy.execute(view_refreshes(copy))
     after = set(copy.execute(_OBJECTS))
     notes = [f"Left out the {kind} {name}." for kind, name in before if (kind, name) not in after]
     for owner, sql in copy.execute(_TRIGGERS):

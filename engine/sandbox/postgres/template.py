@@ -15,7 +15,14 @@ from engine.sandbox.folder import BackendSettings, id_prefixes
 from engine.sandbox.image import MAX_SQL_BYTES, seed_files
 from engine.sandbox.postgres import clock
 from engine.sandbox.postgres.address import Address, Connection
-from engine.sandbox.postgres.catalog import Column, Table, read_sequences, read_tables, sequence_positions
+from engine.sandbox.postgres.catalog import (
+    Column,
+    Table,
+    read_sequences,
+    read_tables,
+    sequence_positions,
+    view_refreshes,
+)
 from engine.sandbox.postgres.changes import install_triggers
 from engine.sandbox.postgres.connection import CallConnection
 from engine.sandbox.postgres.database import Structure
@@ -29,16 +36,17 @@ _UNKNOWN = object()
 
 class Template:
     def __init__(self, folder: Path, settings: BackendSettings, address: Address) -> None:
+        assert settings.postgres is not None
         path = folder / "schema.sql"
         if not path.exists():
             raise InputError(f"{folder} has no schema.sql. Write one, or use `statecheck init --from-db URL`.")
         script = read_text(path, limit=MAX_SQL_BYTES)
-        self.server = Server(address)
+        self.server = Server(address, settings.postgres.search_path)
         weakref.finalize(self, self.server.close)
         self.address = self.server.create()
         with self.address.connect() as connection:  # not used again, since a script may change its settings
             connection.execute(clock.definitions(settings.now))
-            run_script(connection, script, str(path), clock.frozen)
+            run_script(connection, script, str(path))
         with self.address.connect() as connection:
             tables = read_tables(connection)
             if not tables:
@@ -50,8 +58,10 @@ class Template:
             seeds = self._seed(folder / "seed", settings)
             install_triggers(connection, tables.values())
             connection.execute("; ".join(f"analyze {table.sql}" for table in tables.values()))
-            self.sequence_positions = sequence_positions(connection, read_sequences(connection))
-        self.digest = digest(script, seeds, settings.ids)
+            # What puts back the state that no trigger logs.
+            self.reset_sql = view_refreshes(connection) + sequence_positions(connection, read_sequences(connection))
+            connection.execute(self.reset_sql)
+        self.digest = digest(script, seeds, settings.ids, settings.postgres.search_path)
 
     def _schema(self, connection: Connection, table: Table) -> TableSchema:
         columns = table.columns.values()

@@ -13,6 +13,7 @@ from engine.records.transcript import Effect
 from engine.records.trial import Finding
 from engine.sandbox.external.definitions import definition_effect, definition_effects
 from engine.sandbox.external.protocol import Rows
+from engine.sandbox.postgres.catalog import Column
 from engine.sandbox.postgres.changes import Changes, by_table, read_definitions, take_changes
 from engine.sandbox.postgres.connection import CallConnection
 from engine.sandbox.postgres.database import PostgresDatabase
@@ -86,7 +87,7 @@ class PostgresTrial:
             columns = self._structure.tables[effect.table].columns.values()
             for row, count in ((before(effect), -1), (after(effect), 1)):
                 if row is not None:
-                    changes[effect.table, tuple(as_text(row[column.name], column) for column in columns)] += count
+                    changes[effect.table, tuple(_stored_text(row[column.name], column) for column in columns)] += count
         await run_sync(self._overwrite, changes)
 
     async def close(self) -> None:
@@ -135,7 +136,7 @@ class PostgresTrial:
             undoing = Changes()
             undoing.subtract(self._since_template)
             self._overwrite(undoing)
-            self._connection.execute(self._template.sequence_positions)
+            self._connection.execute(self._template.reset_sql)
         self._start(rows, seed)
 
     def _overwrite(self, changes: Changes) -> None:
@@ -165,3 +166,8 @@ class PostgresTrial:
         if self._calls:
             self._calls.disconnect()
         self._calls = None
+
+
+def _stored_text(value: object, column: Column) -> str | None:
+    """An effect holds JSON's null as it does SQL's."""
+    return "null" if value is None and column.required else as_text(value, column)

@@ -66,7 +66,8 @@ def as_text(value: Any, column: Column) -> str | None:
     if column.base_type in ("json", "jsonb"):
         return _json_text(value)
     if column.category == "A" and isinstance(value, str) and value.startswith("[") and value.endswith("]"):
-        value = json.loads(value)
+        with suppress(ValueError):  # the server then refuses it
+            value = json.loads(value)
     if column.category == "A" and isinstance(value, list | tuple):
         return array_text(value)
     return plain_text(value)

@@ -31,12 +31,22 @@ insert into artists values ('Zebulon Sinatra');
 insert into audit.events values (2025, 'Mailed quill@private.test');
 create materialized view tally as select count(*) from orders;
 """
+FOR_A_SUPERUSER = """
+create extension pg_stat_statements;
+create view slow as select query from pg_stat_statements;
+create extension postgres_fdw;
+create server other foreign data wrapper postgres_fdw;
+create user mapping for tester server other options (password 'visa');
+create foreign table far (a text) server other;
+comment on table people is 'Ask quill@private.test';
+"""
 
 
 @pytest.fixture(scope="module")
 def source(postgres):
     """A database, and a role that can only read it."""
     name = postgres.application(SCHEMA)
+    postgres.administer(f"{FOR_A_SUPERUSER} alter database {name} set search_path = audit, public", name)
     postgres.administer(f"create role reader login password '{PASSWORD}' in role pg_read_all_data")
     return name
 
@@ -61,7 +71,7 @@ def test_a_plain_copy_has_every_row_and_validates(postgres, source, tmp_path, ca
     monkeypatch.delenv(VARIABLE)
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert main(["validate", str(tmp_path / "campaign.toml")]) == 0
-    queries = [f"table {name}" for name in ("people", "orders", "wallet", "tally", "audit.events")]
+    queries = [f"table {name}" for name in ("people", "orders", "wallet", "tally", "events")]
     *copied, next_id = anyio.run(read, tmp_path, *queries, "select nextval('orders_id_seq')")
     assert copied == [postgres.administer(sql, source) for sql in queries]
     assert next_id == [(3,)]
@@ -71,7 +81,9 @@ def test_what_is_excluded_or_masked_is_in_no_file(postgres, source, tmp_path, ca
     columns = ("id", "first", "email", "token", "host", "aliases", "born", "pay")
     assert init(postgres, source, tmp_path, "--exclude=cards", *(f"--mask=people.{name}" for name in columns)) == 0
     said = " ".join(capsys.readouterr().err.split())
-    for note in ("Left out the view wallet.", "foreign key orders_card_fkey", "--chase artists.name", "people.words"):
+    for name in ("view wallet", "foreign key orders_card_fkey", "extension pg_stat_statements", "foreign table far"):
+        assert f"Left out the {name}" in said
+    for note in ("--chase artists.name", "people.words"):
         assert note in said
     written = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file()).lower()
     for private in ("visa", "private.test", "abcdef12", "192.168", "big zeb", "1961-04-12", "1234.56"):

@@ -10,6 +10,8 @@ from engine.errors import InputError
 from engine.grading.effects import net
 from engine.grading.expectation import Expectation, Insert, Invariant
 from engine.grading.state import compare
+from engine.sandbox.postgres.address import read_address
+from engine.sandbox.postgres.dump import dump
 from engine.sandbox.snapshot import diff
 from tests.postgres import backend_of, call
 
@@ -17,7 +19,8 @@ pytestmark = pytest.mark.anyio
 
 SCHEMA = """
 create type mood as enum ('calm', 'cross');
-create domain cents as integer default 5 check (value >= 0);
+create domain natural_number as integer check (value >= 0);
+create domain cents as natural_number default 5;
 create table people (
     id integer primary key generated always as identity, name text not null unique, fee cents,
     shout text generated always as (upper(name)) stored, token uuid default gen_random_uuid(),
@@ -39,11 +42,13 @@ create table "Audit".old partition of "Audit".events for values in (2025);
 create table "Audit".new (what text, year integer not null, id integer not null);
 alter table "Audit".events attach partition "Audit".new for values in (2026);
 create function tag() returns trigger language plpgsql as $$ begin
-    if new.name = 'nobody' then raise exception 'A name is needed'; end if;
+    if new.name = 'nobody' then raise exception 'A name is needed' using errcode = 'U0001'; end if;
     insert into tags values ('renamed');
     return new;
 end $$;
 create trigger tagged after update on people for each row execute function tag();
+create materialized view tally as select count(*) from orders;
+create table notes (id serial primary key, body jsonb not null default 'null', day date default ('now'::text)::date);
 create view today as select current_date as day, 'now()' as words;
 insert into people (name) values ('Ann'), ('Bo');
 insert into orders (person, total) values (1, 1.50), (1, 2), (2, 3);
@@ -74,6 +79,11 @@ def methods(db):
     db.delete("Audit.events", (1, 2025))
     return made, db.find("tickets", status=None), db.query("select '?' as a, id from orders where total = ?", 2)
 
+@tool
+def double(number: int):
+    """Take no db."""
+    return 2 * number
+
 kept = []
 
 @tool
@@ -97,6 +107,7 @@ STATEMENTS = [
     'truncate "Audit".old',
     'truncate "Audit".events',
     "truncate people restart identity cascade",
+    "insert into notes default values",
     "begin; delete from orders; rollback",
 ]
 
@@ -131,10 +142,11 @@ def canonical(effects):
 
 
 def test_keys_defaults_and_generated_columns_are_found(backend):
-    assert set(backend.schema) == {"people", "orders", "tags", "tickets", "kinds", "Audit.events"}
+    assert set(backend.schema) == {"people", "orders", "tags", "tickets", "kinds", "notes", "Audit.events"}
     people = backend.schema["people"]
     assert (people.key, people.generated, people.derived) == (("id",), {"id", "shout", "token"}, {"shout"})
     assert people.defaults == {"fee": 5, "joined": NOW, "day": "2026-01-01"}
+    assert backend.schema["notes"].defaults["day"] == "2026-01-01"
     assert backend.schema["orders"].references == {"person": "people"}
     assert (backend.schema["Audit.events"].key, backend.schema["tags"].key) == (("id", "year"), ())
 
@@ -157,6 +169,9 @@ async def test_effects_of_any_client_equal_a_full_comparison_and_can_be_undone_a
             await database.restore(net(effects))
             assert diff(backend.schema, after, snapshot(database, backend)) == []
             await database.reset(rows, 0)
+        other.execute("delete from orders; refresh materialized view tally")
+        await database.reset(rows, 0)
+        assert other.execute("table tally").fetchone() == (3,)
         assert other.execute("insert into orders default values returning id").fetchone() == (41,)
         other.execute("update people set name = 'Al' where id = 1; delete from people where id = 2")
     changed = sorted((effect.table, effect.op) for effect in await database.effects(0))
@@ -208,8 +223,8 @@ async def test_ordinary_types_are_graded(sandbox, backend):
 
 
 async def test_the_clock_is_frozen(sandbox):
-    sql = "select now(), current_timestamp(0), * from today"
-    expected = {"now": NOW, "current_timestamp": NOW, "day": "2026-01-01", "words": "now()"}
+    sql = "select $$it's now()$$ as quoted, now(), current_timestamp(0), * from today where 'a' = 'a'"
+    expected = {"quoted": "it's now()", "now": NOW, "current_timestamp": NOW, "day": "2026-01-01", "words": "now()"}
     assert await call(sandbox, "sql", statement=sql) == [expected]
     with psycopg.connect(sandbox.address) as other:
         assert other.execute("select now()::text").fetchone() == (NOW,)
@@ -235,6 +250,20 @@ async def test_an_orm_commits_and_rolls_back_inside_the_call(sandbox):
     assert [effect.row.get("total") for effect in sandbox.effects] == [11, 12, None]
 
 
+async def test_a_bad_value_is_refused_and_bad_sql_is_a_bug(sandbox):
+    too_long = "insert into tickets select string_agg(md5(n::text), '') from generate_series(1, 999) n"
+    for statement in ("select to_tsquery('two words')", too_long):
+        assert "The database refused this" in (await call(sandbox, "sql", statement=statement))["error"]
+    with pytest.raises(psycopg.errors.SyntaxError):
+        await call(sandbox, "sql", statement="selec 1")
+    with pytest.raises(RuntimeError, match="Remove its COMMIT"):
+        await call(sandbox, "sql", statement="commit")
+
+
+async def test_a_tool_need_not_take_db(sandbox):
+    assert await call(sandbox, "double", number=4) == 8
+
+
 async def test_trials_share_nothing(sandbox, backend):
     await call(sandbox, "sql", statement="delete from orders")
     await call(sandbox, "pooled")
@@ -251,6 +280,9 @@ async def test_a_change_that_triggers_cannot_see_fails_the_trial(sandbox, backen
         ('alter table "Audit".events detach partition "Audit".old', "Audit.old"),
         ("create table spare as table people", "spare"),
         ("drop table kinds", "kinds"),
+        ("drop view today", "today"),
+        ("create unique index on tickets (status)", "tickets"),
+        ("alter function tag security definer", "tag()"),
     ]:
         sandbox.effects.clear()
         await call(sandbox, "sql", statement=statement)
@@ -305,3 +337,10 @@ async def test_seed_files_fill_tables(postgres, tmp_path):
             {"id": 4, "ok": True, "tags": ["a b"], "body": {"a": 1}}
         ]
         assert await call(sandbox, "sql", statement="insert into t default values returning id") == [{"id": 5}]
+
+
+async def test_what_a_newer_pg_dump_wrote_on_windows_is_a_schema(postgres, tmp_path):
+    source = read_address(postgres.url(postgres.application("create table t as select 'now()' as a")), "url")
+    script = dump(source, "--no-sync").replace("SET lock_timeout", "SET transaction_timeout = 0;\nSET lock_timeout")
+    async with trial_of(backend_of(tmp_path, script.replace("\n", "\r\n"))) as sandbox:
+        assert await call(sandbox, "sql", statement="table t") == [{"a": "now()"}]
