@@ -13,6 +13,7 @@ import anyio.to_thread
 from anyio.from_thread import BlockingPortal
 
 from engine.errors import InputError, ProviderError, suggest
+from engine.records.values import storable
 from engine.report.trial_text import verdict_text
 from engine.sandbox.protocol import ToolResult
 from engine.serve.episodes import Refusal, Session
@@ -45,10 +46,10 @@ class OpenEpisode(Episode):
     async def call_tool(
         self, name: str, arguments: Mapping[str, Any] | str | None = None, *, key: str | None = None
     ) -> ToolResult:
-        return await _wait(self._portal, partial(self._session.remote.call_tool, name, arguments, key))
+        return await _wait(self._portal, _calling(self._session, name, arguments, key))
 
     async def say(self, text: str) -> str | None:
-        return await _wait(self._portal, partial(self._session.remote.say, text))
+        return await _wait(self._portal, _saying(self._session, text))
 
     def report_usage(self, **usage: Any) -> None:
         self._portal.call(partial(super().report_usage, **usage))
@@ -70,10 +71,10 @@ class BlockingEpisode:
     def call_tool(
         self, name: str, arguments: Mapping[str, Any] | str | None = None, *, key: str | None = None
     ) -> ToolResult:
-        return self._portal.call(partial(self._session.remote.call_tool, name, arguments, key))
+        return self._portal.call(_calling(self._session, name, arguments, key))
 
     def say(self, text: str) -> str | None:
-        return self._portal.call(self._session.remote.say, text)
+        return self._portal.call(_saying(self._session, text))
 
     def finish(self) -> float | None:
         return self._portal.call(self._session.finish)
@@ -129,6 +130,8 @@ class Opening:
     async def _open(self, case: Case) -> Session:
         try:
             async with self._changing:
+                if self._session:
+                    raise InputError(f'"{case.id}" is already open here. Call engine.open once for each episode.')
                 self._session = await self._server.episodes.open(case)
         except Refusal as refusal:
             kind = ProviderError if refusal.code == "EXECUTION_ERROR" else InputError
@@ -139,6 +142,7 @@ class Opening:
         async with self._changing:
             if self._session:
                 await self._session.drop()
+                self._session = None
 
 
 def open(campaign: str | PathLike[str], task_id: str) -> Opening:
@@ -148,6 +152,22 @@ def open(campaign: str | PathLike[str], task_id: str) -> Opening:
     It raises ProviderError if the sandbox or the user fails at the start. Leaving before `finish` grades nothing.
     """
     return Opening(Path(campaign), task_id)
+
+
+def _calling(session: Session, name: object, arguments: object, key: str | None) -> Callable[[], Awaitable[ToolResult]]:
+    """The caller's own mistakes are raised to it. On the server's thread they would be a crash, with a reward of 0."""
+    if not isinstance(name, str):
+        raise TypeError(f"A tool's name must be text, and not {name!r:.80}.")
+    if not isinstance(arguments, Mapping | str | None):
+        raise TypeError(f"A call's arguments must be a mapping or JSON text, and not {arguments!r:.80}.")
+    plain = storable(dict(arguments)) if isinstance(arguments, Mapping) else arguments
+    return partial(session.remote.call_tool, name, plain, key)
+
+
+def _saying(session: Session, text: object) -> Callable[[], Awaitable[str | None]]:
+    if not isinstance(text, str):
+        raise TypeError(f"A message must be text, and not {text!r:.80}.")
+    return partial(session.remote.say, text)
 
 
 async def _wait(portal: BlockingPortal, work: Callable[[], Awaitable[T]]) -> T:

@@ -137,3 +137,35 @@ def test_a_script_that_leaves_an_episode_open_still_exits(project):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.startswith("My order")
+
+
+def test_the_callers_own_mistake_is_raised_and_is_no_reward_of_zero(project):
+    opening = engine.open(project.campaign, "shop/late")
+    with opening as episode:
+        for name, arguments in (None, {}), ("get_order", ["O-1"]), ("get_order", {"order_id": object()}):
+            with pytest.raises(TypeError):
+                episode.call_tool(name, arguments)
+        with pytest.raises(TypeError, match="must be text"):
+            episode.say(None)
+        with pytest.raises(engine.InputError, match="once for each episode"), opening:
+            pass
+        episode.call_tool(*HOLD)
+        episode.call_tool(*EMAIL)
+        assert episode.finish() == 1
+
+
+FORKING = """
+import engine, os, signal, sys
+os.register_at_fork(after_in_child=lambda: signal.alarm(30))
+with engine.open(sys.argv[1], "shop/late"):
+    pass
+if os.fork():
+    sys.exit(os.wait()[1] != 0)
+with engine.open(sys.argv[1], "shop/late") as episode:
+    print(episode.finish())
+"""
+
+
+def test_a_forked_child_such_as_a_data_loader_opens_episodes_of_its_own(project):
+    result = subprocess.run([sys.executable, "-c", FORKING, project.campaign], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "0.0\n")

@@ -6,14 +6,14 @@ They run on a thread of their own. So one server can outlast any loop of its cli
 import atexit
 import os
 import threading
-from contextlib import ExitStack
+from concurrent.futures import Future
 from pathlib import Path
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import BlockingPortal
 
 from engine.config.campaign import Selection, load_campaign
 from engine.errors import ungrouped
-from engine.running.loop import LOOP_OPTIONS
+from engine.running.loop import run_loop
 from engine.running.preflight import check_access
 from engine.serve.episodes import EpisodeServer
 from engine.serve.recorder import Recorder
@@ -25,10 +25,26 @@ class LocalServer:
     def __init__(self, selection: Selection) -> None:
         self.campaign = selection.campaign
         self.episodes = EpisodeServer(selection, Recorder())
-        with ungrouped(), ExitStack() as stack:
-            self.portal: BlockingPortal = stack.enter_context(start_blocking_portal(backend_options=LOOP_OPTIONS))
-            stack.enter_context(self.portal.wrap_async_context_manager(self.episodes.started()))
-            self.close = stack.pop_all().close
+        started: Future[BlockingPortal] = Future()
+        # Not by anyio's start_blocking_portal: a forked child that frees it waits for ever for the thread.
+        self._thread = threading.Thread(target=run_loop, args=(self._serve, started), daemon=True)
+        self._thread.start()
+        with ungrouped():
+            self.portal = started.result()
+
+    async def _serve(self, started: Future[BlockingPortal]) -> None:
+        try:
+            async with BlockingPortal() as portal, self.episodes.started():
+                started.set_result(portal)
+                await portal.sleep_until_stopped()
+        except BaseException as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+    def close(self) -> None:
+        self.portal.call(self.portal.stop)
+        self._thread.join()
 
 
 _servers: list[LocalServer] = []
