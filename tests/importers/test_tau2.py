@@ -36,7 +36,7 @@ def test_a_cost_of_zero_is_unknown(project):
     assert figures(project)["cost_usd"] is None
 
 
-def test_the_folder_form_is_read_by_either_name_and_must_be_whole(project):
+def test_the_folder_form_is_read_by_either_name_and_must_hold_what_it_lists(project):
     folder, rows = project.folder / "results", [simulation(), simulation(repeat=1)]
     (folder / "simulations").mkdir(parents=True)
     (folder / "results.json").write_text(tau2(simulations=None, simulation_index=[{"id": row["id"]} for row in rows]))
@@ -47,6 +47,9 @@ def test_the_folder_form_is_read_by_either_name_and_must_be_whole(project):
     for name, path in ("a", folder), ("b", folder / "results.json"):
         assert project.cli("import", path, "--output", project.folder / name) == 0
         assert [trial.repeat for trial in project.trials(project.folder / name)] == [0, 1]
+    (folder / "simulations/stray.json").write_text(json.dumps(simulation(task="of_another_run")))
+    assert project.cli("import", folder, "--output", project.output) == 2
+    assert "stray.json" in project.err
 
 
 def test_findings_come_only_from_the_checks_that_count(project):

@@ -4,7 +4,7 @@ import pytest
 
 from engine.records.run import Run
 from tests.importers.sources import SHARED, figures, imported, lines, records, simulation, tau2, tb
-from tests.tau2.reference import checkout
+from tests.tau2.reference import IDLE_PASSES, checkout
 
 
 @pytest.mark.parametrize(("domain", "passed", "trials"), [("airline", 10, 20), ("retail", 34, 40), ("telecom", 18, 40)])
@@ -12,7 +12,10 @@ def test_published_verdicts_are_reproduced_and_their_failures_explained(project,
     if not (source := SHARED / f"tau2/gpt-4.1-{domain}.json").exists():
         pytest.skip("tau2-bench's recorded results are not here")
     assert project.cli("import", source, "--checkout", checkout(), "--output", project.output) == 0
-    assert Run(project.output).manifest.notes == [f"A replay reproduced {trials} of {trials} verdicts."]
+    manifest = Run(project.output).manifest
+    assert manifest.notes == [f"A replay reproduced {trials} of {trials} verdicts."]
+    idle_passes = IDLE_PASSES & set(manifest.tasks) - {"tau2/airline/2"}  # which then asked for a certificate
+    assert {task for task, pin in manifest.tasks.items() if pin.idle_passes} == idle_passes
     model = figures(project)
     assert model["passed"] == passed
     assert model["silent_failure_share"] > 0

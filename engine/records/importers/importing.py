@@ -118,8 +118,9 @@ def _records(imported: ImportedTrial, model: str, repeat: int) -> tuple[Trial, D
 
 def _missing_trial_notes(places: dict[str, _PlaceOfRepeat], repeats: int) -> list[str]:
     short = sum(len(taken) < repeats for taken in places.values())
+    too_few = f"fewer than {repeats:,} trials" if repeats > 1 else "no trial"
     note = (
-        f"The source has fewer than {repeats:,} trials for {short:,} of its {len(places):,} tasks. "
+        f"The source has {too_few} for {short:,} of its {len(places):,} tasks. "
         "Those can't be dependable, and pass@k and pass^k stop at the fewest that a task has."
     )
     return [note] if short else []

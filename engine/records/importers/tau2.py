@@ -159,8 +159,14 @@ def _simulations(file: _File, path: Path) -> Iterator[tuple[str, Any]]:
         return
     folder = path.parent / "simulations"
     found = {each.stem: each for each in sorted(folder.glob("*.json"))}
-    if missing := [f"{entry.id}.json" for entry in file.simulation_index or () if entry.id not in found]:
+    listed = set(found) if file.simulation_index is None else {entry.id for entry in file.simulation_index}
+    if missing := [f"{name}.json" for name in sorted(listed - set(found))]:
         raise InputError(f"{path} lists simulations that {folder} lacks: {some(missing)}. Copy the whole folder.")
+    if unlisted := [each.name for name, each in found.items() if name not in listed]:
+        raise InputError(
+            f"{folder} holds simulations that {path} doesn't list: {some(unlisted)}. "
+            "They may be another run's, so move them out."
+        )
     for each in found.values():
         for _, row in read_rows(each):
             yield str(each), row

@@ -36,15 +36,20 @@ async def replay(results: Results, checkout: Path) -> Results:
             raise _Unreplayable("the results don't list its task")
         return case_of(benchmark, task.split("/")[1], results.tasks[task])
 
-    problems = []
+    problems, idle_passes = [], set()
     for trial in graded:
         try:
-            await _replay(trial, case_for(trial.task))
+            case = case_for(trial.task)
+            if case.idle_passes:
+                idle_passes.add(trial.task)
+            await _replay(trial, case)
         except Exception as error:  # a task of another release may not load here, or may break upstream's checks
             reason = str(error) if isinstance(error, _Unreplayable | InputError) else f"{error!r:.300}"
             trial.flags = ("unreplayed",)
             trial.notes = [Finding("check", f"it did not replay: {reason}")]
             problems.append(f"The first is of {trial.task}: {reason}")
+    for _, trial in trials:
+        trial.pin.idle_passes = trial.task in idle_passes
     note = f"A replay reproduced {len(graded) - len(problems):,} of {len(graded):,} verdicts."
     if problems:
         note += f" The others are flagged as unreplayed, and keep the source's findings. {problems[0]}"
