@@ -56,9 +56,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("A backend has one server. Keep either [mcp] or [openapi]")
         self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
         if self.app and self.postgres:
-            raise ValueError(
-                "[app] is for SQLite. With [postgres], give the app db.connection() or run it as a server"
-            )
+            raise ValueError("[app] is for SQLite. With [postgres], give the app db.connection() or run it as a server")
         if self.app and self.is_external:
             raise ValueError("[app] needs a clone in this process, which nothing outside can reach. Remove one")
 

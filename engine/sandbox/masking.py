@@ -11,7 +11,10 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from engine.errors import InputError, suggest
-from engine.sandbox.masks import ANY_WIDTH, Masks
+from engine.sandbox.masks import ANY_WIDTH, Masks, is_copy
+
+SAMPLE_SIZE = 1000
+"""How many values of a column show whether it is a copy of a masked one."""
 
 T = TypeVar("T")
 ColumnName = tuple[str, str]
@@ -46,10 +49,25 @@ class Masking:
         self.masked = self._linked(
             self._names[known_name(n, self._names, "stored column", source)] for n in privacy.mask
         )
-        self._chased = self._dependent_columns() | self._linked(self._matching(privacy.chase))
+        chosen = self._linked(self._matching(privacy.chase))
+        self._reach = {table: self._dependent_columns(table) | chosen for table, _ in self.masked}
+        self._chased = {column for columns in self._reach.values() for column in columns}
         self._spared = self._linked(self._matching(privacy.no_chase))
+        self.possible_copies = self._chased - self._spared - self.masked - _keys(relations)
+        self._originals: dict[ColumnName, ColumnName] = {}
         self._changed: Counter[ColumnName] = Counter()
         self._left: Counter[ColumnName] = Counter()
+
+    def mask_copies(
+        self, private: Mapping[ColumnName, Collection[Any]], samples: Mapping[ColumnName, Collection[Any]]
+    ) -> list[ColumnName]:
+        """Add to the masked columns those that copy one, as an invoice's address does, and give them."""
+        for column, sample in samples.items():
+            for original, values in private.items():
+                if column in self._reach[original[0]] and is_copy(sample, values):
+                    self._originals[column] = original
+        self.masked |= self._originals.keys()
+        return list(self._originals)
 
     def learn(self, private: Mapping[ColumnName, Iterable[Any]], widths: Mapping[ColumnName, int]) -> None:
         """Take the values of the masked columns, before any value is hidden."""
@@ -82,7 +100,11 @@ class Masking:
         return True
 
     def notes(self, kept_tables: Collection[str]) -> list[str]:
-        notes = [f"Masked {table}.{column}." for table, column in sorted(self.masked) if table in kept_tables]
+        notes = []
+        for column in sorted(self.masked):
+            reason = f", a copy of {'.'.join(self._originals[column])}" if column in self._originals else ""
+            if column[0] in kept_tables:
+                notes.append(f"Masked {'.'.join(column)}{reason}.")
         for name, column in self._names.items():
             if self._changed[column]:
                 notes.append(f"Masked the same values in {name} (rows: {self._changed[column]:,}).")
@@ -112,16 +134,20 @@ class Masking:
         links = self._relations.links
         return _reachable(columns, [*links, *((parent, child) for child, parent in links)])
 
-    def _dependent_columns(self) -> set[ColumnName]:
-        """Those of the masked tables, and of the tables that refer to them or that their triggers fill, less keys."""
+    def _dependent_columns(self, start: str) -> set[ColumnName]:
+        """Those of a table, and of the tables that refer to it or that its triggers fill, less keys."""
         columns, links = self._relations.columns, self._relations.links
         tables = {table for table, _ in columns}
         steps = [(parent, child) for (child, _), (parent, _) in links]
         steps += [
             (owner, table) for owner, sql in self._relations.triggers for table in tables if writes_to(sql, table)
         ]
-        dependent = _reachable((table for table, _ in self.masked), steps)
-        return {column for column in columns if column[0] in dependent} - {end for link in links for end in link}
+        dependent = _reachable([start], steps)
+        return {column for column in columns if column[0] in dependent} - _keys(self._relations)
+
+
+def _keys(relations: Relations) -> set[ColumnName]:
+    return {end for link in relations.links for end in link}
 
 
 def _reachable(start: Iterable[T], steps: Sequence[tuple[T, T]]) -> set[T]:

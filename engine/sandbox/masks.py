@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from ipaddress import IPv4Address
 from string import ascii_lowercase, digits
@@ -17,6 +17,8 @@ _WORD_CHARS = 12
 _MIN_CHARS = 4  # a shorter text is too likely to mean something else in another column
 _MIN_CASELESS_CHARS = 8  # from this length, a text is the same one in any case
 _MIN_DIGITS = 7  # from this many, a number stands for somebody: a phone, a card, an account
+_MIN_CODE_CHARS = 5  # of a postal code
+_COPIED_SHARE = 0.9  # two lists of other people's first names may well share half
 _ATTEMPTS = 1000  # to draw a stand-in that is not taken
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?")
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
@@ -67,15 +69,13 @@ class Masks:
         """A value of another column, with the private ones in it replaced. A single word is, only if `chased`.
 
         The text around a name can give the name away ("… Sinatra"), and with it every row that has the same stand-in.
-        So a name shares its stand-in only where it is the whole value of a chased column.
+        So can the rest of its row. A name therefore never gets its own stand-in here.
         """
         if not isinstance(value, str):
             return self.mask(value) if value in self._private and _is_distinctive(value) else value
         found = [match for match in self._matches(value) if chased or not _is_word(match[0])]
         if not found:
             return value
-        if chased and found[0][1:] == (0, len(value)):
-            return self.mask(found[0][0])
         parts: list[str] = []
         done = 0
         for private, start, end in found:
@@ -141,6 +141,15 @@ def _is_distinctive(value: Any) -> bool:
         return False
     digit_count = sum(map(str.isdigit, text))
     return len(text.strip()) >= _MIN_CHARS and (any(map(str.isalpha, text)) or digit_count >= _MIN_DIGITS)
+
+
+def is_copy(sample: Iterable[Any], private: Collection[Any]) -> bool:
+    """Whether a column with these values holds the same facts as a masked one. Numbers and dates agree by chance."""
+    values = set(sample) - {None, ""}
+    shared = [value for value in values if value in private]
+    texts = (value for value in shared if isinstance(value, str) and not _DATE.fullmatch(value))
+    is_telling = any(len(text) >= _MIN_CODE_CHARS or any(map(str.isalpha, text)) for text in texts)
+    return is_telling and len(shared) >= _COPIED_SHARE * len(values)
 
 
 def _is_word(text: str) -> bool:

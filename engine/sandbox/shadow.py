@@ -13,7 +13,7 @@ from msgspec import Struct
 from engine.errors import InputError
 from engine.sandbox.image import MAX_DATABASE_BYTES
 from engine.sandbox.layout import quoted
-from engine.sandbox.masking import ColumnName, Masking, Privacy, Relations, known_name, named, writes_to
+from engine.sandbox.masking import SAMPLE_SIZE, ColumnName, Masking, Privacy, Relations, known_name, named, writes_to
 
 _LOCK_SECONDS = 10
 _FTS = re.compile(r"\busing\s+fts[345]\b", re.IGNORECASE)
@@ -92,7 +92,10 @@ class _Scrubber:
         for name, _, _ in triggers:
             await self._rows(f"drop trigger {quoted(name)}")
         masking = Masking(privacy, await self._relations(tables, triggers), str(self._source))
-        masking.learn({column: await self._distinct(*column) for column in masking.masked}, widths={})
+        private = {column: await self._distinct(*column) for column in masking.masked}
+        samples = {column: await self._distinct(*column, limit=SAMPLE_SIZE) for column in masking.possible_copies}
+        private |= {column: await self._distinct(*column) for column in masking.mask_copies(private, samples)}
+        masking.learn(private, widths={})
         await self._exclude(excluded, triggers)
         if masking.masked:
             await self._mask(masking)
@@ -104,9 +107,9 @@ class _Scrubber:
     async def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         return list(await self._db.execute_fetchall(sql, parameters))
 
-    async def _distinct(self, table: str, column: str) -> list[Any]:
-        rows = await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)}")
-        return [value for (value,) in rows]
+    async def _distinct(self, table: str, column: str, limit: int = -1) -> set[Any]:
+        rows = await self._rows(f"select distinct {quoted(column)} collate binary from {quoted(table)} limit {limit}")
+        return {value for (value,) in rows}
 
     async def _tables(self) -> dict[str, str]:
         """The SQL of each table, leaving out SQLite's own and those that store virtual tables."""

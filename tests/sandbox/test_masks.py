@@ -49,7 +49,7 @@ def test_only_whole_telling_values_are_replaced_in_other_columns():
 
 def test_a_name_shares_its_stand_in_nowhere_that_it_could_be_read_back():
     masks = masks_of(["Miles Davis", "Frank", "frank@mail.test"])
-    assert masks.scrub("Frank", chased=True) == masks.mask("Frank")
+    assert masks.scrub("Frank", chased=True) not in ("Frank", masks.mask("Frank"))
     assert masks.scrub("Frank", chased=False) == "Frank"
     assert masks.scrub("Miles Davis", chased=False) not in ("Miles Davis", masks.mask("Miles Davis"))
     words = [masks.scrub(text, chased=True).split()[0] for text in ("Frank Sinatra", "Frank rang")]

@@ -189,6 +189,27 @@ async def test_a_name_is_chased_only_through_the_rows_of_its_owner(tmp_path):
     assert "--chase artists.name" in left
 
 
+async def test_a_copied_column_is_masked_whole_and_a_namesake_gives_nobody_away(tmp_path, target):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+        db.executescript("""
+            create table staff (id integer primary key, first text, state text, zip text);
+            create table payslips (staff references staff, state text, zip text);
+            create table customers (rep references staff, first text, email text);
+            insert into staff values (1, 'Steve', 'CA', '90210');
+            insert into payslips values (1, 'CA', '90210');
+            insert into customers values (1, 'Steve', 'steve@mail.test'), (1, 'Maria', 'maria@mail.test');
+        """)
+    privacy = Privacy(mask=["staff.first", "staff.state", "staff.zip"])
+    changes = await copy_database(tmp_path / "shop.db", target, privacy)
+    assert "Masked payslips.zip, a copy of staff.zip." in changes.notes
+    ((first, *place),) = query(target, "select first, state, zip from staff")
+    assert query(target, "select state, zip from payslips") == [tuple(place)]
+    assert not {"CA", "90210"} & set(place)
+    (namesake,), (other,) = query(target, "select first from customers")
+    assert namesake not in ("Steve", first)
+    assert other == "Maria"
+
+
 async def test_the_user_chooses_where_values_are_chased(tmp_path):
     first, payer, note, artist, notes = await music(tmp_path, chase=["art*"], no_chase=["invoices.note"])
     assert (payer, note) == (first, "Frank wants Frank Sinatra")

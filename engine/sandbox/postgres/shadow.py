@@ -15,7 +15,7 @@ import psycopg
 from engine.errors import InputError
 from engine.sandbox.image import MAX_SQL_BYTES
 from engine.sandbox.layout import quoted
-from engine.sandbox.masking import ColumnName, Masking, Privacy, Relations, known_name
+from engine.sandbox.masking import SAMPLE_SIZE, ColumnName, Masking, Privacy, Relations, known_name
 from engine.sandbox.masks import NoStandIn
 from engine.sandbox.postgres.address import Address, Connection, reason
 from engine.sandbox.postgres.catalog import (
@@ -109,13 +109,15 @@ def _masking(original: Connection, tables: Mapping[str, Table], privacy: Privacy
         triggers=[(str(table), str(sql)) for table, sql in original.execute(_TRIGGERS)],
     )
     masking = Masking(privacy, relations, source)
-    private: dict[ColumnName, set[Any]] = {}
+    private = {column: _distinct(original, tables, column) for column in masking.masked}
+    texts = [(name, field) for name, field in masking.possible_copies if tables[name].columns[field].category == "S"]
+    samples = {column: _distinct(original, tables, column, SAMPLE_SIZE) for column in texts}
+    private |= {column: _distinct(original, tables, column) for column in masking.mask_copies(private, samples)}
     widths: dict[ColumnName, int] = {}
     for name, field in masking.masked:
         column = tables[name].columns[field]
         if column.category in "BE":
             raise masking.refusal(f"{name}.{field}", f"a {column.type} has only a few values")
-        private[name, field] = {item for (value,) in _read(original, tables[name], [column]) for item in _items(value)}
         if declared := re.search(r"(?:character|varying|numeric)\((\d+)(?:,(\d+))?\)", column.base_type):
             widths[name, field] = int(declared[1]) - int(declared[2] or 0)
         elif column.base_type.removesuffix("[]") in _INTEGER_DIGITS:
@@ -124,7 +126,13 @@ def _masking(original: Connection, tables: Mapping[str, Table], privacy: Privacy
     return masking
 
 
-def _read(original: Connection, table: Table, columns: list[Column]) -> Generator[tuple[Any, ...]]:
+def _distinct(original: Connection, tables: Mapping[str, Table], name: ColumnName, limit: int = 0) -> set[Any]:
+    table = tables[name[0]]
+    ending = f"where {quoted(name[1])} is not null limit {limit}" if limit else ""
+    return {item for (value,) in _read(original, table, [table.columns[name[1]]], ending) for item in _items(value)}
+
+
+def _read(original: Connection, table: Table, columns: list[Column], ending: str = "") -> Generator[tuple[Any, ...]]:
     """Each value as text, as a list of texts, or as bytes."""
     values, types = [], []
     for column in columns:
@@ -132,7 +140,7 @@ def _read(original: Connection, table: Table, columns: list[Column]) -> Generato
         is_padded = column.base_type.startswith("character(")
         values.append(f"{quoted(column.name)}{'::text' if is_padded else ''}")
         types.append(kind)
-    with original.cursor().copy(f"copy (select {', '.join(values)} from {table.own_rows}) to stdout") as rows:
+    with original.cursor().copy(f"copy (select {', '.join(values)} from {table.own_rows} {ending}) to stdout") as rows:
         rows.set_types(types)
         yield from rows.rows()
 

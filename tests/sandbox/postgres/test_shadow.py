@@ -16,6 +16,7 @@ create table people (
 create table cards (id serial primary key, number text);
 create table orders (id serial primary key, person integer references people, card integer references cards,
     status text, body jsonb, raw bytea);
+create table badges (person integer references people, first varchar(7));
 create table artists (name text);
 create schema audit;
 create table audit.events (year integer, what text) partition by list (year);
@@ -27,6 +28,7 @@ insert into people (first, email, plan, zip, token, host, aliases, born, pay, wo
 insert into cards (number) values ('visa4111');
 insert into orders (person, card, status, body, raw) values
     (1, 1, 'new', '{"to": "Zebulon <quill@private.test>"}', '\x00ff'), (1, null, E'a\tb\\c\r\n\\.\nnow()', null, null);
+insert into badges values (1, 'Zebulon');
 insert into artists values ('Zebulon Sinatra');
 insert into audit.events values (2025, 'Mailed quill@private.test');
 create materialized view tally as select count(*) from orders;
@@ -83,7 +85,7 @@ def test_what_is_excluded_or_masked_is_in_no_file(postgres, source, tmp_path, ca
     said = " ".join(capsys.readouterr().err.split())
     for name in ("view wallet", "foreign key orders_card_fkey", "extension pg_stat_statements", "foreign table far"):
         assert f"Left out the {name}" in said
-    for note in ("--chase artists.name", "people.words"):
+    for note in ("--chase artists.name", "people.words", "badges.first, a copy of people.first"):
         assert note in said
     written = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file()).lower()
     for private in ("visa", "private.test", "abcdef12", "192.168", "big zeb", "1961-04-12", "1234.56"):
