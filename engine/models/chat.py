@@ -17,6 +17,7 @@ MOST_PAUSES = 10
 class Sender(Protocol):
     dialect: Dialect
     opening: bytes
+    settings: bytes  # all of the opening that can change a reply
 
     async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
         """Get an answer that holds a reply, or raise. `first` marks the first call of a conversation."""
@@ -50,7 +51,7 @@ class RemoteChat:
 
     def _checksums(self, news: Sequence[Message], first: bool) -> list[int]:
         checksums = [crc32(message.text.encode(errors="replace"), message.error) for message in news]
-        return [crc32(self._model.opening, crc32(self._prompt.prefix)), *checksums] if first else checksums
+        return [crc32(self._model.settings, crc32(self._prompt.prefix)), *checksums] if first else checksums
 
     async def _ask(self, first: bool) -> Reply:
         model = self._model

@@ -33,9 +33,9 @@ class RemoteModel:
         self.client = client
         self.breaker = client.breakers[resolved.model]
         self.dialect = resolved.dialect
-        self.opening = resolved.dialect.opening(
-            {"model": resolved.model, **resolved.params}, bool(resolved.endpoint.stream)
-        )
+        fields = {"model": resolved.model, **resolved.params}
+        self.opening = resolved.dialect.opening(fields, bool(resolved.endpoint.stream))
+        self.settings = resolved.dialect.opening(fields, stream=False)
         self._secrets = resolved.secrets()
         self._vertex = self.dialect if isinstance(self.dialect, VertexMessages) else None
         self._head = self._head_with("")

@@ -107,7 +107,7 @@ class RetryLoop:
         if self._model.breaker.stopped:
             raise ModelStopped(self._model.breaker.stopped)
         if (withdraws := self._model.client.withdraws) and withdraws(self._request.meter):
-            raise Withdrawn
+            raise Withdrawn("The call was not sent, because budget_usd is spent or the run is stopping.")
 
     async def _wait(self) -> Permit:
         """Wait for the model to be up, or for a turn to probe it, and then for quota."""

@@ -27,7 +27,7 @@ class Turn(msgspec.Struct, omit_defaults=True, gc=False):
     seconds: float = 0.0
 
 
-class SavedReply(msgspec.Struct, gc=False):
+class SavedReply(msgspec.Struct, omit_defaults=True, gc=False):
     format: int
     model: str
     task: str
@@ -40,6 +40,7 @@ class SavedReply(msgspec.Struct, gc=False):
     spend: Spend
     served: tuple[str, ...]
     turn: Turn
+    revision: int = 0  # of the record that it is for: above 0 when a stored trial is being graded again
 
     @property
     def slot(self) -> Slot:
@@ -73,7 +74,7 @@ def tidy_replies(run: Path, trials: Iterable[Trial]) -> SavedReplies:
     files, saved = _files(run), read_replies(run)
     for trial in trials if saved else ():
         slot = trial.model, trial.task, trial.repeat
-        if slot in saved and not _may_go_on(trial, saved[slot][-1].attempt):
+        if slot in saved and not _may_go_on(trial, saved[slot][-1]):
             del saved[slot]
     kept = run / FOLDER / "kept.jsonl"
     if saved:
@@ -86,11 +87,11 @@ def tidy_replies(run: Path, trials: Iterable[Trial]) -> SavedReplies:
     return saved
 
 
-def _may_go_on(latest: Trial, attempt: int) -> bool:
-    """`attempt` got the last reply. If a later one failed without getting another, the conversation may be to blame."""
-    if latest.attempt == attempt:
-        return not latest.conversed and latest.revision == 0
-    return latest.attempt < attempt
+def _may_go_on(latest: Trial, last: SavedReply) -> bool:
+    """If an attempt after the last reply's failed without getting another, the conversation may be to blame."""
+    if latest.attempt != last.attempt:
+        return latest.attempt < last.attempt
+    return last.revision > latest.revision if latest.conversed else latest.revision == 0
 
 
 def _files(run: Path) -> list[Path]:

@@ -14,12 +14,14 @@ from engine.errors import InputError, Interruption
 from engine.pins import REGRADABLE, STALE, STALE_ANSWERS, changed_files, changes, differing
 from engine.records.lock import locked
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
+from engine.records.replies import SavedReplies, tidy_replies
 from engine.records.run import Run, read_manifest, write_manifest
 from engine.records.trial import Detail, Trial
 from engine.running.backlog import JobStream
 from engine.running.budget import Budget
 from engine.running.jobs import Job, JobResult, result_of
 from engine.running.preflight import check_access
+from engine.running.resuming import judge_replies
 from engine.running.runner import Runner
 from engine.running.workers.hosts import do_jobs
 from engine.running.workers.messages import unwritable
@@ -93,6 +95,7 @@ class _Regrader:
         # Trials that the campaign has set aside are among them, or they would come back with stale verdicts.
         self._run = run.including_inactive()
         self._for_the_judge: list[Trial] = []
+        self._saved: SavedReplies = {}
         self.outcome = Regraded()
 
     async def run(self) -> str:
@@ -101,7 +104,15 @@ class _Regrader:
         trials = (t for t in run.trials() if t.task in self._cases and t.conversed and run.is_whole(t))
         if halted := await self._work_through(trials, dataclasses.replace(self._config, models={})):
             return halted
-        return await self._work_through(iter(self._for_the_judge), self._config) if self._for_the_judge else ""
+        if not self._for_the_judge:
+            return ""
+        self._saved = self._tidy()
+        halted = await self._work_through(iter(self._for_the_judge), self._config)
+        self._tidy()
+        return halted
+
+    def _tidy(self) -> SavedReplies:
+        return tidy_replies(self._run.path, Run(self._run.path).including_inactive().trials())
 
     async def _work_through(self, trials: Iterator[Trial], config: TrialConfig) -> str:
         backlog = JobStream((self._job(trial, config) for trial in trials), _AT_ONCE)
@@ -110,6 +121,7 @@ class _Regrader:
     def _job(self, trial: Trial, config: TrialConfig) -> Job:
         detail = self._run.detail(trial)
         job = Job(trial.model, trial.task, trial.repeat, trial.attempt, stored=(trial, detail))
+        job.replies = self._saved.pop(job.slot, None)
         if self._budget.limit:
             job.estimate = estimate.judging_usd(config, self._cases[trial.task], self._without_stale_answers(detail))
         return job
@@ -129,7 +141,7 @@ class _Regrader:
                 except ReplayError as error:
                     raise Interruption(f"{old.label}: {error}. Put that right, then regrade again.") from None
                 detail.violations = replayed.violations
-        new, detail = await runner.regrade(case, old, detail)
+        new, detail = await runner.regrade(case, old, detail, judge_replies(runner, job, sink.reply))
         if self._config.models and not runner.config.models:
             unjudged = "unjudged" in new.flags and set(new.kinds or ()) <= {"claim"}
             if unjudged or (self._config.claims and detail.claims is None):

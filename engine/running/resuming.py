@@ -38,3 +38,10 @@ class Resumer:
         if reason:
             trial.flags += ("restarted",)
         return trial, detail
+
+
+def judge_replies(runner: Runner, job: Job, save: Save) -> TrialReplies:
+    """For a job that grades a stored trial."""
+    assert job.stored
+    revision = job.stored[0].revision + 1
+    return TrialReplies(runner.config.judge_id, job.replies or (), save, in_order=False, revision=revision)

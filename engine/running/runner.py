@@ -73,7 +73,7 @@ class Runner:
         trial.finished = round(time.time(), 2)
         return trial, detail
 
-    async def regrade(self, case: Case, trial: Trial, detail: Detail) -> Records:
+    async def regrade(self, case: Case, trial: Trial, detail: Detail, replies: TrialReplies | None = None) -> Records:
         """The next revision of a stored trial. The judge may be asked, and the agent never is."""
         trial, detail = next_revision(trial, detail)
         try:
@@ -83,6 +83,7 @@ class Runner:
             record_error(trial, detail, error, gradable=not isinstance(error, EffectsDiffer))
         else:
             meter = TrialMeter(trial.model, trial.task, trial.repeat, trial.attempt, self.journal)
+            meter.replies = replies
             await self._grade(case, trial, detail, meter)
         return trial, detail
 

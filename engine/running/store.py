@@ -16,6 +16,7 @@ from engine.pins import changes, compared_files, met_approver
 from engine.records.lock import locked
 from engine.records.log import store_prompt
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
+from engine.records.replies import read_replies
 from engine.records.run import Run, write_manifest
 
 _SHOWN_CHANGES = 8
@@ -78,8 +79,10 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
             tasks.add(trial.task)
             graders.add(trial.grader)
     _refuse_changes(run, new, models, tasks)
-    repriced = [name for name in new.models if name in models and old.models[name].price != new.models[name].price]
-    notes = [f"The price of {name} changed during the run: each call is costed at the price then." for name in repriced]
+    notes = [
+        f"The price of {name} changed during the run: each call is costed at the price then."
+        for name in _repriced(run, new, models)
+    ]
     if len(graders) > 1:
         notes.append(MIXED_GRADERS_NOTE)
     kept = {key: pin for key, pin in old.settings.items() if key == "approver" and met_approver(old, models)}
@@ -97,6 +100,14 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
         tasks=new.tasks | {n: replace(pin, active=False) for n, pin in old.tasks.items() if n not in new.tasks},
         notes=list(dict.fromkeys([*(old.notes if models else ()), *new.notes, *notes])),
     )
+
+
+def _repriced(run: Run, new: Manifest, with_results: Collection[str]) -> list[str]:
+    """The models whose trials will hold calls at two prices. A saved reply keeps the cost that it had."""
+    old = run.manifest.models
+    changed = [name for name, pin in new.models.items() if name in old and old[name].price != pin.price]
+    with_replies = {model for model, _, _ in read_replies(run.path)} if changed else set()
+    return [name for name in changed if name in with_results or name in with_replies]
 
 
 def _refuse_changes(run: Run, new: Manifest, models: Collection[str], tasks: Collection[str]) -> None:

@@ -55,7 +55,7 @@ class RoleMeter:
         assert replies
         spend, self._unsaved = self._unsaved, Spend.nothing()
         key = trial.model, trial.task, trial.repeat, trial.attempt, replies.began, replies.count
-        replies.save(SavedReply(FORMAT, *key, replies.agent, role, spend, trial.served, turn))
+        replies.save(SavedReply(FORMAT, *key, replies.agent, role, spend, trial.served, turn, replies.revision))
         replies.count += 1
 
     def charge(

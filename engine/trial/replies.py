@@ -20,12 +20,14 @@ class TrialReplies:
     A saved reply is used only for the very request that it answered. `in_order` demands those requests in their turn.
     """
 
-    __slots__ = ("_calls", "_in_order", "agent", "ahead", "asked", "began", "count", "save")
+    __slots__ = ("_calls", "_in_order", "agent", "ahead", "asked", "began", "count", "revision", "save")
 
-    def __init__(self, agent: str, saved: Sequence[SavedReply], save: Save, *, in_order: bool) -> None:
+    def __init__(
+        self, agent: str, saved: Sequence[SavedReply], save: Save, *, in_order: bool, revision: int = 0
+    ) -> None:
         self.agent, self.save, self.ahead, self._in_order = agent, save, list(saved), in_order
         self.began = saved[0].began if saved else time.time_ns()
-        self.count = len(saved)
+        self.count, self.revision = len(saved), revision
         self.asked = False  # whether a model has been
         self._calls: dict[str, Sequence[ToolCall]] = {}  # of each role's last replayed reply
 

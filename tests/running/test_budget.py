@@ -167,6 +167,15 @@ def test_at_the_budget_no_call_is_sent_and_none_that_is_paid_for_is_lost(project
     assert graded_usd(project) == pytest.approx(spent(project))
 
 
+def test_a_trial_whose_judge_the_budget_cuts_off_says_so(project):
+    project.edit("tasks/shop/late.toml", "rubrics = [", 'rubrics = ["Is it kind?", ')
+    with (provider := Provider({"m": reference(project.listing()), "j": lambda _: Answer("yes")})).in_thread():
+        body = served(provider, "m", more="price = { input = 0, output = 0 }") + JUDGED
+        assert project.write(body, "budget_usd = 1e-9", '[[suites]]\npath = "."\ninclude = ["*/late"]\n').run() == 3
+    (trial,) = project.trials()
+    assert "budget_usd is spent" in trial.error
+
+
 def test_one_trials_spend_can_be_capped(project):
     with (provider := Provider(lookups(lambda request: 99 if "late" in request.opening else 2))).in_thread():
         assert project.write(served(provider, "m") + OFFLINE + "[limits]\nusd = 0.5").run() == 2

@@ -94,6 +94,17 @@ def test_replies_to_another_model_or_prompt_are_never_used(project, file, old, n
     assert agent.steps == [0, 1, 0, 1, 2, 3]
 
 
+def test_a_conversation_goes_on_though_streaming_or_the_price_has_changed(project):
+    with (provider := Provider(agent := Agent(project))).in_thread():
+        stop_midway(project, provider)
+        project.edit("campaign.toml", "base_url", "stream = false\nbase_url")
+        project.edit("campaign.toml", "input = 100", "input = 50")
+        agent.down = False
+        assert project.run() == 0
+    assert agent.steps == [0, 1, 2, 3]
+    assert "The price of m changed" in project.out
+
+
 def test_a_damaged_reply_costs_only_the_calls_from_there_on(project):
     with (provider := Provider(agent := Agent(project))).in_thread():
         stop_midway(project, provider)

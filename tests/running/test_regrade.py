@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.provider import Answer, Provider, reference
 from engine.records.log import Log
+from engine.records.run import Run
 from tests.project import SUITE, served, simulated
 
 LATE = "tasks/shop/late.toml"
@@ -53,6 +54,21 @@ def test_a_task_that_was_away_when_the_judge_changed_comes_back_only_by_a_regrad
     assert judged("harsh").run() == 2
     assert project.cli("regrade", project.output) == 0
     assert (project.run(), late(project)) == (0, ["fail", "fail"])
+
+
+def test_a_regrade_that_is_cut_off_pays_for_no_answer_twice(project, judged, monkeypatch):
+    def fill_up(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    assert judged("kind").run() == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Log, "trial", fill_up)
+        assert judged("harsh").cli("regrade", project.output) == 3
+    assert project.cli("regrade", project.output) == 0
+    assert late(project) == ["fail", "fail"]
+    in_trials = sum(trial.judge.calls for trial in project.trials() if trial.judge)
+    assert Run(project.output).spend()["m", "judge"].spend.calls == in_trials == 4
+    assert not (project.output / "replies").exists()
 
 
 def test_a_regrade_that_leaves_trials_without_a_verdict_is_incomplete(project, judged):

@@ -114,7 +114,7 @@ class Coordinator:
             for job in queue.admit(math.ceil(queue.concurrency * len(ready) / self._count)):
                 worker = min(ready, key=lambda worker: len(worker.holding))
                 worker.holding.add(job.slot)
-                job.replies = self.saved.pop(job.slot, None)
+                job.replies = self.saved.pop(job.slot, job.replies)
                 batches[worker].append(job)
             for worker, jobs in batches.items():
                 self._send(worker, ToWorker(jobs))

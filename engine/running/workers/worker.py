@@ -22,7 +22,7 @@ from engine.records.replies import SavedReply
 from engine.records.spend import Charge
 from engine.records.trial import Detail, Trial
 from engine.running.jobs import Job, JobResult, result_of
-from engine.running.resuming import Resumer
+from engine.running.resuming import Resumer, judge_replies
 from engine.running.runner import Runner, open_runner
 from engine.running.watchdog import Watchdog
 from engine.running.workers.messages import FromWorker, ToWorker, unwritable
@@ -59,7 +59,7 @@ def trials_of(selection: Selection) -> Work:
     async def do(runner: Runner, job: Job, sink: Sink) -> JobResult:
         case = selection.cases[job.task]
         if job.stored:
-            trial, detail = await runner.regrade(case, *job.stored)
+            trial, detail = await runner.regrade(case, *job.stored, judge_replies(runner, job, sink.reply))
         else:
             trial, detail = await resumers[job.model].run(runner, case, job, sink.reply)
         sink.trial(trial, await computed(detail.effects, lambda: packed(detail)))
