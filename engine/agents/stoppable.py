@@ -27,6 +27,7 @@ async def stoppable(coroutine: Coroutine[Any, Any, T]) -> T:
     finally:
         supervisor.innermost = outer
         await _stop(task, coroutine, supervisor)
+        del task  # it holds the agent's exception, whose traceback holds this frame
 
 
 async def _stop(task: "asyncio.Task[T]", coroutine: Coroutine[Any, Any, T], supervisor: Supervisor) -> None:
