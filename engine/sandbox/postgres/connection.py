@@ -54,6 +54,14 @@ class CallConnection(psycopg.Connection[Any]):
             self._is_in_call = False
             _current.reset(token)
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        self.execute("set transaction read only")
+        try:
+            yield
+        finally:
+            super().rollback()
+
     def cursor(self, *arguments: Any, **options: Any) -> Any:
         if _current.get() not in (None, self):
             raise RuntimeError(

@@ -79,6 +79,8 @@ class Server:
         origin = template.parameters["dbname"] if template else "template0 encoding 'UTF8'"
         try:
             self._execute(f"create database {name} template {origin}")
+        except psycopg.OperationalError as error:
+            raise InputError(f"{self._address} can't make a database: {reason(error)}.") from None
         except psycopg.Error as error:
             raise InputError(
                 f"{self._address} can't make a database: {reason(error)}. "

@@ -1,7 +1,9 @@
 """One trial's database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
 
 import psycopg
 from anyio import CancelScope
@@ -69,12 +71,9 @@ class PostgresTrial:
         return [finding for finding in found if finding]
 
     @contextmanager
-    def states(self) -> Iterator[tuple[PostgresDatabase, PostgresDatabase]]:
-        first = PostgresTrial(self._template, {}, self._seed)
-        with first._resources:
-            first._overwrite(self._task_rows)
-            with first._reading() as old, self._reading() as new:
-                yield old, new
+    def states(self) -> Iterator[tuple[Any, PostgresDatabase]]:
+        with ExitStack() as stack, self._reading() as present:
+            yield _OpenedOnUse(lambda: stack.enter_context(self._reading_first_state())), present
 
     async def reset(self, rows: Rows, seed: int) -> None:
         await run_sync(self._reset, rows, seed)
@@ -146,13 +145,22 @@ class PostgresTrial:
 
     @contextmanager
     def _reading(self) -> Iterator[PostgresDatabase]:
-        with self.transaction() as db:
-            db.connection().execute("set transaction read only")
-            yield db
+        connection = self._connect_calls()
+        with connection.reading():
+            yield PostgresDatabase(connection, self._structure)
+
+    @contextmanager
+    def _reading_first_state(self) -> Iterator[PostgresDatabase]:
+        first = PostgresTrial(self._template, {}, self._seed)
+        with first._resources:
+            first._overwrite(self._task_rows)
+            with first._reading() as db:
+                yield db
 
     def _connect(self) -> None:
         self._connection = self._address.connect()
-        self._connection.execute(f"{';'.join(SPELLING)}; set lock_timeout = '{_LOCK_SECONDS}s'")  # whatever PGTZ says
+        # Whatever PGTZ says. JIT would take longer than the queries of the catalog do.
+        self._connection.execute(f"{';'.join(SPELLING)}; set lock_timeout = '{_LOCK_SECONDS}s'; set jit = off")
 
     def _disconnect(self) -> None:
         self._disconnect_calls()
@@ -166,6 +174,16 @@ class PostgresTrial:
         if self._calls:
             self._calls.disconnect()
         self._calls = None
+
+
+class _OpenedOnUse:
+    """The first state takes a database of its own, and most checks never read it."""
+
+    def __init__(self, open_database: Callable[[], PostgresDatabase]) -> None:
+        self._open = cache(open_database)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._open(), name)
 
 
 def _stored_text(value: object, column: Column) -> str | None:

@@ -306,6 +306,8 @@ async def test_invariants_and_python_checks_read_the_state(backend):
     rules = [Invariant("owned", "select id from orders where person is null;"), Invariant("x", "select where false")]
     async with trial_of(backend, {"people": [{"name": "Cy"}]}) as sandbox:
         assert await sandbox.violations(rules) == []
+        with sandbox.states() as (before, after), pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+            after.delete("orders", before.get("orders", 2)["id"])
         await call(sandbox, "sql", statement="update orders set person = null where id = 2")
         assert [(finding.check, finding.actual) for finding in await sandbox.violations(rules)] == [
             ("owned", {"id": 2})
