@@ -1,7 +1,6 @@
 """An episode, for an agent whose calls come from outside this process."""
 
 import json
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar
@@ -15,6 +14,7 @@ from engine.models.settings import Price
 from engine.records.transcript import DONE, ToolSpec
 from engine.records.values import clean
 from engine.sandbox.protocol import ToolResult
+from engine.stalls import STALLS
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 from engine.trial.episode import Episode
@@ -67,7 +67,8 @@ class RemoteEpisode:
         self.tools = (*self.episode.tools, SAY, REPORT_USAGE)
         self.open = True
         self._group, self._steps_before = group, conversation.steps
-        self._busy, self._heard = 0, time.monotonic()
+        self._now = STALLS.get().loop_time
+        self._busy, self._heard = 0, self._now()
 
     @property
     def used(self) -> bool:
@@ -75,7 +76,7 @@ class RemoteEpisode:
 
     @property
     def idle_seconds(self) -> float:
-        return 0.0 if self._busy else time.monotonic() - self._heard
+        return 0.0 if self._busy else self._now() - self._heard
 
     @property
     def briefing(self) -> dict[str, Any]:
@@ -98,7 +99,7 @@ class RemoteEpisode:
             try:
                 results.append(await work())
             finally:
-                self._busy, self._heard = self._busy - 1, time.monotonic()
+                self._busy, self._heard = self._busy - 1, self._now()
                 finished.set()
 
         if self.open:

@@ -22,9 +22,12 @@ from engine.running.budget import Budget
 from engine.running.jobs import Job, JobResult, result_of
 from engine.running.queue import TrialQueue
 from engine.running.runner import open_runner
+from engine.running.watchdog import Watchdog
 from engine.serve.recorder import Recorder
+from engine.stalls import STALLS
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
+from engine.trial.threads import lift_thread_limits
 
 CLIENT = "client"
 """The one model of a served run."""
@@ -102,9 +105,12 @@ class EpisodeServer:
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:
-        async with open_runner(self._config, self._charge) as self._runner, anyio.create_task_group() as self.group:
-            yield
-            self.stop()
+        await lift_thread_limits()
+        with Watchdog():
+            self._stalls = STALLS.get()
+            async with open_runner(self._config, self._charge) as self._runner, anyio.create_task_group() as self.group:
+                yield
+                self.stop()
 
     def stop(self) -> None:
         """Episodes under way are dropped unrecorded, since it was not their clients who left."""
@@ -157,6 +163,7 @@ class EpisodeServer:
 
     async def _run(self, session: Session, job: Job) -> None:
         result = JobResult(job.slot, "withdrawn")
+        STALLS.set(self._stalls)  # this task has the context of whoever opened the episode
         try:
             with session.scope:
                 trial, detail = await self._runner.run(session, self.cases[job.task], job.repeat, job.attempt)

@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 import msgspec
+from starlette.types import Message as Event
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from engine.mcp.episode import as_json
@@ -13,6 +14,7 @@ from engine.records.transcript import Message, ToolCall
 from engine.records.values import clean
 from engine.serve import wire
 from engine.serve.episodes import EpisodeServer, Refusal, Session
+from engine.stalls import STALLS
 
 Frame = dict[str, Any]
 _TRY_AGAIN_LATER = 1013
@@ -41,10 +43,7 @@ class OpenEnv:
 
     async def _converse(self, socket: WebSocket, client: "_Client") -> None:
         while True:
-            try:
-                with anyio.fail_after(self._idle_seconds):
-                    event = await socket.receive()
-            except TimeoutError:
+            if (event := await self._next_event(socket)) is None:
                 await client.leave(how := f"was silent for {self._idle_seconds:g} s")
                 return await _send(socket, _error("SESSION_ERROR", f"The session expired: its client {how}."))
             if event["type"] == "websocket.disconnect":
@@ -57,6 +56,15 @@ class OpenEnv:
             except Refusal as refusal:
                 answer = _error(refusal.code, str(refusal))
             await _send(socket, answer)
+
+    async def _next_event(self, socket: WebSocket) -> Event | None:
+        """None if the client is silent for too long. Time in which the server stood still does not count."""
+        now = STALLS.get().loop_time
+        deadline = now() + self._idle_seconds
+        while now() < deadline:
+            with anyio.move_on_after(deadline - now()):
+                return await socket.receive()
+        return None
 
 
 class _Client:

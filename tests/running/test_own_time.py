@@ -1,6 +1,7 @@
 """Only an agent's own time counts against it, and code that is stuck costs only its own trial."""
 
 import signal
+import subprocess
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from benchmarks.provider import Provider, reference
 from engine.records.run import Run
 from engine.trial import supervisor
 from tests.project import OFFLINE, served, wait_for
+from tests.serve.serving import Env, running
 
 AGENT = '[[models]]\nname = "x"\nagent = "agent.py:act"\n' + OFFLINE
 LOOKUP = '    return db.get("orders", order_id) |'
@@ -44,6 +46,18 @@ def test_a_suspended_process_fails_no_trial(project):
         process.send_signal(signal.SIGCONT)
         process.communicate(timeout=60)
     assert [trial.status for trial in project.trials()] == ["pass"] * 12
+
+
+def test_a_suspended_server_neither_times_out_nor_abandons_an_episode(project):
+    project.write(OFFLINE + "[limits]\nseconds = 1.5")
+    words = "-m", "engine", "serve", project.campaign, "--port", 0, "--idle-seconds", 1.5
+    with running(*words, stdout=subprocess.PIPE) as process, Env(process.stdout.readline().strip()) as env:
+        env.reset()
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(2)
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.1)
+        assert env.solve_late()["reward"] == 1
 
 
 def test_agents_that_block_the_loop_are_not_charged_for_each_other(project):
