@@ -14,6 +14,7 @@ from itertools import islice
 from operator import methodcaller
 from threading import get_ident
 from typing import Any, NoReturn, Self
+from weakref import ref
 
 import apsw
 
@@ -37,10 +38,15 @@ _ERRORS: dict[type[Exception], type[sqlite3.Error]] = {
 }
 
 
+Described = tuple[tuple[str, str | None], ...]
+"""The name and the declared type of each column."""
+Description = tuple[tuple[Any, ...], ...]
+
+
 @dataclass(slots=True)
 class _Result:
     rows: Iterator[tuple[Any, ...]] = field(default_factory=lambda: iter(()))
-    columns: tuple[str, ...] = ()
+    description: Description | None = None
     rowcount: int = -1
     lastrowid: int | None = None
 
@@ -109,7 +115,7 @@ class Connection(sqlite3.Connection):
     @property
     def in_transaction(self) -> bool:
         call = running_call()
-        return call is not None and self in call.transactions.begun
+        return call is not None and ref(self) in call.transactions.begun
 
     @property
     def total_changes(self) -> int:
@@ -194,7 +200,7 @@ class Cursor(sqlite3.Cursor):
         if factory is None:
             return list(rows)
         is_row_class = isinstance(factory, type) and issubclass(factory, sqlite3.Row)
-        cursor = _cursor_with_columns(result.columns) if is_row_class and result.columns else self
+        cursor = _cursor_with(result.description) if is_row_class and result.description else self
         return [factory(cursor, row) for row in rows]
 
     def close(self) -> None:
@@ -210,7 +216,7 @@ class Cursor(sqlite3.Cursor):
 
     @property
     def description(self) -> Any:
-        return tuple((name, None, None, None, None, None, None) for name in self._result.columns) or None
+        return self._result.description
 
     @property
     def rowcount(self) -> int:
@@ -261,14 +267,15 @@ def _try_once(call: RunningCall, connection: Connection, sql: str, parameters: A
         if word == "pragma":  # the clone's storage is not the app's to set, so it is only read
             sql = _STORAGE_PRAGMA.sub(r"pragma \1", sql)
         if may_begin and _begins_implicitly(connection, word):
-            transactions.begun.setdefault(connection, "")
-        if connection in transactions.begun:
+            transactions.begin(connection)
+        if ref(connection) in transactions.begun:
             return _run(call, connection, word, sql, parameters)
         try:
             result = _run(call, connection, word, sql, parameters)
             transactions.commit(connection)
-        finally:
+        except BaseException:
             transactions.rollback(connection)
+            raise
         return result
     except apsw.Error:
         if not call.clone.connection.in_transaction:
@@ -293,22 +300,22 @@ def _control_transaction(call: RunningCall, connection: Connection, word: str, s
     transactions = call.transactions
     savepoint = sql.rstrip("; \n").rpartition(" ")[2].lower() if word in ("savepoint", "release") else ""
     if word == "begin":
-        transactions.begun.setdefault(connection, "")
-    elif word in ("commit", "end") or (word == "release" and transactions.begun.get(connection) == savepoint):
+        transactions.begin(connection)
+    elif word in ("commit", "end") or (word == "release" and transactions.begun.get(ref(connection)) == savepoint):
         transactions.commit(connection)
     elif word == "rollback" and not _ROLLBACK_TO.search(sql):
         transactions.rollback(connection)
     else:
         if word == "savepoint":
             transactions.start_writing(connection)
-            transactions.begun.setdefault(connection, savepoint)
+            transactions.begin(connection, savepoint)
         return False
     return True
 
 
 def _run(call: RunningCall, connection: Connection, word: str, sql: str, parameters: Any) -> _Result:
     clone = call.clone
-    described: Sequence[tuple[str, str | None]] = ()
+    described: Described = ()
 
     def prepared(cursor: apsw.Cursor, statement: str, _: Any) -> bool:
         nonlocal described
@@ -324,13 +331,19 @@ def _run(call: RunningCall, connection: Connection, word: str, sql: str, paramet
             register(clone.connection)
         clone.functions = connection.functions
     rows: list[Any] = clone.execute_any(sql, _adapted(parameters), prepared).fetchall()
-    columns = tuple(name for name, _ in described)
     if connection.detect_types:
         rows = _converted(rows, [_converter(name, declared, connection.detect_types) for name, declared in described])
-        if connection.detect_types & sqlite3.PARSE_COLNAMES:
-            columns = tuple(name.partition("[")[0].rstrip() for name in columns)
     rowcount = clone.connection.changes() if word in _CHANGES_ROWS else -1
-    return _Result(iter(rows), columns, rowcount, clone.connection.last_insert_rowid())
+    description = _description(described, connection.detect_types)
+    return _Result(iter(rows), description, rowcount, clone.connection.last_insert_rowid())
+
+
+@lru_cache(maxsize=1024)
+def _description(described: Described, detect_types: int) -> Description | None:
+    names = [name for name, _ in described]
+    if detect_types & sqlite3.PARSE_COLNAMES:
+        names = [name.partition("[")[0].rstrip() for name in names]
+    return tuple((name, None, None, None, None, None, None) for name in names) or None
 
 
 def _translated(error: apsw.Error) -> sqlite3.Error:
@@ -371,9 +384,9 @@ def _converted(rows: list[Any], converters: Sequence[Callable[[bytes], Any] | No
 
 
 @lru_cache(maxsize=256)
-def _cursor_with_columns(columns: tuple[str, ...]) -> sqlite3.Cursor:
+def _cursor_with(description: Description) -> sqlite3.Cursor:
     """sqlite3.Row takes its names from a real cursor, and from nothing else."""
     connection = sqlite3.Connection(":memory:")
-    cursor = connection.execute("select " + ", ".join(f"null as {quoted(name)}" for name in columns))
+    cursor = connection.execute("select " + ", ".join(f"null as {quoted(name)}" for name, *_ in description))
     connection.close()
     return cursor

@@ -1,7 +1,6 @@
 """Copy-on-write SQLite files in memory: a clone costs what it changes, not what it stores."""
 
 import itertools
-import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -19,7 +18,6 @@ STATEMENT_SECONDS = 5.0
 MAX_VALUE_BYTES = 64 << 20
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 _SET_UP = "pragma locking_mode=exclusive; pragma journal_mode=memory; pragma synchronous=off; pragma temp_store=memory"
-_MAY_DROP_OR_ALTER = re.compile("drop|alter", re.IGNORECASE)
 _DROP_OR_ALTER = (apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VTABLE, apsw.SQLITE_ALTER_TABLE)
 _names = itertools.count()
 
@@ -126,7 +124,8 @@ class Clone:
 
     def execute_any(self, sql: str, parameters: Any, on_prepared: Callable[..., bool] | None = None) -> apsw.Cursor:
         """Run SQL that a tool wrote. It may not drop or alter a table, which no effect would show."""
-        if _MAY_DROP_OR_ALTER.search(sql):  # only then, since an authorizer slows every later statement's compiling
+        lowered = sql.lower()
+        if "drop" in lowered or "alter" in lowered:  # only then, since an authorizer slows all later compiling
             self.connection.authorizer = _keep_tables
         self._deadline, self._last = 0.0, (sql, parameters)
         cursor = self.connection.cursor()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import get_ident
-from weakref import ReferenceType, WeakKeyDictionary, ref
+from weakref import ReferenceType, ref
 
 import apsw
 
@@ -12,9 +12,12 @@ class Transactions:
 
     def __init__(self, connection: apsw.Connection, on_commit: Callable[[], None] | None) -> None:
         self._connection, self._on_commit = connection, on_commit
-        self.begun: WeakKeyDictionary[object, str] = WeakKeyDictionary()  # to the savepoint that began it, if one did
+        self.begun: dict[ReferenceType[object], str] = {}  # to the savepoint that began it, if one did
         self._writer: ReferenceType[object] | None = None
         self.writing_thread = 0
+
+    def begin(self, owner: object, savepoint: str = "") -> None:
+        self.begun.setdefault(ref(owner), savepoint)
 
     def start_writing(self, owner: object) -> None:
         if self._writer is None:
@@ -31,12 +34,12 @@ class Transactions:
             self._writer = None
             if self._on_commit:
                 self._on_commit()
-        self.begun.pop(owner, None)
+        self.begun.pop(ref(owner), None)
 
     def rollback(self, owner: object) -> None:
         if self._writer and self._writer() is owner:
             self.discard_uncommitted()
-        self.begun.pop(owner, None)
+        self.begun.pop(ref(owner), None)
 
     def discard_abandoned(self) -> None:
         """A connection that was dropped without a commit loses its writes."""
