@@ -33,7 +33,9 @@ def run_loop(function: Callable[[*Arguments], Awaitable[T]], *arguments: *Argume
             task.cancel()
         if leftovers:  # first, so that each closes its own generators
             loop.run_until_complete(asyncio.wait(leftovers, timeout=_LEFTOVER_SECONDS))
-        loop.run_until_complete(asyncio.wait([loop.create_task(loop.shutdown_asyncgens())], timeout=_LEFTOVER_SECONDS))
+        if all(task.done() for task in leftovers):  # a generator that a task is still running can't be closed
+            closing = loop.create_task(loop.shutdown_asyncgens())
+            loop.run_until_complete(asyncio.wait([closing], timeout=_LEFTOVER_SECONDS))
         for task in asyncio.all_tasks(loop):
             never_collect(task)
         loop.close()
