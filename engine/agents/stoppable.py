@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import anyio
 
 from engine.exiting import never_collect
-from engine.trial.strays import STRAYS, as_error
+from engine.trial.strays import as_error
 from engine.trial.supervisor import SUPERVISOR, Supervisor, awaited_frames
 
 T = TypeVar("T")
@@ -49,7 +49,9 @@ async def _stop(task: "asyncio.Task[T]", coroutine: Coroutine[Any, Any, T], supe
 async def _run(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         return await _until_given_up(coroutine)
-    except STRAYS as stray:  # a SystemExit would leave this task, and end the loop
+    except (Exception, KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as stray:  # a SystemExit would leave this task, and end the loop
         raise as_error(stray) from stray
 
 

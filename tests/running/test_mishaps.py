@@ -48,6 +48,16 @@ def test_a_tool_that_exits_or_is_cancelled_costs_only_its_trial(project, mishap)
     assert sorted(trial.status for trial in project.trials()) == ["error"] * 2 + ["fail"] * 4
 
 
+@pytest.mark.parametrize("mishap", ["SystemExit(0)", "BaseException('odd')"])
+def test_a_task_of_an_agent_that_exits_is_a_crash_of_that_trial_alone(project, mishap):
+    (project.folder / "agent.py").write_text(
+        f"import asyncio\nasync def leave():\n    raise {mishap}\nasync def act(episode):\n"
+        "    if 'late' in episode.request:\n        await asyncio.create_task(leave())\n"
+    )
+    assert project.write(AGENT).run() == 0
+    assert sorted(trial.ending for trial in project.trials()) == ["agent_crash"] * 2 + ["done"] * 4
+
+
 def test_a_tool_that_exits_in_a_reference_solution_is_bad_input(project):
     project.edit("backends/shop/tools.py", LOOKUP, f"    raise SystemExit(0)\n{LOOKUP}")
     process = project.start()

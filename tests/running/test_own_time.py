@@ -130,16 +130,17 @@ def test_the_process_exits_though_a_thread_or_a_task_is_stuck(project):
         assert process.returncode == 0
 
 
-def test_a_second_interrupt_stops_a_run_whose_loop_is_stuck(project):
+def test_a_second_interrupt_stops_a_run_that_is_stuck_in_c(project):
     mark = project.folder / "stuck"
-    body = f"open({str(mark)!r}, 'w')\nwhile True:\n    try: time.sleep(1000)\n    except BaseException: pass"
+    locked = f"connect({str(project.folder / 'locked.db')!r}, timeout=1000).execute('begin exclusive')"
+    body = f"from sqlite3 import connect\nholder = {locked}\nopen({str(mark)!r}, 'w')\n{locked}"
     process = with_agent(project, body, 1000).start()
     try:
         wait_for(mark.exists)
         for _ in range(2):
-            process.send_signal(signal.SIGINT)
             time.sleep(0.3)
-        process.communicate(timeout=60)
+            process.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
     finally:
         process.kill()
     assert process.returncode == 130
