@@ -19,6 +19,7 @@ from engine.mcp.episode import RemoteEpisode, open_remote
 from engine.models.settings import Price
 from engine.records.spend import Spend
 from engine.sandbox.protocol import ToolResult
+from engine.stalls import BEAT_SECONDS
 from engine.trial.conversation import Conversation
 from engine.trial.episode import Episode
 from engine.trial.supervisor import NAMED_AFTER_SECONDS, SUPERVISOR, Supervisor
@@ -31,7 +32,6 @@ STUCK_SECONDS = 10.0
 """How long a task that a finished trial left may block the loop, and how long code may take to obey an interruption."""
 
 _CLEAN_UP_SECONDS = 1.0  # for which a cancelled agent may block it
-_TICK_SECONDS = 0.05
 
 
 class _Work:
@@ -147,7 +147,7 @@ class AgentLoop:
         while True:
             free = threading.Event()
             self._loop.call_soon_threadsafe(free.set)
-            await anyio.sleep(_TICK_SECONDS)
+            await anyio.sleep(BEAT_SECONDS)
             if not free.is_set():
                 while not free.is_set() or asyncio.current_task(self._loop):
                     await self._watch_task(asyncio.current_task(self._loop), free)
@@ -161,13 +161,13 @@ class AgentLoop:
         while asyncio.current_task(self._loop) is task and (task or not free.is_set()):
             trial = self._trials.get(owner)
             if owner and trial and not trial.over:
-                held = held + _TICK_SECONDS if trial.conversation.clock.running else 0.0
+                held = held + BEAT_SECONDS if trial.conversation.clock.running else 0.0
                 if held > NAMED_AFTER_SECONDS and not warned:
                     warned = True
                     what = f"has blocked its other trials for {held:.0f} s. Slow code belongs in a thread"
                     owner.name(what, thread_frames(thread), "The agent")
             else:
-                overdue += _TICK_SECONDS
+                overdue += BEAT_SECONDS
                 patience = _CLEAN_UP_SECONDS if trial else STUCK_SECONDS
                 if overdue > patience:
                     frames = thread_frames(thread)
@@ -185,7 +185,7 @@ class AgentLoop:
             for owner, trial in self._trials.items():
                 if owner is not blocker:
                     pauses.enter_context(trial.conversation.clock.paused())
-            await anyio.sleep(_TICK_SECONDS)
+            await anyio.sleep(BEAT_SECONDS)
 
     def _give_up(self) -> None:
         for trial in self._trials.values():

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 import anyio
 import msgspec
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -24,7 +25,10 @@ _EVENTS = "text/event-stream"
 _PREFIX = "/models/"
 _OPTIONAL_PATHS = ("/count_tokens", "/input_tokens")  # clients do without these
 _OBJECT = msgspec.json.Decoder(Json)
-_NO_RETRY = {"x-should-retry": "false"}  # OpenAI's and Anthropic's SDKs obey it
+_HEADERS = {
+    "x-should-retry": "false",  # OpenAI's and Anthropic's SDKs obey it
+    "connection": "close",  # agents seldom close a trial's client, which would keep its sockets until it is collected
+}
 _ENDED = "Nothing is at this address. A trial's address ends with the trial."
 
 
@@ -96,7 +100,7 @@ class _Answer:
         response = _refusal(404, _ENDED)
         if (reply := self._call.response) and not self._disconnected:
             self._calls.delivered(self._call)
-            response = Response(reply.body, reply.status, _NO_RETRY, reply.media_type)
+            response = Response(reply.body, reply.status, _HEADERS, reply.media_type)
         if self._stream_begun:
             await send({"type": "http.response.body", "body": _as_events(response)})
         else:
@@ -115,7 +119,8 @@ class _Answer:
             await anyio.sleep(PING_SECONDS)
             pings_in_flight = pings_in_flight + 1 if self._call.request.in_flight else 0
         self._stream_begun = True
-        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", _EVENTS.encode())]})
+        headers = Headers(_HEADERS | {"content-type": _EVENTS})
+        await send({"type": "http.response.start", "status": 200, "headers": headers.raw})
         while True:
             await send({"type": "http.response.body", "body": b":\n\n", "more_body": True})
             await anyio.sleep(PING_SECONDS)
@@ -129,4 +134,4 @@ def _as_events(response: Response) -> bytes:
 
 
 def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": {"type": "invalid_request_error", "message": message}}, status, _NO_RETRY)
+    return JSONResponse({"error": {"type": "invalid_request_error", "message": message}}, status, _HEADERS)

@@ -71,7 +71,7 @@ class _Finder:
         """The modules that importing a name runs, from the root that holds the most of them."""
         parts = name.split(".")
         if name not in self._found and parts[0] not in sys.stdlib_module_names:
-            self._found[name] = self._best(self._roots, parts) or self._best(_importable_roots(parts[0]), parts)
+            self._found[name] = self._best([*self._roots, *_importable_roots(parts[0])], parts)
         return self._found.get(name, [])
 
     def _best(self, roots: Sequence[Path], parts: Sequence[str]) -> list[Module]:

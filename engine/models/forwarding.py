@@ -97,10 +97,9 @@ class Forwarder:
     def request(
         self, api: Api, fields: Json, headers: Mapping[str, str], meter: Meter, first: bool
     ) -> ForwardedRequest:
-        """The campaign's model and params take the place of the agent's own."""
         forwarded = {name: headers[name] for name in _FORWARDED_HEADERS if name in headers}
         model = self._model(api, bool(fields.get("stream")), forwarded)
-        return ForwardedRequest(model, fields | self._resolved.chosen_fields, meter, first)
+        return ForwardedRequest(model, _overridden(fields, self._resolved.chosen_fields), meter, first)
 
     def _model(self, api: Api, stream: bool, headers: dict[str, str]) -> RemoteModel:
         key = api, stream, *headers.items()
@@ -112,6 +111,16 @@ class Forwarder:
             )
             self._models[key] = self._providers.model(variant)
         return self._models[key]
+
+
+def _overridden(fields: Json, chosen: Json) -> Json:
+    """A table in the params keeps the agent's other keys, such as `text.format`, unless it has a type of its own."""
+    tables = {
+        key: fields[key] | value
+        for key, value in chosen.items()
+        if isinstance(value, dict) and "type" not in value and isinstance(fields.get(key), dict)
+    }
+    return fields | chosen | tables
 
 
 def last_tool_results(fields: Json) -> list[str]:

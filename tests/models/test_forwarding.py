@@ -32,6 +32,18 @@ async def test_an_anthropic_sdks_request_keeps_its_version_and_its_cap(monkeypat
     assert provider.bodies[0]["max_tokens"] == 50
 
 
+@pytest.mark.anyio
+async def test_the_params_replace_the_agents_settings_and_keep_its_output_format():
+    params = {"output_config": {"effort": "low"}, "thinking": {"type": "disabled"}}
+    schema = {"type": "json_schema", "schema": {"type": "object"}}
+    own = {"output_config": {"effort": "high", "format": schema}, "thinking": {"type": "enabled", "budget_tokens": 9}}
+    async with Provider(greet, keep_bodies=True).serving() as provider, Providers() as providers:
+        forwarder = Forwarder(route(provider.url, params=params), providers)
+        await forwarder.request("anthropic-messages", REQUEST | own, {}, Meter(), first=True).send()
+    assert provider.bodies[0]["output_config"] == {"effort": "low", "format": schema}
+    assert provider.bodies[0]["thinking"] == {"type": "disabled"}
+
+
 def test_only_the_results_that_end_a_messages_request_are_new():
     def results(*contents):
         return {"role": "user", "content": [{"type": "tool_result", "content": each} for each in contents]}
