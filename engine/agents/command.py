@@ -21,6 +21,7 @@ from engine.errors import InputError, ModelStopped, ProviderError
 from engine.mcp.episode import RemoteEpisode, as_json
 from engine.records.values import digest
 from engine.redact import SHORTEST_SECRET, redact
+from engine.sandbox.modules import entry_points
 from engine.suites.protocol import Case
 from engine.usercode import file_digest
 
@@ -60,7 +61,7 @@ class CommandAgent(LaunchedAgent):
         scripts = [path for path in scripts if path.absolute().is_relative_to(folder.absolute())]
         if not scripts:
             return super().code_pin()
-        self.code_files = [path for path in scripts if path.suffix == ".py"]
+        self.code_files = entry_points(self._words, folder)
         hashes = [file_digest(p) if p.suffix == ".py" else hashlib.sha256(p.read_bytes()).hexdigest() for p in scripts]
         return {"code": digest(self._words, hashes)}
 

@@ -60,3 +60,12 @@ def _advice(path: Path, error: BaseException) -> str:
     if missing and (path.parent / f"{missing}.py").is_file():
         return f". To import the file beside it, write `from .{missing} import …`."
     return ""
+
+
+def entry_points(command: list[str], home: Path) -> list[Path]:
+    """The Python files that a command names, as in `server.py`, `-m shop` or `shop.main:app`."""
+    modules = [word.partition(":")[0] for word in command if 0 < len(word) < 200]
+    paths = [home / module for module in modules if module.endswith(".py")]
+    stems = [module if "/" in module else module.replace(".", "/") for module in modules]
+    paths += [home / f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py", "/__main__.py")]
+    return [path for path in paths if path.is_file()]

@@ -133,11 +133,22 @@ def test_a_listed_file_that_is_missing_is_bad_input(ran):
 
 
 def test_imports_are_followed_by_name_in_strings_and_along_sys_path(tmp_path, monkeypatch):
-    tools = "import shop.tools, vendored, far_away\nSETTINGS = 'site_a.settings'\nFILE = 'config.json'\n"
+    tools = "import shop.tools, vendored, far_away.rules\nSETTINGS = 'site_a.settings'\nFILE = 'config.json'\n"
     names = ["shop/tools.py", "site_a/__init__.py", "site_a/settings.py", "config.py"]
     write(tmp_path / "repo", {"pyproject.toml": "", "backends/shop/tools.py": tools} | dict.fromkeys(names, ""))
-    write(tmp_path, {"other/far_away.py": "", "site-packages/vendored.py": ""})
+    write(tmp_path, {"other/far_away/rules.py": "", "other/far_away/__init__.py": "", "site-packages/vendored.py": ""})
+    write(tmp_path, {"repo/far_away.py": ""})  # which has no `rules`
     monkeypatch.syspath_prepend(tmp_path / "other")
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     found = project_modules([tmp_path / "repo/backends/shop/tools.py"])
-    assert {str(file.relative_to(root)) for root, file in found} == {"tools.py", "far_away.py", *names[:3]}
+    expected = {"tools.py", "far_away/__init__.py", "far_away/rules.py", *names[:3]}
+    assert {str(file.relative_to(root)) for root, file in found} == expected
+
+
+def test_a_module_that_a_command_runs_is_pinned(project):
+    write(project.folder, {"bot/__main__.py": "", "bot.ini": ""})
+    entry = f'[[models]]\nname = "mine"\ncommand = ["{sys.executable}", "-S", "-m", "bot", "bot.ini"]\n'
+    assert project.write(entry + OFFLINE, "repeats = 1", ONE_TASK).run() == 0, project.err
+    write(project.folder, {"bot/__main__.py": "print('Changed.')"})
+    assert project.run() == 2
+    assert "__main__.py changed" in project.err

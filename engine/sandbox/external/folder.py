@@ -10,9 +10,8 @@ from engine.sandbox.external.backend import ExternalBackend
 from engine.sandbox.external.imported import imported_tools, server_of
 from engine.sandbox.external.instances import Instances
 from engine.sandbox.external.protocol import DatabaseSource
-from engine.sandbox.external.settings import ServerSettings
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
-from engine.sandbox.modules import code_digest, import_file
+from engine.sandbox.modules import code_digest, entry_points, import_file
 from engine.sandbox.protocol import REFERENCE_SQL
 from engine.sandbox.tool import derive, tool, tools_of
 
@@ -48,7 +47,7 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
         instances=instances,
         functions=functions,
         imported=imported,
-        entry_points=_entry_points(server, folder / server.cwd) if server else [],
+        entry_points=entry_points(server.command, folder / server.cwd) if server else [],
         reuse=bool(server and server.reuse),
         settle_seconds=server.settle if server else 0.0,
         share_database=settings.share_database,
@@ -58,14 +57,6 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
         digest=digest(*pin),
         max_open=settings.max_open or _USUAL_MAX_OPEN,
     )
-
-
-def _entry_points(server: ServerSettings, home: Path) -> list[Path]:
-    """The Python files that its command names, as in `server.py`, `-m shop` or `shop.main:app`."""
-    modules = [word.partition(":")[0].removesuffix(".py") for word in server.command if 0 < len(word) < 200]
-    stems = [module if "/" in module else module.replace(".", "/") for module in modules]
-    paths = [home / f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py", "/__main__.py")]
-    return [path for path in paths if path.is_file()]
 
 
 @tool(writes=True)
