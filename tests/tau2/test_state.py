@@ -87,3 +87,11 @@ def test_both_of_telecoms_databases_are_watched_call_by_call():
     ]
     assert len(company.orders) == 1
     assert phone.device.price == 1.0
+
+
+def test_a_list_that_is_emptied_or_gains_its_first_item_changes_only_that_items_columns(shop):
+    (tables, own), effects = trial_of(SharedTables(shop), shop), []
+    for items in [], [Item(price=2.0)]:
+        with tables.writing(effects, 1):
+            own.orders["a"].items = items
+    assert [effect.was for effect in effects] == [{"items[0].price": 5.0}, {"items[0].price": None}]

@@ -88,3 +88,11 @@ async def test_effects_hold_all_that_upstreams_hash_does(cases):
         assert start.tools.db.model_dump() == before
         changed = {table for table in after if after[table] != before[table]}
         assert changed == {effect.table for effect in evidence.effects} - {"phone"}
+
+
+async def test_one_tasks_broken_vpn_is_not_anothers(cases):
+    broken, sound = first(cases, "telecom", "disconnect_vpn"), first(cases, "telecom", "make_payment")
+    calls = [("user", tool, {}) for tool in ("disconnect_vpn", "connect_vpn", "check_vpn_status")]
+    for case, performance in (broken, "poor"), (sound, "excellent"):
+        _, evidence = await graded(case, calls)
+        assert performance in evidence.messages[-2].text

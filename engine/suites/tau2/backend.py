@@ -104,6 +104,10 @@ def _load_environment(domain: str, modules: Mapping[str, Any]) -> Any:
     module = modules[f"domains.{domain}.environment"]
     if domain == "telecom":
         modules["domains.telecom.tools"].uuid = SimpleNamespace(uuid4=_next_bill_id)
+        environment = module.get_environment()
+        # A task's set-up can spoil this, and upstream keeps it on the class, where all tasks would share it.
+        environment.user_tools.default_vpn_details = copy.copy(environment.user_tools.default_vpn_details)
+        return environment
     if domain != BANKING:
         return module.get_environment()
     retrieval = modules["domains.banking_knowledge.retrieval"]

@@ -7,6 +7,7 @@ A database is a pydantic object, and each of its fields is a table. In an effect
 import copy
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ KEY = "key"
 PHONE = "phone"
 """The table for telecom's second database, whose two fields are its rows."""
 
+_IMMUTABLE = frozenset({str, int, float, bool, date, datetime, type(None)})
 _exact = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
 
@@ -137,7 +139,7 @@ def _copied(value: Any) -> Any:
     """As good as a deep copy, and several times faster."""
     kind = type(value)
     if kind is dict:
-        return {key: item if type(item) is str else _copied(item) for key, item in value.items()}
+        return {key: item if type(item) in _IMMUTABLE else _copied(item) for key, item in value.items()}
     if kind is list:
         return [_copied(item) for item in value]
     if "__pydantic_serializer__" in vars(kind):
@@ -164,7 +166,9 @@ def _effects(table: str, key: str, old: Any, new: Any, call: int) -> list[Effect
 
 def unlike(one: Row, other: Row) -> list[str]:
     """The columns in which two rows differ, counting a null as unlike no value at all."""
-    return [name for name in one | other if repr(one.get(name, ...)) != repr(other.get(name, ...))]
+    names = [name for name in one | other if repr(one.get(name, ...)) != repr(other.get(name, ...))]
+    # An empty list or dict is a column only until it has items, and then their columns say it all.
+    return [name for name in names if not any(each.startswith((f"{name}[", f"{name}.")) for each in names)]
 
 
 def _columns(row: dict[str, Any] | None) -> Row | None:

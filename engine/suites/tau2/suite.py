@@ -30,9 +30,9 @@ _CHANGED_NOTE = (
 _STANDING_NOTE = (
     "Unlike tau2-bench's own runner: an agent may end the conversation with <DONE>, and its time is capped; its empty "
     "reply fails the trial, and its unparsable arguments get an error; the judge is asked about one assertion at a "
-    f"time; calculate refuses huge powers and over {MAX_CHARS:,} characters; and a new bill's id is not random. "
-    "A scripted user only reads out its scenario, and calls no tool. Simulated models can't pass a task in which the "
-    "user must act or a golden call fails."
+    f"time; calculate refuses huge powers and over {MAX_CHARS:,} characters; a new bill's id is not random; and a "
+    "VPN that one task breaks is sound in the others. A scripted user only reads out its scenario, and calls no tool. "
+    "Simulated models can't pass a task in which the user must act or a golden call fails."
 )
 _BANKING_NOTE = (
     "Banking runs as tau2-bench's bm25 variant, but with statecheck's keyword search. Upstream's default, alltools, "
