@@ -120,6 +120,12 @@ class Opening:
                 f'"{case.id}" is for evaluation only, and training on it would void its benchmark\'s scores. '
                 "To evaluate an agent on it, use engine.run."
             )
+        if case.suite.published and campaign.settings.user is None:
+            warnings.warn(
+                f"{campaign.path} has no [user], and this benchmark's tasks are written for a model to play one, so "
+                "some can't be passed. Name one, or set scripted = true.",
+                stacklevel=3,
+            )
         if case.rubrics and campaign.settings.judge is None:
             warnings.warn(
                 f"{campaign.path} has no [judge], so rubrics have no part in rewards. Name one, or set skip = true.",

@@ -38,7 +38,7 @@ class Environment:
     def _finish(self, last_message):
         with self._stack:
             if last_message["role"] == "assistant" and not last_message.get("tool_calls"):
-                self._episode.say(last_message["content"])
+                self._episode.say(last_message.get("content") or "")
             reward = self._episode.finish()
         if reward is None:
             logging.warning("An episode has no reward: %s", self._episode.explanation)

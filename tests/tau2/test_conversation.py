@@ -71,7 +71,14 @@ async def test_ten_errors_count_both_sides():
     assert len(agent.heard) == 6
 
 
-async def test_an_empty_reply_from_the_user_is_an_error_and_not_the_agents_failure():
-    trial, _ = await play(Canned("And?"), CASE, user=Canned("Help.", ""))
+async def test_the_users_reasoning_is_not_heard_and_ends_nothing():
+    agent = Canned("Which order?")
+    await play(agent, CASE, user=Canned("<think>It is too soon for ###STOP###.</think>It is late.", "###STOP###"))
+    assert agent.heard == [[Message("assistant", "Hello?"), Message("user", "It is late.")]]
+
+
+@pytest.mark.parametrize("reply", ["", " \n", "<think>Hm.</think>"])
+async def test_an_empty_reply_from_the_user_is_an_error_and_not_the_agents_failure(reply):
+    trial, _ = await play(Canned("And?"), CASE, user=Canned("Help.", reply))
     assert trial.status == "error"
     assert "plays the user" in trial.error

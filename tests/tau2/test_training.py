@@ -18,7 +18,8 @@ def test_only_the_train_split_may_be_opened_or_exported(project, cases):
         assert project.cli("export", project.folder / name, *export) == status
     assert "evaluation only" in project.err
     try:
-        with engine.open(project.campaign, train) as episode:
+        project.write(simulated(), suite=f"{suite}{tasks}\n")
+        with pytest.warns(match=r"has no \[user\]"), engine.open(project.campaign, train) as episode:
             assert episode.finish() is not None
         for task in test, banking:
             with pytest.raises(engine.InputError, match="evaluation only"), engine.open(project.campaign, task):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from engine.errors import ProviderError
 from engine.models.protocol import Chat
+from engine.records.markup import without_reasoning
 from engine.records.transcript import Message
 from engine.suites.users import CallTool, User, UserMessage
 
@@ -25,12 +26,13 @@ class SimulatedUser(User):
         news = [Message("user", transcript[-1].text)]
         while not self.limit_reached(transcript):
             reply = await self._chat.reply(news)
-            if reply.stop != "complete" or not (reply.text or reply.calls):
+            text = without_reasoning(reply.text)
+            if reply.stop != "complete" or not (text or reply.calls):
                 self.flags = ("user_empty_reply",)
                 raise ProviderError(f"The model that plays the user gave no whole reply (it ended with: {reply.stop}).")
             if not reply.calls:
                 self._steps += 1
-                return UserMessage(reply.text, last=any(word in reply.text for word in self._stop_words))
+                return UserMessage(text, last=any(word in text for word in self._stop_words))
             self._steps += 2
             results = [await call_tool(call) for call in reply.calls]
             news = [Message("tool", result.text, error=result.error) for result in results]
