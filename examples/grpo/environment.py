@@ -79,7 +79,10 @@ def method_for(tool):
         return self._episode.call_tool(tool.name, arguments).text
 
     parameters = [Parameter("self", Parameter.POSITIONAL_ONLY)]
-    lines = [tool.description, "", "Args:"]
+    lines = [tool.description]
+    if definitions := tool.parameters.get("$defs"):  # which the arguments' schemas refer to
+        lines.append(f"$defs: {json.dumps(definitions)}")
+    lines += ["", "Args:"]
     for name, schema in tool.parameters.get("properties", {}).items():
         hint = TYPES.get(str(schema.get("type")), Any)
         default = Parameter.empty if name in tool.parameters.get("required", ()) else None

@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from engine.records.transcript import ToolSpec
 from engine.serve.local import close_servers
 from tests.project import OFFLINE
 
 EXAMPLE = Path(__file__).parents[2] / "examples/grpo"
-load, state_reward = map(runpy.run_path(EXAMPLE / "environment.py").get, ["load", "state_reward"])
+load, method_for, state_reward = map(
+    runpy.run_path(EXAMPLE / "environment.py").get, ["load", "method_for", "state_reward"]
+)
 
 
 def reward_of(environment, last_words="That is done."):
@@ -60,3 +63,9 @@ def test_a_backends_tools_are_described_in_full_and_an_error_is_not_scored(proje
     environment.get_order(order_id="O-1")
     assert reward_of(environment) is None
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_the_shapes_that_a_tools_arguments_refer_to_are_described_too():
+    flight = {"type": "object", "properties": {"flight_number": {"type": "string"}}}
+    parameters = {"properties": {"flight": {"$ref": "#/$defs/Flight"}}, "$defs": {"Flight": flight}}
+    assert "flight_number" in method_for(ToolSpec("book", "Book a flight.", parameters)).__doc__
