@@ -85,13 +85,14 @@ class Budget:
             forecast.held[job.slot] = held = forecast.size_to_hold(job)
             forecast.held_in_all += held
             forecast.size_in_flight += _size(job)
+            forecast.paid_in_flight += job.paid
 
     def release(self, job: Job, result: JobResult) -> None:
         if self.limit and not _is_free(job):
             forecast = self._forecast(job)
             forecast.held_in_all -= forecast.held.pop(job.slot)
             forecast.size_in_flight -= _size(job)
-            forecast.paid_in_flight -= result.usd
+            forecast.paid_in_flight -= result.usd or job.paid
             if not forecast.held:
                 forecast.held_in_all = forecast.size_in_flight = forecast.paid_in_flight = 0.0
             self.learn(job, result)

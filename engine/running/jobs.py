@@ -17,6 +17,7 @@ class Job(Struct, array_like=True, gc=False):
     estimate: float = 0.0  # of its cost in USD, under a budget
     stored: tuple[Trial, Detail] | None = None  # a conversation that only needs grading
     replies: list[SavedReply] | None = None  # that it goes on from
+    paid: float = 0.0  # for such replies, before this command began
 
     @property
     def slot(self) -> Slot:

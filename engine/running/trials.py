@@ -1,7 +1,7 @@
 """One agent's trials: those that are left, and how the rest went."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from heapq import nsmallest
 from random import Random
@@ -11,8 +11,8 @@ from engine.config import estimate
 from engine.config.campaign import Selection
 from engine.records.manifest import FIRST_REPEATS
 from engine.records.repeats import ALL_REPEATS, first, lowest, passes_in_a_row
+from engine.records.replies import SavedReplies
 from engine.records.run import Run
-from engine.records.trial import Slot
 from engine.running.backlog import Backlog
 from engine.running.budget import Budget
 from engine.running.fairness import is_too_far_ahead
@@ -195,9 +195,7 @@ class TrialBacklog(Backlog):
         self.left[task] &= repeats
 
 
-def backlogs_for(
-    selection: Selection, run: Run, budget: Budget, say: Say, interrupted: Iterable[Slot] = ()
-) -> list[TrialBacklog]:
+def backlogs_for(selection: Selection, run: Run, budget: Budget, say: Say, saved: SavedReplies) -> list[TrialBacklog]:
     """A graded trial is kept, unless its record is damaged. Only missing and errored ones are left."""
     config, cases = selection.config, selection.cases
     budget.read_journal(run)
@@ -215,11 +213,13 @@ def backlogs_for(
     if budget.limit:
         for backlog in backlogs.values():
             backlog.is_too_far_ahead = partial(is_too_far_ahead, backlog, list(backlogs.values()), budget)
-    for model, task, repeat in interrupted:
+    paid = {slot: sum(reply.spend.usd or 0.0 for reply in replies) for slot, replies in saved.items()}
+    for (model, task, repeat), usd in paid.items():
         if task in estimates.get(model, ()) and repeat < selection.repeats:
-            backlogs[model].redo(Job(model, task, repeat, 1, estimates[model][task]))
+            backlogs[model].redo(Job(model, task, repeat, 1, estimates[model][task], paid=usd))
     for trial in run.trials():
         job = Job(trial.model, trial.task, trial.repeat, trial.attempt + 1, estimates[trial.model][trial.task])
+        job.paid = paid.get(job.slot, 0.0)
         whole = run.is_whole(trial)
         if whole and trial.gradable:
             job.stored = trial, run.detail(trial)

@@ -167,6 +167,21 @@ def test_at_the_budget_no_call_is_sent_and_none_that_is_paid_for_is_lost(project
     assert graded_usd(project) == pytest.approx(spent(project))
 
 
+def test_a_budget_that_is_raised_a_little_finishes_some_dear_conversations_and_does_not_prolong_all(project):
+    begun = []
+
+    def count(request):
+        begun.extend([True] * (request.step == 0))
+        return 1 if len(begun) < 30 else 25
+
+    with (provider := Provider(lookups(count), delay=0.002)).in_thread():
+        body, top = served(provider, "m", more=PRICED) + OFFLINE, "repeats = 30\nconcurrency = 12\n"
+        assert project.write(body, top + "budget_usd = 12").run() == 3
+        before = graded_usd(project)
+        assert project.write(body, top + "budget_usd = 22").run() == 3
+    assert graded_usd(project) - before > 10
+
+
 def test_a_trial_whose_judge_the_budget_cuts_off_says_so(project):
     project.edit("tasks/shop/late.toml", "rubrics = [", 'rubrics = ["Is it kind?", ')
     with (provider := Provider({"m": reference(project.listing()), "j": lambda _: Answer("yes")})).in_thread():

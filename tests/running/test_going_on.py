@@ -97,7 +97,7 @@ def test_replies_to_another_model_or_prompt_are_never_used(project, file, old, n
 def test_a_conversation_goes_on_though_streaming_or_the_price_has_changed(project):
     with (provider := Provider(agent := Agent(project))).in_thread():
         stop_midway(project, provider)
-        project.edit("campaign.toml", "base_url", "stream = false\nbase_url")
+        project.edit("campaign.toml", "base_url", "stream = true\nbase_url")
         project.edit("campaign.toml", "input = 100", "input = 50")
         agent.down = False
         assert project.run() == 0

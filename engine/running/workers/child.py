@@ -1,5 +1,6 @@
 """A worker process. Its one argument is the descriptor of a socket to the coordinator."""
 
+import faulthandler
 import math
 import os
 import signal
@@ -56,6 +57,7 @@ def _die_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
+    faulthandler.enable(all_threads=False)  # so that code which crashes the process is named
     signal.signal(signal.SIGTERM, lambda *_: None)  # a service manager tells every process; the coordinator decides
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     run_loop(_serve, socket.socket(fileno=int(sys.argv[1])))
