@@ -12,7 +12,8 @@ from engine.errors import some
 from engine.planning.limits import CPU, in_flight_uses, rate_uses
 from engine.planning.pass_rates import PassRates
 from engine.planning.samples import Array, Column, Sample
-from engine.planning.schedule import Demand, Limited, schedule
+from engine.planning.schedule import SEQUENCE, Demand, Limited, schedule
+from engine.planning.stragglers import slowest_task
 from engine.planning.usage import usage_per_trial
 from engine.records.manifest import FIRST_REPEATS
 from engine.running.part import select_part
@@ -27,6 +28,7 @@ _STUDENT = 2.262  # t at 97.5% for that many groups
 _FEWEST_FAMILIES = 5
 _USUAL_PILOT = 2  # percent
 _TIME_DOUBT = 0.15  # that no pilot removes: a run ends with the slowest of its last trials
+_SEQUENCE_DOUBT = 0.4  # the same, where the slowest task alone sets the time
 
 
 class Range(NamedTuple):
@@ -73,7 +75,8 @@ class Forecast:
 
     @property
     def seconds(self) -> Range:
-        likely, low, high = self.range(lambda projection: projection.seconds, _TIME_DOUBT)
+        doubt = _SEQUENCE_DOUBT if self.likely.time.limit == SEQUENCE else _TIME_DOUBT
+        likely, low, high = self.range(lambda projection: projection.seconds, doubt)
         if self.likely.time.limit == CPU:  # whose speed is assumed, and never measured
             return Range(likely, min(low, likely / ROUGHNESS), max(high, likely * ROUGHNESS))
         return Range(likely, low, high)
@@ -98,7 +101,7 @@ class Forecast:
                 usage = usage * rough_factor
             trials[name], usages[name] = left.sum(), usage * left.sum()
             if left.any():
-                demands.append(_demand(selection, name, sample, left, usage, workers))
+                demands.append(_demand(selection, name, sample, kept, left, usage, workers))
         return Projection(trials, usages, schedule(demands))
 
 
@@ -143,16 +146,23 @@ def _measured_tasks(sample: Sample, without: int | None) -> Array:
     return kept
 
 
-def _demand(selection: Selection, name: str, sample: Sample, left: Array, usage: Array, workers: int) -> Demand:
+def _demand(
+    selection: Selection, name: str, sample: Sample, kept: Array, left: Array, usage: Array, workers: int
+) -> Demand:
     agent, seconds = selection.agents[name], usage[:, Column.SECONDS].sum()
     sizes = left * sample.estimated[:, :, Column.CALLS].sum(axis=1)
     unbroken = sample.trials[(left > 0) & (sample.passes == sample.trials)]  # the tasks that may run every repeat
     fewest_passes = int(unbroken.min(initial=selection.repeats))
+    certain = certain_repeats(selection)
+    in_sequence = selection.repeats - max(certain, min(fewest_passes + 1, selection.repeats))
+    later_trials = (left - np.maximum(certain - sample.trials, 0)).sum()
+    slowest = slowest_task(sample, kept, later_trials / in_sequence, in_sequence, seconds) if in_sequence else 0.0
     return Demand(
         trials=left.sum(),
         seconds=seconds,
         in_flight_uses=in_flight_uses(selection, agent),
         rate_uses=rate_uses(selection, agent, usage, seconds * sizes / sizes.sum(), workers),
         durations=sample.durations,
-        in_sequence=selection.repeats - max(certain_repeats(selection), min(fewest_passes + 1, selection.repeats)),
+        in_sequence=in_sequence,
+        slowest_task=slowest,
     )

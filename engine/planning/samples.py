@@ -44,11 +44,12 @@ class Sample:
     early_trials: Array  # among the first repeats, which adaptive repeats run whatever their outcome
     early_passes: Array
     durations: list[float]  # of each trial, in seconds
+    pass_durations: dict[int, list[float]]  # of those that passed, by task
 
     @classmethod
     def unmeasured(cls, estimated: Array) -> "Sample":
         trials, passes, early_trials, early_passes = np.zeros((4, len(estimated)))
-        return cls(estimated, np.zeros_like(estimated), trials, passes, early_trials, early_passes, [])
+        return cls(estimated, np.zeros_like(estimated), trials, passes, early_trials, early_passes, [], {})
 
     def add(self, task: int, repeat: int, passed: bool, usage: Array) -> None:
         self.measured[task] += usage
@@ -57,7 +58,9 @@ class Sample:
         if repeat < FIRST_REPEATS:
             self.early_trials[task] += 1
             self.early_passes[task] += passed
-        self.durations.append(usage[:, Column.SECONDS].sum())
+        self.durations.append(seconds := usage[:, Column.SECONDS].sum())
+        if passed:
+            self.pass_durations.setdefault(task, []).append(seconds)
 
 
 def read_samples(selection: Selection, trials: Iterable[Trial]) -> dict[str, Sample]:

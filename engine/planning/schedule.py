@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
+from engine.planning.stragglers import slowest_trial
+
+SEQUENCE = "the repeats that run one after another"
 
 Uses = Mapping[str, float]
 """By limit: the share of it that one unit of something takes. A limit is full when its shares add up to 1."""
@@ -27,6 +29,7 @@ class Demand:
     rate_uses: Uses  # of one trial a second
     durations: Sequence[float] = ()  # a sample of those seconds
     in_sequence: int = 0  # how many of a task's repeats each wait for the one before
+    slowest_task: float = 0.0  # the seconds of each of those, in the task where they take longest
 
 
 def schedule(demands: Sequence[Demand]) -> Limited:
@@ -46,8 +49,9 @@ def schedule(demands: Sequence[Demand]) -> Limited:
             held[model][limit] += seconds
         del left[first]
         demand, limit = demands[first], max(held[first], key=held[first].__getitem__)
-        ends.append(Limited(now + _last_trials(demand, rates[first].amount), limit))
-        ends.append(Limited((demand.in_sequence + 1) * demand.seconds, "the repeats that run one after another"))
+        tail = _last_trials(demand, rates[first].amount)
+        ends.append(Limited(now + tail, SEQUENCE if demand.in_sequence and tail > now else limit))
+        ends.append(Limited(demand.seconds + demand.in_sequence * demand.slowest_task, SEQUENCE))
     return max(ends, key=lambda end: end.amount)
 
 
@@ -88,8 +92,10 @@ def _fill(weights: Mapping[int, float], uses: Mapping[int, Uses], most: Mapping[
 
 def _last_trials(demand: Demand, rate: float) -> float:
     """The seconds by which the slowest of the last trials, and the last runs of repeats, outlast a steady rate."""
-    at_once, sequences = rate * demand.seconds, demand.in_sequence * demand.seconds / 2
-    if not demand.durations or at_once <= 1:
-        return sequences
-    slowest = float(np.quantile(demand.durations, 1 - 1 / at_once))
-    return sequences + max(slowest - fmean(demand.durations), 0.0)
+    at_once = rate * demand.seconds
+    if at_once <= 1:
+        return 0.0
+    # The steady rate has already counted half of a typical run of repeats.
+    sequence = demand.in_sequence * (demand.slowest_task - demand.seconds / 2)
+    trial = slowest_trial(demand.durations, at_once) - fmean(demand.durations) if demand.durations else 0.0
+    return max(sequence, trial, 0.0)

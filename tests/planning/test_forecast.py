@@ -1,8 +1,10 @@
 """The forecast's arithmetic, on trials whose tokens and latencies are given. Nothing is called or timed."""
 
+from itertools import product
 from random import Random
 from statistics import median
 
+import numpy as np
 import pytest
 
 from benchmarks import varied
@@ -145,6 +147,21 @@ def test_adaptive_repeats_take_as_long_as_one_tasks_whatever_the_concurrency(tmp
     selection = campaign(tmp_path, adaptive=True, concurrency=5_000)
     time = forecast(selection, alike(selection)).likely.time
     assert time == (pytest.approx(17 * 20), "the repeats that run one after another")
+
+
+def test_adaptive_repeats_end_with_the_slowest_task_though_the_pilot_has_not_met_it(tmp_path):
+    selection, ratios = campaign(tmp_path, tasks=210, adaptive=True, concurrency=5_000), []
+    estimated = read_samples(selection, [])["m"].estimated
+    for seed in range(8):
+        random, sample = np.random.default_rng(seed), Sample.unmeasured(estimated)
+        seconds = random.lognormal(3, 0.5, (210, 1)) * random.lognormal(0, 0.4, (210, 20))
+        for task, repeat in product(range(42), range(2)):
+            usage = estimated[task].copy()
+            usage[:, Column.SECONDS] = seconds[task, repeat], 0, 0, 0
+            sample.add(task, repeat, True, usage)
+        actual = (seconds[:, :4].max(axis=1) + seconds[:, 4:].sum(axis=1)).max()
+        ratios.append(Forecast(selection, {"m": sample}).likely.seconds / actual)
+    assert median(ratios) == pytest.approx(1, abs=0.2)
 
 
 def test_a_model_is_rough_until_every_domain_and_enough_tasks_have_been_measured(tmp_path):

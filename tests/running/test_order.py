@@ -80,16 +80,17 @@ def test_under_an_ample_budget_a_fast_model_waits_for_nobody():
 
 
 def test_the_twelve_model_campaign_stopped_at_a_tenth_of_its_cost_ranks_on_every_domain(project):
-    project.campaign.write_text("budget_usd = 15\n" + (ROOT / "campaign.toml").read_text())
+    project.campaign.write_text((ROOT / "campaign.toml").read_text())
+    project.edit("campaign.toml", "repeats = 20", "repeats = 6\nbudget_usd = 8")
     assert project.run("--output", project.output) == 3
     assert project.out.startswith("So far, on the tasks that they share (simulated)")
     project.cli("report", project.output, "--json")
     report = json.loads(project.out)
-    assert sum(model["cost_per_trial"] * model["planned"] for model in report["models"]) >= 150
+    assert sum(model["cost_per_trial"] * model["planned"] for model in report["models"]) >= 80
     assert report["shared"]["domains"] == 6
     assert len(report["shared"]["models"]) == 12
     assert all(each["against_leader"]["interval"] for each in report["shared"]["models"][1:])
     graded_usd = sum(model["cost_usd"] for model in report["models"])
-    assert graded_usd >= 0.9 * sum(total.known_usd for total in Run(project.output).spend().values()) > 12
+    assert graded_usd >= 0.9 * sum(total.known_usd for total in Run(project.output).spend().values()) > 7
     trials = [model["trials"] for model in report["models"]]
     assert max(trials) - min(trials) <= 8
