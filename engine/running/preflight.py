@@ -6,6 +6,7 @@ from engine.agents.external import ExternalAgent
 from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import InputError, some
+from engine.running.slow_cases import naming_slow_cases
 from engine.sandbox.protocol import REFERENCE_SQL, shares_database
 from engine.suites.protocol import Case
 from engine.suites.reference import solve
@@ -47,14 +48,16 @@ def _check_has_tools(agent: Agent, cases: Iterable[Case]) -> None:
 async def check_references(selection: Selection, cases: Iterable[Case]) -> None:
     """A task that its own solution can't pass would only waste money."""
     simulated = any(agent.simulated for agent in selection.agents.values())
-    for case in cases:
-        try:
-            if case.task.reference or simulated:
-                await solve(case)
-            else:
-                await (await case.template.open(0)).close()
-        except InputError as error:
-            raise InputError(f"{case.where}: {error}") from None
+    with naming_slow_cases() as progress:
+        for case in cases:
+            progress.case = case
+            try:
+                if case.task.reference or simulated:
+                    await solve(case)
+                else:
+                    await (await case.template.open(0)).close()
+            except InputError as error:
+                raise InputError(f"{case.where}: {error}") from None
 
 
 def warnings(selection: Selection) -> list[str]:

@@ -77,8 +77,7 @@ class Supervisor:
     def name(self, what: str, frames: Iterable[FrameType], culprit: str = "") -> Stuck:
         """Tell the user what is stuck, and where. The frames go from the outermost."""
         culprit = culprit or _culprit(self.conversation)
-        stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in list(frames)[-_SHOWN_FRAMES:])
-        message = without_secrets(f"{culprit} {what}:\n{''.join(stack.format()).rstrip()}")
+        message = f"{culprit} {what}:\n{stack_text(frames)}"
         task, model, repeat = self._trial
         self._named = True
         with contextlib.suppress(RuntimeError):  # the stuck code may itself be printing
@@ -114,6 +113,12 @@ class Supervisor:
                 interrupt(thread)
                 stack = frames
         return stack
+
+
+def stack_text(frames: Iterable[FrameType]) -> str:
+    """The innermost few, as in a traceback."""
+    stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in list(frames)[-_SHOWN_FRAMES:])
+    return without_secrets("".join(stack.format()).rstrip())
 
 
 def awaited_frames(coroutine: Any) -> Iterator[FrameType]:

@@ -117,6 +117,14 @@ def test_a_stuck_tool_is_named_and_makes_an_error_of_its_trial_alone(project, he
     assert 'shop/late   x #0: The tool "wait"' in project.err
 
 
+def test_a_tool_that_holds_up_a_reference_solution_is_named(project, monkeypatch):
+    monkeypatch.setattr("engine.running.slow_cases.NAMED_AFTER_SECONDS", 0.1)
+    project.edit("backends/shop/tools.py", LOOKUP, f"    __import__('time').sleep(0.6)\n{LOOKUP}")
+    assert with_agent(project, "pass", 10).run("--task=*/late") == 0
+    assert "shop/late: its reference solution has yet to return" in project.err
+    assert "sleep(0.6)" in project.err
+
+
 def test_the_process_exits_though_a_thread_or_a_task_is_stuck(project):
     ignoring = "async def wait():\n    while True:\n        try: await asyncio.sleep(1000)\n        except: pass\n"
     left_behind = "asyncio.get_running_loop().run_in_executor(None, time.sleep, 1000)", "asyncio.create_task(wait())"
