@@ -13,7 +13,7 @@ from engine.planning.limits import CPU, in_flight_uses, rate_uses
 from engine.planning.pass_rates import PassRates
 from engine.planning.samples import Array, Column, Sample
 from engine.planning.schedule import SEQUENCE, Demand, Limited, schedule
-from engine.planning.stragglers import slowest_task
+from engine.planning.stragglers import Sequences
 from engine.planning.usage import usage_per_trial
 from engine.records.manifest import FIRST_REPEATS
 from engine.running.part import select_part
@@ -151,18 +151,22 @@ def _demand(
 ) -> Demand:
     agent, seconds = selection.agents[name], usage[:, Column.SECONDS].sum()
     sizes = left * sample.estimated[:, :, Column.CALLS].sum(axis=1)
-    unbroken = sample.trials[(left > 0) & (sample.passes == sample.trials)]  # the tasks that may run every repeat
-    fewest_passes = int(unbroken.min(initial=selection.repeats))
-    certain = certain_repeats(selection)
-    in_sequence = selection.repeats - max(certain, min(fewest_passes + 1, selection.repeats))
-    later_trials = (left - np.maximum(certain - sample.trials, 0)).sum()
-    slowest = slowest_task(sample, kept, later_trials / in_sequence, in_sequence, seconds) if in_sequence else 0.0
     return Demand(
         trials=left.sum(),
         seconds=seconds,
         in_flight_uses=in_flight_uses(selection, agent),
         rate_uses=rate_uses(selection, agent, usage, seconds * sizes / sizes.sum(), workers),
         durations=sample.durations,
-        in_sequence=in_sequence,
-        slowest_task=slowest,
+        sequences=_sequences(selection, sample, kept, left, seconds),
     )
+
+
+def _sequences(selection: Selection, sample: Sample, kept: Array, left: Array, seconds: float) -> Sequences:
+    certain = certain_repeats(selection)
+    unbroken = sample.trials[(left > 0) & (sample.passes == sample.trials)]  # the tasks that may run every repeat
+    fewest_passes = int(unbroken.min(initial=selection.repeats))
+    repeats = selection.repeats - max(certain, fewest_passes + 1)
+    if repeats <= 0:
+        return Sequences()
+    later_trials = (left - np.maximum(certain - sample.trials, 0)).sum()
+    return Sequences.fit(sample, kept, later_trials / repeats, repeats, seconds)

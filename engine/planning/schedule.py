@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from engine.planning.stragglers import slowest_trial
+from engine.planning.stragglers import Sequences, slowest_trial
 
 SEQUENCE = "the repeats that run one after another"
 
@@ -28,8 +28,7 @@ class Demand:
     in_flight_uses: Uses  # of one trial in flight, waiting or not
     rate_uses: Uses  # of one trial a second
     durations: Sequence[float] = ()  # a sample of those seconds
-    in_sequence: int = 0  # how many of a task's repeats each wait for the one before
-    slowest_task: float = 0.0  # the seconds of each of those, in the task where they take longest
+    sequences: Sequences = field(default_factory=Sequences)
 
 
 def schedule(demands: Sequence[Demand]) -> Limited:
@@ -50,8 +49,8 @@ def schedule(demands: Sequence[Demand]) -> Limited:
         del left[first]
         demand, limit = demands[first], max(held[first], key=held[first].__getitem__)
         tail = _last_trials(demand, rates[first].amount)
-        ends.append(Limited(now + tail, SEQUENCE if demand.in_sequence and tail > now else limit))
-        ends.append(Limited(demand.seconds + demand.in_sequence * demand.slowest_task, SEQUENCE))
+        ends.append(Limited(now + tail, SEQUENCE if demand.sequences.repeats and tail > now else limit))
+        ends.append(Limited(demand.seconds + demand.sequences.longest(), SEQUENCE))
     return max(ends, key=lambda end: end.amount)
 
 
@@ -95,7 +94,7 @@ def _last_trials(demand: Demand, rate: float) -> float:
     at_once = rate * demand.seconds
     if at_once <= 1:
         return 0.0
-    # The steady rate has already counted half of a typical run of repeats.
-    sequence = demand.in_sequence * (demand.slowest_task - demand.seconds / 2)
+    # Only a sequence that began lately can end last, and the steady rate has counted half of a typical one.
+    sequence = demand.sequences.longest(among=at_once / 3) - demand.sequences.repeats * demand.seconds / 2
     trial = slowest_trial(demand.durations, at_once) - fmean(demand.durations) if demand.durations else 0.0
     return max(sequence, trial, 0.0)

@@ -4,7 +4,8 @@ Lengths are taken to be log-normal.
 """
 
 from collections.abc import Sequence
-from math import exp, sqrt
+from dataclasses import dataclass
+from math import exp, inf, sqrt
 from statistics import NormalDist, fmean
 
 import numpy as np
@@ -25,24 +26,31 @@ def slowest_trial(durations: Sequence[float], among: float) -> float:
     return max(seen, exp(logs.mean() + _highest_of(among) * logs.std()))
 
 
-def slowest_task(sample: Sample, kept: Array, among: float, repeats: int, mean: float) -> float:
-    """The mean length of that many passes of the slowest among that many tasks, from the tasks where `kept` is 1.
+@dataclass(frozen=True)
+class Sequences:
+    """The runs of repeats, one for each task that keeps passing, in which each repeat waits for the one before."""
 
-    Until enough of those have passed twice, it is a typical multiple of a trial's `mean` length.
-    """
-    tasks = [seconds for task, seconds in sample.pass_durations.items() if kept[task] and len(seconds) > 1]
-    if len(tasks) < _FEWEST_TASKS:
-        return mean * _above_the_mean(_TYPICAL_TASK_VARIANCE, among)
-    logs = [_logs(seconds) for seconds in tasks]
-    within = fmean(each.var(ddof=1) for each in logs)
-    of_means = float(np.var([each.mean() for each in logs], ddof=1))
-    between = max(of_means - fmean(within / len(each) for each in logs), 0.0)
-    return fmean(map(fmean, tasks)) * _above_the_mean(between + within / repeats, among)
+    count: float = 0.0
+    repeats: int = 0  # in each
+    seconds: float = 0.0  # of a repeat, on average
+    log_variance: float = _TYPICAL_TASK_VARIANCE  # of a sequence's length
 
+    @classmethod
+    def fit(cls, sample: Sample, kept: Array, count: float, repeats: int, typical_seconds: float) -> "Sequences":
+        """To the tasks where `kept` is 1, if enough of them have passed twice."""
+        tasks = [seconds for task, seconds in sample.pass_durations.items() if kept[task] and len(seconds) > 1]
+        if len(tasks) < _FEWEST_TASKS:
+            return cls(count, repeats, typical_seconds)
+        logs = [_logs(seconds) for seconds in tasks]
+        within = fmean(each.var(ddof=1) for each in logs)
+        of_means = float(np.var([each.mean() for each in logs], ddof=1))
+        between = max(of_means - fmean(within / len(each) for each in logs), 0.0)
+        return cls(count, repeats, fmean(map(fmean, tasks)), between + within / repeats)
 
-def _above_the_mean(log_variance: float, among: float) -> float:
-    """How many times their mean the largest among that many is."""
-    return max(exp(_highest_of(among) * sqrt(log_variance) - log_variance / 2), 1.0)
+    def longest(self, among: float = inf) -> float:
+        """The likely seconds of the longest among that many."""
+        above_mean = exp(_highest_of(min(among, self.count)) * sqrt(self.log_variance) - self.log_variance / 2)
+        return self.repeats * self.seconds * max(above_mean, 1.0)
 
 
 def _highest_of(count: float) -> float:
