@@ -96,3 +96,11 @@ async def test_one_tasks_broken_vpn_is_not_anothers(cases):
     for case, performance in (broken, "poor"), (sound, "excellent"):
         _, evidence = await graded(case, calls)
         assert performance in evidence.messages[-2].text
+
+
+async def test_a_bill_that_the_user_pays_is_an_effect_of_that_call(cases):
+    case = first(cases, "telecom", "make_payment")
+    calls = golden_calls(case)
+    _, evidence = await graded(case, calls)
+    [paid] = [effect for effect in evidence.effects if effect.row.get("status") == "Paid"]
+    assert calls[paid.call - 1][:2] == ("user", "make_payment")

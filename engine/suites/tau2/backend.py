@@ -155,12 +155,13 @@ class DomainSandbox(Sandbox):
         """Run a tool. With `sync`, telecom's two databases then catch up with each other."""
         environment = self.environment
         _IN_USE.set(environment)
+        toolkit = environment.user_tools if self._sides[name] == "user" else environment.tools
         watching = self._tables.writing(self.effects, number) if self.tools[name].writes else nullcontext()
         with warnings.catch_warnings(action="ignore"), watching:  # pydantic warns of each value of the wrong type
             try:
                 if name == "calculate":
                     check_expression(arguments.get("expression"))
-                result = environment.make_tool_call(name, requestor=self._sides[name], **arguments)
+                result = getattr(toolkit, name)(**arguments)  # its own dispatch would bind every tool, twice
                 if sync:
                     environment.sync_tools()
             except Exception as error:

@@ -21,6 +21,8 @@ KEY = "key"
 PHONE = "phone"
 """The table for telecom's second database, whose two fields are its rows."""
 
+_Dump = dict[str, dict[str, Any]]  # each table's rows, by key
+
 _IMMUTABLE = frozenset({str, int, float, bool, date, datetime, type(None)})
 _exact = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
@@ -99,7 +101,7 @@ class CopiedTables:
 
     def __init__(self, company: Any, phone: Any) -> None:
         self._company, self._phone = company, phone
-        self._seen: dict[str, dict[str, Any]] = {}
+        self._seen: _Dump = {}
 
     @property
     def names(self) -> list[str]:
@@ -119,17 +121,22 @@ class CopiedTables:
         try:
             yield
         finally:
-            self._seen = after = self._dump()
-            for name, rows in after.items():
-                if not identical(rows, before[name]):
-                    for key in before[name] | rows:
-                        effects += _effects(name, key, before[name].get(key), rows.get(key), call)
+            after = {PHONE: _plain(self._phone)}
+            changes = _table_effects(before, after, call)
+            # Most writes are to the device alone. Only the user's tools make those, and they can't reach the company.
+            if [effect.key[KEY] for effect in changes] != ["device"]:
+                company = self._company_tables()
+                changes = _table_effects(before, company, call) + changes
+                after |= company
+            self._seen = before | after
+            effects += changes
 
-    def _dump(self) -> dict[str, dict[str, Any]]:
-        """A company row's first field is its id."""
-        company = _plain(self._company)
-        tables = {name: {next(iter(row.values())): row for row in rows} for name, rows in company.items()}
-        return tables | {PHONE: _plain(self._phone)}
+    def _dump(self) -> _Dump:
+        return self._company_tables() | {PHONE: _plain(self._phone)}
+
+    def _company_tables(self) -> _Dump:
+        """A row's first field is its id."""
+        return {name: {next(iter(row.values())): row for row in rows} for name, rows in _plain(self._company).items()}
 
 
 Tables = SharedTables | CopiedTables
@@ -150,6 +157,15 @@ def _copied(value: Any) -> Any:
 
 def _plain(row: Any) -> Any:
     return row if row is None or type(row) is dict else row.model_dump(warnings=False)
+
+
+def _table_effects(before: _Dump, after: _Dump, call: int) -> list[Effect]:
+    effects = []
+    for name, rows in after.items():
+        if not identical(rows, before[name]):
+            for key in before[name] | rows:
+                effects += _effects(name, key, before[name].get(key), rows.get(key), call)
+    return effects
 
 
 def _effects(table: str, key: str, old: Any, new: Any, call: int) -> list[Effect]:
