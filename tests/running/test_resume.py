@@ -125,7 +125,8 @@ def test_only_errored_trials_are_rerun_and_each_slot_counts_once(project):
         assert project.run() == 0
     assert provider.stats.total.requests - asked == 2 * 3  # each goes on from its first reply
     assert sorted(trial.attempt for trial in project.trials()) == [1, 1, 1, 1, 2, 2]
-    assert Run(project.output).spend()["m", "agent"].spend.usd > sum(trial.agent.usd for trial in project.trials())
+    in_trials = sum(trial.agent.usd for trial in project.trials())
+    assert Run(project.output).spend()["m", "agent"].spend.usd == pytest.approx(in_trials)
 
 
 def test_a_judges_error_rejudges_the_stored_transcript_without_the_agent(project):
