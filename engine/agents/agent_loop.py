@@ -144,17 +144,25 @@ class AgentLoop:
         return task
 
     async def _watch(self) -> None:
+        """A stall lasts until the loop answers within a beat, so that a run of short ones counts as one."""
+        stalled = False
         while True:
             free = threading.Event()
             self._loop.call_soon_threadsafe(free.set)
-            await anyio.sleep(BEAT_SECONDS)
-            if not free.is_set():
-                while not free.is_set() or asyncio.current_task(self._loop):
-                    await self._watch_task(asyncio.current_task(self._loop), free)
+            if stalled:
+                await self._tick(self._owner(asyncio.current_task(self._loop)))
+            else:
+                await anyio.sleep(BEAT_SECONDS)
+            stalled = not free.is_set()
+            while not free.is_set():
+                await self._watch_task(asyncio.current_task(self._loop), free)
+
+    def _owner(self, task: "asyncio.Task[Any] | None") -> Supervisor | None:
+        return self._owners.get(task) if task else None
 
     async def _watch_task(self, task: "asyncio.Task[Any] | None", free: threading.Event) -> None:
         """For as long as this task, or a callback, holds the loop. Time goes by ticks, which a suspension stops."""
-        owner, thread = self._owners.get(task) if task else None, self._thread.ident
+        owner, thread = self._owner(task), self._thread.ident
         assert thread
         held = overdue = 0.0
         warned = ended = False
