@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from contextvars import copy_context
 from typing import Any, Protocol, TypeVar
 
 import anyio
@@ -18,6 +19,7 @@ from engine.stalls import STALLS
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 from engine.trial.episode import Episode
+from engine.trial.supervisor import asked_for_its_stack
 
 T = TypeVar("T")
 
@@ -67,6 +69,7 @@ class RemoteEpisode:
         self.tools = (*self.episode.tools, SAY, REPORT_USAGE)
         self.open = True
         self._group, self._steps_before = group, conversation.steps
+        self._context = copy_context()  # by which the trial's supervisor knows its code
         self._now = STALLS.get().loop_time
         self._busy, self._heard = 0, self._now()
 
@@ -94,17 +97,19 @@ class RemoteEpisode:
         """None if the trial ended first. If the work raises, that is the trial's error."""
         results: list[T] = []
         finished = anyio.Event()
+        first = not self._busy  # the others wait for their turn
 
         async def in_trial() -> None:
             try:
-                results.append(await work())
+                with asked_for_its_stack() if first else nullcontext():
+                    results.append(await work())
             finally:
                 self._busy, self._heard = self._busy - 1, self._now()
                 finished.set()
 
         if self.open:
             self._busy += 1
-            self._group.start_soon(in_trial)
+            self._context.run(self._group.start_soon, in_trial)
             await finished.wait()
         return results[0] if results else None
 

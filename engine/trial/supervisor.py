@@ -121,6 +121,18 @@ def stack_text(frames: Iterable[FrameType]) -> str:
     return without_secrets("".join(stack.format()).rstrip())
 
 
+@contextlib.contextmanager
+def asked_for_its_stack() -> Iterator[None]:
+    """For a task that does a part of the trial's work, and so is where that would be stuck."""
+    supervisor = SUPERVISOR.get()
+    assert supervisor
+    outer, supervisor.innermost = supervisor.innermost, asyncio.current_task()
+    try:
+        yield
+    finally:
+        supervisor.innermost = outer
+
+
 def awaited_frames(coroutine: Any) -> Iterator[FrameType]:
     """Where a suspended coroutine is, from the outermost frame."""
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):

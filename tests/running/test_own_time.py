@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -99,14 +100,14 @@ def test_a_stuck_agent_is_named_and_runs_out_of_time(project, monkeypatch, stuck
     assert 'agent.py", line' in project.err
 
 
-@pytest.mark.parametrize(
-    ("heading", "stuck"),
-    [
-        ("@tool\ndef", "while True: pass"),
-        ("@tool(blocking=True)\ndef", "while True: pass"),
-        ("@tool\nasync def", "await __import__('asyncio').sleep(1000)"),
-    ],
-)
+STUCK_TOOLS = [
+    ("@tool\ndef", "while True: pass"),
+    ("@tool(blocking=True)\ndef", "while True: pass"),
+    ("@tool\nasync def", "await __import__('asyncio').sleep(1000)"),
+]
+
+
+@pytest.mark.parametrize(("heading", "stuck"), STUCK_TOOLS)
 def test_a_stuck_tool_is_named_and_makes_an_error_of_its_trial_alone(project, heading, stuck):
     add_tool(project, heading, stuck)
     assert with_agent(project, "if 'late' in episode.request:\n    await episode.call_tool('wait')", 1).run() == 3
@@ -123,6 +124,28 @@ def test_a_tool_that_holds_up_a_reference_solution_is_named(project, monkeypatch
     assert with_agent(project, "pass", 10).run("--task=*/late") == 0
     assert "shop/late: its reference solution has yet to return" in project.err
     assert "sleep(0.6)" in project.err
+
+
+CALLS_OVER_MCP = """
+import http.client, json, os, urllib.parse
+url = urllib.parse.urlsplit(os.environ["STATECHECK_MCP_URL"])
+body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "wait", "arguments": {}}}
+headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+connection = http.client.HTTPConnection(url.netloc)
+connection.request("POST", url.path, json.dumps(body), headers)
+connection.getresponse().read()
+"""
+
+
+@pytest.mark.parametrize(("heading", "stuck"), STUCK_TOOLS)
+def test_a_stuck_tool_that_is_called_over_mcp_is_named_and_ended(project, heading, stuck):
+    add_tool(project, heading, stuck)
+    (project.folder / "command.py").write_text(CALLS_OVER_MCP)
+    entry = f'[[models]]\nname = "x"\ncommand = ["{sys.executable}", "-S", "command.py"]\n'
+    assert project.write(f"{entry}{OFFLINE}[limits]\nseconds = 2", "repeats = 1").run("--task=*/late") == 3
+    (trial,) = project.trials()
+    assert 'The tool "wait"' in trial.error
+    assert stuck in Run(project.output).detail(trial).traceback
 
 
 def test_the_process_exits_though_a_thread_or_a_task_is_stuck(project):
