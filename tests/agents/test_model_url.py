@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -97,6 +98,17 @@ def test_a_slow_stream_does_not_trip_the_sdks_read_timeout(project, provider, mo
     provider.scripts, provider.settings.delay = lambda request: Answer("Hello there."), 0.8
     assert run(project, provider, "streaming_with_a_read_timeout") == 0
     assert last_words(project) == "Hello there."
+
+
+def test_a_rejection_that_comes_after_a_stream_has_begun_is_an_error_event(project, provider, monkeypatch):
+    def script(request):
+        time.sleep(0.5)
+        raise Problem("invalid", "Too late.")
+
+    monkeypatch.setattr(model_server, "PING_SECONDS", 0.02)
+    provider.scripts = script
+    assert run(project, provider, "streaming_with_a_read_timeout") == 3
+    assert "Too late." in last_words(project)
 
 
 def test_the_report_says_if_the_agent_went_around_its_address(project, provider):
