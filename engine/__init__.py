@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from engine.errors import InputError, ProviderError, ToolError
     from engine.grading.expectation import Delete, Insert, Invariant, Match, Payload, Update
     from engine.metrics.figures import Report
-    from engine.opening import open
+    from engine.opening import open as open  # not in __all__, or `from engine import *` would hide the built-in
     from engine.records.transcript import Row
     from engine.sandbox.database import Database
     from engine.sandbox.tool import tool
@@ -37,7 +37,6 @@ __all__ = [
     "ToolError",
     "Update",
     "assert_dependable",
-    "open",
     "run",
     "run_async",
     "tool",

@@ -1,4 +1,5 @@
 import asyncio
+import builtins
 import signal
 import threading
 
@@ -23,6 +24,10 @@ async def careless(episode):
 
 def test_every_exported_name_exists():
     assert all(getattr(engine, name) for name in engine.__all__)
+
+
+def test_importing_every_name_hides_no_builtin():
+    assert set(engine.__all__).isdisjoint(dir(builtins))
 
 
 def test_a_script_runs_a_campaign_and_gets_its_report(project):
