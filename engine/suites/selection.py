@@ -1,6 +1,6 @@
 """The tasks that a campaign selects from its suites."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -41,6 +41,10 @@ def select(suites: Sequence[SuiteSettings], campaign: Path, *, lint: bool = True
 def matches(task_id: str, pattern: str) -> bool:
     """An id matches itself, even if it has brackets, which mean something else in a glob."""
     return task_id == pattern or fnmatchcase(task_id, pattern)
+
+
+def matching(patterns: Sequence[str], task_ids: Iterable[str]) -> list[str]:
+    return [task_id for task_id in task_ids if any(matches(task_id, pattern) for pattern in patterns)]
 
 
 def _check_text(case: Case) -> None:

@@ -7,8 +7,9 @@ from engine.metrics.figures import ModelReport
 from engine.records.values import digest
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.history import HistoryEntry
-from engine.report.gate.rules import RuleResult, Rules, matching, pass_if
+from engine.report.gate.rules import RuleResult, Rules, pass_if
 from engine.report.numbers import percent
+from engine.suites.selection import matching
 
 LEAST_SHARE = 0.4
 WEEK_DAYS = 7

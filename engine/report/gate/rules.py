@@ -1,8 +1,6 @@
 """A gate's rules: the file that states them, and the results of applying them."""
 
-from collections.abc import Collection
 from datetime import date
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +9,7 @@ from msgspec import Meta, Struct
 from engine.errors import InputError, suggest
 from engine.files.documents import convert, read_toml
 from engine.records.run import Run
+from engine.suites.selection import matching
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 RuleStatus = Literal["pass", "fail", "skip"]
@@ -81,7 +80,3 @@ def read_rules(path: Path, run: Run) -> Rules:
             if not matching([glob], tasks):
                 raise InputError(f'{path}: "{glob}" in {place} matches no task of the run. {suggest(glob, tasks)}')
     return rules
-
-
-def matching(globs: list[str], tasks: Collection[str]) -> list[str]:
-    return [task for task in tasks if any(task == glob or fnmatchcase(task, glob) for glob in globs)]

@@ -6,8 +6,9 @@ from datetime import date
 from engine.metrics.figures import ModelReport, Outcomes
 from engine.records.manifest import FIRST_REPEATS
 from engine.report.gate.gated_run import GatedRun
-from engine.report.gate.rules import KnownFailure, RuleResult, Rules, Workflow, matching, pass_if
+from engine.report.gate.rules import KnownFailure, RuleResult, Rules, Workflow, pass_if
 from engine.report.numbers import percent
+from engine.suites.selection import matching
 
 
 def known_failures(rules: Rules, model: ModelReport) -> dict[str, KnownFailure]:
