@@ -7,8 +7,11 @@ from msgspec import Struct
 from engine.records.spend import Spend
 from engine.records.transcript import Effect, Message, ModelCall, Row, row_place
 
-FORMAT = 2
-"""The version of every stored shape in this package. Format 2 only adds to 1, which is read as it is."""
+FORMAT = 3
+"""The version of every stored shape in this package. Each only adds to those before it, which are read as they are.
+
+It must rise with any field that an earlier release would be wrong to pass over, so that it refuses the run.
+"""
 
 Slot = tuple[str, str, int]
 """A trial's key: model, task and repeat."""

@@ -4,9 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from engine.records.manifest import Manifest
+from engine.records.replies import SavedReply
 from engine.records.run import Run
+from engine.records.spend import Charge
+from engine.records.transcript import Prompt, Result
+from engine.records.trial import FORMAT, Detail, Trial
 
 
 @pytest.fixture
@@ -69,8 +75,32 @@ def test_a_format_2_run_opens_whole_and_its_pins_still_hold(project, tmp_path):
     assert "Nothing left" in project.err
 
 
+def test_a_format_3_run_opens_whole_and_its_pins_still_hold(project, tmp_path):
+    sample = shutil.copytree(Path(__file__).parent / "format-3", tmp_path / "sample")
+    run = Run(sample / "run")
+    detail = run.detail(next(trial for trial in run.trials() if trial.model == "closes"))
+    closed = [(effect.key["id"], effect.was["status"], effect.row["status"]) for effect in detail.effects]
+    assert closed == [(n, "open", "closed") for n in range(1, 1001)]
+    assert [(call.after, call.text) for call in detail.model_calls] == [(1, "<DONE>")]
+    assert project.cli("report", sample / "run", "--json") == 0
+    models = {m["name"]: (m["passed"], m["failed"], m["estimated"]) for m in json.loads(project.out)["models"]}
+    assert models == {"closes": (5, 0, True), "declines": (0, 4, True)}
+    assert project.cli("regrade", sample / "run", "--verify") == 0
+    assert project.cli(sample / "campaign.toml") == 0
+    assert "Nothing left" in project.err
+    (sample / "notes.txt").write_text("Be thorough.")
+    assert project.cli(sample / "campaign.toml") == 2
+
+
+def test_every_stored_field_is_in_the_list_of_the_current_format():
+    """If this fails, raise FORMAT unless the current one is unreleased, and add a sample and a list."""
+    kinds = msgspec.json.schema_components([Manifest, Trial, Detail, Charge, Prompt, Result, SavedReply])[1]
+    fields = {name: sorted(kind["properties"]) for name, kind in kinds.items()}
+    assert fields == json.loads((Path(__file__).parent / f"format-{FORMAT}-fields.json").read_text())
+
+
 def test_a_later_format_is_refused_by_name(project, sample):
     manifest = sample / "run" / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 3', 1))
+    manifest.write_text(manifest.read_text().replace('"format": 1', f'"format": {FORMAT + 1}', 1))
     assert project.cli("report", sample / "run") == 2
     assert "Upgrade" in project.err
