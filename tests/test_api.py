@@ -2,6 +2,7 @@ import asyncio
 import builtins
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
@@ -42,6 +43,41 @@ async def test_both_forms_work_inside_a_running_loop(project):
     (model,) = (await engine.run_async(project.campaign, agents={"mine": careful})).models
     assert (model.name, model.passed, model.failed, model.cost_usd) == ("mine", 2, 4, 3.0)
     assert engine.run(project.campaign, agents={"mine": careful}, fresh=True).models[0].passed == 2
+
+
+def test_runs_that_overlap_have_threads_without_limit_and_leave_the_callers_loop_as_it_was(project):
+    async def program():
+        limiter, limits_met = anyio.to_thread.current_default_thread_limiter(), set()
+        limiter.total_tokens = 7
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1, "callers"))
+        second_began = asyncio.Event()
+
+        async def first(episode):
+            await second_began.wait()
+
+        async def second(episode):
+            second_began.set()
+            await asyncio.wait([first_run])
+            limits_met.add(limiter.total_tokens)
+
+        first_run = asyncio.create_task(engine.run_async(project.campaign, agents={"first": first}))
+        await engine.run_async(project.campaign, agents={"second": second}, output=project.folder / "second")
+        return limits_met, limiter.total_tokens, (await asyncio.to_thread(threading.current_thread)).name
+
+    project.write(OFFLINE)
+    handlers = {number: signal.getsignal(number) for number in signal.Signals}
+    assert asyncio.run(program()) == ({float("inf")}, 7, "callers_0")
+    assert {number: signal.getsignal(number) for number in signal.Signals} == handlers
+
+
+def test_a_run_leaves_the_callers_alarm_set(project):
+    handler, timer = signal.signal(signal.SIGALRM, signal.SIG_DFL), signal.setitimer(signal.ITIMER_REAL, 600)
+    try:
+        engine.run(project.campaign)
+        assert signal.getitimer(signal.ITIMER_REAL)[0] > 0
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, *timer)
 
 
 def test_the_pytest_helper_passes_twenty_of_twenty_or_fails_with_the_findings(project):

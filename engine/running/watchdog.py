@@ -26,7 +26,8 @@ class Watchdog:
         self._stalls = Stalls()
         self._token = STALLS.set(self._stalls)
         self._handler = self._sample
-        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGALRM) == signal.SIG_DFL:
+        unused = signal.getsignal(signal.SIGALRM) == signal.SIG_DFL and not any(signal.getitimer(signal.ITIMER_REAL))
+        if unused and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGALRM, self._handler)
         self._beat()
         return self

@@ -5,9 +5,11 @@ import ctypes
 import math
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from contextvars import Context, copy_context
+from dataclasses import dataclass
 from functools import partial
 from types import FrameType
 from typing import ParamSpec, TypeVar
@@ -20,10 +22,42 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 
+@dataclass
+class _Limits:
+    """A loop's own, while they are lifted."""
+
+    executor: ThreadPoolExecutor
+    tokens: float
+    borrowers: int = 0
+
+
+_LIFTED: dict[asyncio.AbstractEventLoop, _Limits] = {}
+
+
 async def lift_thread_limits() -> None:
     """For the running loop. A trial's wait for a free thread would count as its agent's time."""
     asyncio.get_running_loop().set_default_executor(_UnlimitedThreads())
     anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
+
+
+@asynccontextmanager
+async def unlimited_threads() -> AsyncIterator[None]:
+    """For a loop that may be our caller's. It gets its limits back when the last of the runs on it ends."""
+    loop, limiter = asyncio.get_running_loop(), anyio.to_thread.current_default_thread_limiter()
+    if loop not in _LIFTED:
+        executor = getattr(loop, "_default_executor", None)  # no public call gives it, and uvloop hides it
+        _LIFTED[loop] = _Limits(executor or ThreadPoolExecutor(thread_name_prefix="asyncio"), limiter.total_tokens)
+        await lift_thread_limits()
+    limits = _LIFTED[loop]
+    limits.borrowers += 1
+    try:
+        yield
+    finally:
+        limits.borrowers -= 1
+        if not limits.borrowers:
+            del _LIFTED[loop]
+            loop.set_default_executor(limits.executor)
+            limiter.total_tokens = limits.tokens
 
 
 class _UnlimitedThreads(ThreadPoolExecutor):

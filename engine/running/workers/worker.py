@@ -28,7 +28,7 @@ from engine.running.watchdog import Watchdog
 from engine.running.workers.messages import FromWorker, ToWorker, unwritable
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
-from engine.trial.threads import lift_thread_limits
+from engine.trial.threads import unlimited_threads
 
 TICK_SECONDS = 0.2
 _STARTS_PER_TURN = 8  # of the event loop, so that a flood of new trials never holds up those under way
@@ -90,9 +90,9 @@ class Worker:
     async def run(self, share: float, inbox: AsyncIterable[ToWorker]) -> None:
         """Returns when the inbox ends, dropping whatever is still in flight."""
         work = self._work
-        await lift_thread_limits()
         with Watchdog():
             async with (
+                unlimited_threads(),
                 open_runner(work.config, self._charge, work.agents, work.cases, share) as self._runner,
                 anyio.create_task_group() as group,
             ):
