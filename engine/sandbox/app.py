@@ -13,10 +13,10 @@ from msgspec import Struct
 from engine.errors import InputError
 from engine.files.text import read_text
 from engine.sandbox.database import Database
-from engine.sandbox.modules import import_file
+from engine.sandbox.modules import import_file, user_code_error
 from engine.sandbox.pages import Clone
 from engine.sandbox.redirect import file_name, redirect
-from engine.sandbox.running_call import RunningCall
+from engine.sandbox.running_call import RunningCall, SetUpError
 from engine.sandbox.tool import Tool, marked_in, parameters_of, tools_of
 
 _homes: dict[str, Path] = {}
@@ -53,9 +53,12 @@ def app_in(folder: Path) -> App | None:
 def import_tools(app: App, folder: Path, code: str, scratch: Clone, now: datetime) -> dict[str, Tool]:
     if app.file_name:
         redirect(app.file_name)
-    with _importing_from(app.path, folder), app.outside_a_trial(scratch, now):
-        module = import_file(folder / "tools.py", code)
-        tools = tools_of(module, database_optional=True)
+    try:
+        with _importing_from(app.path, folder), app.outside_a_trial(scratch, now):
+            module = import_file(folder / "tools.py", code)
+            tools = tools_of(module, database_optional=True)
+    except SetUpError as error:
+        raise user_code_error(folder / "tools.py", error) from None
     _check_names(module, folder)
     if app.database:
         _check_django_database(app, folder)

@@ -71,7 +71,7 @@ def _stands_for_clone(database: str) -> bool:
     if call.database and name not in (call.database, ":memory:", ""):
         raise call.fail(
             f"The app opened {database}, which all trials would share. In backend.toml, app.database is "
-            f'"{call.database}". Correct that, or give the app no other SQLite file.'
+            f'"{call.database}". Correct that, or, if this is a queue or a cache, set the app to keep it in memory.'
         )
     return name == call.database
 

@@ -101,7 +101,9 @@ def derive(function: Callable[..., Any], *, database_optional: bool = False) -> 
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise InputError(f"{where} needs a name of at most 64 ASCII letters, digits and underscores.")
     if not doc.description:
-        raise InputError(f"{where} needs a docstring: it is all that the agent is told.")
+        raise InputError(
+            f"{where} needs a docstring: it is all that the agent is told. Add one, or wrap it in a function with one."
+        )
     try:
         declared = parameters_of(function)
         takes_database = bool(declared) and (not database_optional or _is_database(declared[0]))

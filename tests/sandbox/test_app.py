@@ -294,6 +294,14 @@ def test_a_function_that_cannot_be_a_tool_is_refused(tmp_path, tools, complaint)
         backend_of(tmp_path, SCHEMA, f"from engine import tool\n{tools}", SETTINGS)
 
 
+@pytest.mark.parametrize("handler", ["raise", "pass"])
+def test_an_app_that_opens_another_file_as_it_is_imported_is_refused(tmp_path, monkeypatch, handler):
+    monkeypatch.chdir(tmp_path)
+    tools = f"import sqlite3\ntry:\n    sqlite3.connect('queue.db')\nexcept Exception:\n    {handler}"
+    with pytest.raises(InputError, match=r"tools\.py, line 3: .*opened queue\.db.*keep it in memory"):
+        backend_of(tmp_path, SCHEMA, tools, SETTINGS)
+
+
 def test_an_app_that_has_already_opened_its_real_file_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "early.db")), pytest.raises(InputError, match=r"early\.db is already open"):
         backend_of(tmp_path, SCHEMA, settings='app.database = "early.db"')
