@@ -12,7 +12,7 @@ from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labell
 
 SIGNATURE_NAMES = {
     "tool_usage": "tool usage",
-    "no_action": "no action",
+    "no_action": "missed write",
     "incomplete_resolution": "unresolved",
     "wrong_update": "wrong update",
 }
