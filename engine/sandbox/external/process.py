@@ -1,6 +1,7 @@
 """The process of a tool server: how it is told of its database, what it logs, and how it is ended."""
 
 import os
+import re
 import shutil
 import socket
 from collections.abc import AsyncIterator, Mapping
@@ -20,6 +21,7 @@ from engine.sandbox.external.settings import ServerSettings
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH", "TMPDIR", "TZ", "USER", "VIRTUAL_ENV")
 _KEPT_BYTES = 16_000  # far more than is shown, so that a secret cut in two here is cut off there
 _SHOWN_CHARS = 2_000
+_PLACEHOLDER = re.compile(r"\{(port|database_(?:url|path|name|host|port|user|password))\}")
 EXIT_SECONDS = 5.0
 
 
@@ -36,10 +38,10 @@ def check_command(settings: ServerSettings, folder: Path, where: str, *, needs_p
             f'{where}: there is no program "{program}" to run. Give each word of the command its own item, and name '
             "a program on PATH or an executable file, relative to cwd."
         )
-    if "{database_url}" not in given and "{database_path}" not in given:
+    if not {"database_url", "database_path", "database_name"} & set(_PLACEHOLDER.findall(given)):
         raise InputError(
             f"{where} doesn't hand the server the trial's database, so it would use its own. "
-            "Put {database_url} or {database_path} in command or env."
+            "In command or env, put {database_url}, or {database_path} for SQLite, or {database_name} for PostgreSQL."
         )
     if needs_port and "{port}" not in given:
         raise InputError(f"{where} doesn't tell the app where to listen. Put {{port}} in command or env.")
@@ -56,9 +58,7 @@ class ServerProcess:
     def __init__(
         self, settings: ServerSettings, database_url: str, port: int, lifeline: socket.socket, log: socket.socket
     ) -> None:
-        values = {"{database_url}": database_url, "{port}": str(port)}
-        if database_url.startswith(SQLITE_URL):
-            values["{database_path}"] = database_url.removeprefix(SQLITE_URL)
+        values = {"database_url": database_url, "port": str(port)} | _parts_of(database_url)
         inherited = {name: os.environ[name] for name in (*_INHERITED, *settings.pass_env) if name in os.environ}
         self.command = [*KEEPER, "2", *(_filled(word, values) for word in settings.command)]
         self.environment = inherited | {name: _filled(value, values) for name, value in settings.env.items()}
@@ -100,12 +100,22 @@ class ServerProcess:
         return ServerError(f"The server {redact(what, self._secrets)}. Its log ends:\n{logged}")
 
 
+def _parts_of(database_url: str) -> dict[str, str]:
+    if database_url.startswith(SQLITE_URL):
+        return {"database_path": database_url.removeprefix(SQLITE_URL)}
+    from psycopg.conninfo import conninfo_to_dict
+
+    parts = conninfo_to_dict(database_url)
+    named = {f"database_{part}": str(parts.get(part, "")) for part in ("host", "port", "user", "password")}
+    return named | {"database_name": str(parts["dbname"])}
+
+
 def _filled(text: str, values: Mapping[str, str]) -> str:
-    if "{database_path}" in text and "{database_path}" not in values:
-        raise InputError("{database_path} is only for SQLite. In backend.toml, use {database_url}.")
-    for placeholder, value in values.items():
-        text = text.replace(placeholder, value)
-    return text
+    for name in _PLACEHOLDER.findall(text):
+        if name not in values:
+            kind = "SQLite" if name == "database_path" else "PostgreSQL"
+            raise InputError(f"{{{name}}} is only for {kind}. In backend.toml, use {{database_url}}.")
+    return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
 
 
 @asynccontextmanager

@@ -11,7 +11,8 @@ import tomli_w
 
 from engine.errors import InputError
 from engine.running.loop import run_loop
-from engine.sandbox.external.process import ServerError
+from engine.sandbox.external.process import ServerError, server_process
+from engine.sandbox.external.settings import ServerSettings
 from engine.suites.folder import load_backend
 from tests.project import wait_for
 from tests.sandbox.building import call
@@ -197,6 +198,8 @@ async def test_what_a_server_writes_as_it_starts_must_be_ignored_and_is_there_in
     [
         ("mcp", {"command": ["no-such-program {database_url}"]}, "there is no program"),
         ("mcp", {"env": {}}, "would use its own"),
+        ("mcp", {"env": {"DB": "{database_host}"}}, "would use its own"),
+        ("mcp", {"env": {"DB": "{database_name}"}}, "database_name} is only for PostgreSQL"),
         ("mcp", {"writes": ["rnu"]}, 'writes names "rnu".*Did you mean "run"'),
         ("mcp", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
         ("openapi", {"env": ENV | {"AT_START": "nonsense"}}, "(?s)did not start.*syntax error"),
@@ -246,3 +249,12 @@ anyio.run(main)
         engine.kill()
     assert len(pids) == 2
     wait_for(lambda: not any_alive(pids))
+
+
+async def test_a_postgresql_address_can_be_given_in_parts():
+    env = {part: f"{{database_{part}}}" for part in ("host", "port", "user", "password")}
+    settings = ServerSettings(command=["app", "{database_name}:{port}", "{other}"], env=env)
+    async with server_process(settings, "postgresql://me:p%40ss%7Bport%7D@db.test:6543/trial_1", 80) as process:
+        assert process.command[-2:] == ["trial_1:80", "{other}"]
+        assert [process.environment[part] for part in env] == ["db.test", "6543", "me", "p@ss{port}"]
+        assert "p@ss" not in process.redacted("It is p@ss{port}.")
