@@ -16,11 +16,15 @@ from engine.suites.many_rows import grouped
 from engine.suites.protocol import Case
 from engine.suites.reference import play
 
+Written = dict[tuple[str, str], set[str]]
+"""The repr of each value that a play left in a column, by table and column."""
+
 
 async def draft(case: Case) -> list[Change]:
     journal = (await play(case, case.task.reference, case.task.reply)).effects
+    again = (await play(case, case.task.reference, case.task.reply)).effects
     expectation = with_chosen_keys(case, journal)
-    changes = await grouped(case, _row_by_row(expectation, journal))
+    changes = await grouped(case, _row_by_row(expectation, journal, _written_values(again)))
     if len(changes) > MAX_CHANGES:
         raise InputError(
             f"its rows differ too much to be drafted as fewer than {len(changes):,} changes, and the limit is "
@@ -29,7 +33,16 @@ async def draft(case: Case) -> list[Change]:
     return changes
 
 
-def _row_by_row(expectation: Expectation, journal: Sequence[Effect]) -> list[tuple[Change, Effect]]:
+def _written_values(journal: Sequence[Effect]) -> Written:
+    written: Written = {}
+    for effect in journal:
+        for column, value in effect.row.items():
+            written.setdefault((effect.table, column), set()).add(repr(value))
+    return written
+
+
+def _row_by_row(expectation: Expectation, journal: Sequence[Effect], again: Written) -> list[tuple[Change, Effect]]:
+    """A value that a second play did not write `again`, such as a token or the real time, may be anything."""
     schema = expectation.schema
     writes = [effect for effect in journal if DEFINITION not in effect.row]
     effects = [effect for effect in _net(schema, writes) if effect.table not in expectation.ignore]
@@ -49,6 +62,9 @@ def _row_by_row(expectation: Expectation, journal: Sequence[Effect]) -> list[tup
             if column in unchecked or ignored(expectation.ignore, effect.table, column):
                 continue
             value = values[column] = effect.row.get(column)
+            repeated = again.get((effect.table, column))
+            if repeated and repr(value) not in repeated:
+                values[column] = Match(any=True)
             for parent, label in labels.get(value, {}).items() if isinstance(value, str | int | float) else ():
                 # A text id is recognised even where no foreign key declares it.
                 if isinstance(value, str) or table.references.get(column) == parent:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine import InputError
+from engine import InputError, Match
 from engine.grading import state
 from engine.suites.draft import draft
 from engine.suites.folder import load_folder
@@ -19,7 +19,7 @@ create table pairs (a, b, primary key (a, b));
 insert into notes values (1, null, 'old', null);
 """
 TOOLS = """
-import datetime
+import datetime, secrets
 from engine import tool
 
 @tool(writes=True)
@@ -32,6 +32,11 @@ def note(db, body: int, day: datetime.datetime | None = None, reply: bool = Fals
     "Note."
     row = db.insert("notes", body=body, day=day)
     return db.insert("replies", note=row["id"]) if reply else row
+
+@tool(writes=True)
+def invite(db):
+    "Invite."
+    return db.insert("notes", body=secrets.token_hex(), day="today")
 
 @tool(writes=True)
 def erase(db):
@@ -129,6 +134,11 @@ async def test_an_id_that_happens_to_equal_an_argument_is_still_generated(tmp_pa
 async def test_a_draft_follows_a_foreign_key_whatever_its_case(tmp_path):
     note, reply = await draft(family(tmp_path, "reference=[Call('note', {'body': 7, 'reply': True})]"))
     assert reply.values["note"].ref == note.label
+
+
+async def test_a_draft_leaves_open_only_what_differs_between_plays(tmp_path):
+    changes = await draft(family(tmp_path, "reference=[Call('invite'), Call('note', {'body': 7})]"))
+    assert [change.values for change in changes] == [{"body": Match(any=True), "day": "today"}, {"body": 7}]
 
 
 async def test_a_draft_does_not_take_a_reused_id_for_an_update(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.suites.folder import load_folder
-from engine.suites.task_file import task_data, task_from
+from engine.suites.task_file import read_tasks, task_data, task_from
 from tests.project import SHOP
 
 LATE = "tasks/shop/late.toml"
@@ -94,6 +94,31 @@ def test_drafted_effects_validate(project):
     assert "Added 2 expected changes" in project.out
     assert 'values = { status = "hold" }' in path.read_text()
     assert project.cli("validate", project.campaign) == 0
+
+
+def test_a_draft_is_written_under_its_own_task(project):
+    call = '{ tool = "update_ticket", arguments = { ticket_id = "T-1", status = "%s" } }'
+    statuses = "hold", "solved"
+    tasks = [f'# About {status}.\n[[tasks]]\nname = "{status}"\nreference = [{call % status}]\n' for status in statuses]
+    path = project.folder / LATE
+    path.write_text('request = "Please."\n' + "".join(tasks))
+    for status in statuses:
+        assert project.cli("draft", project.campaign, f"shop/late/{status}", "--write") == 0
+    assert [task.expect[0].values for task in read_tasks(path)] == [{"status": "hold"}, {"status": "solved"}]
+    assert "# About solved.\n[[tasks]]" in path.read_text()
+    assert project.cli("draft", project.campaign, "shop/late/hold", "--write") == 2
+
+    inline = f'tasks = [{{ name = "hold", request = "Please.", reference = [{call % "hold"}] }}]'
+    path.write_text(inline)
+    assert project.cli("draft", project.campaign, "shop/late/hold", "--write") == 2
+    assert path.read_text() == inline
+
+
+def test_tools_are_listed_while_a_task_still_misnames_one(project):
+    project.edit(LATE, 'tool = "get_order"', 'tool = "get_ordre"')
+    assert project.cli("tasks", project.campaign, "--tools") == 0
+    assert project.out.count("shop: get_order(order_id)   reads\n") == 1
+    assert "shop: update_ticket(ticket_id, status, [note])   writes\n" in project.out
 
 
 def test_toml_and_python_give_the_same_task():
