@@ -13,10 +13,12 @@ from engine.errors import InputError
 from engine.files.writing import json_lines
 from engine.records.run import DamagedRecord, Run
 from engine.records.transcript import Message, Prompt, ToolCall, without_user_calls
-from engine.records.trial import NORMAL_ENDINGS, Trial
+from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
 from engine.records.values import derive_seed, digest
+from engine.sandbox.protocol import NO_CALL
 
 HELD_OUT = 0.2
+_OWN_AGENTS = ("agent", "command", "webhook", "connector")
 
 Json = dict[str, Any]
 
@@ -113,7 +115,7 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         raise _LeftOut("their rubrics went unjudged")
     if passed and "detour" in trial.flags:
         raise _LeftOut("they passed, but made a write and undid it")
-    if trial.left_unanswered or set(trial.flags) - {"unjudged", "unanswered_question", "detour"}:
+    if trial.left_unanswered or set(trial.flags) - {"unjudged", "unanswered_question", "detour", "restarted"}:
         raise _LeftOut("they are flagged as doubtful")
     if passed and trial.ending not in {*NORMAL_ENDINGS, "end_tool", "unknown"}:
         raise _LeftOut("they passed, but were cut off")
@@ -127,7 +129,7 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         raise _LeftOut("their system prompt and tools are unknown")
     if trial.counts.get("declined") or any(message.role == "guard" for message in detail.messages):
         raise _LeftOut("a guard stepped in")
-    if any(call.results for call in detail.model_calls):
+    if _used_own_tools(run, detail):
         raise _LeftOut("the agent used tools of its own, which the conversation does not show")
     prompt = prompts(detail.prompt)
     system = [{"role": "system", "content": "\n\n".join(prompt.system)}] if prompt.system else []
@@ -136,6 +138,14 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         for t in prompt.tools
     ]
     return _Example(passed, [*system, *_turns(without_user_calls(detail.messages))], tools)
+
+
+def _used_own_tools(run: Run, detail: Detail) -> bool:
+    """Its model was given their results, or it wrote with no call. Beside a model, only a background job does that."""
+    if any(call.results for call in detail.model_calls):
+        return True
+    settings = run.manifest.models[detail.model].settings
+    return any(key in settings for key in _OWN_AGENTS) and any(effect.call == NO_CALL for effect in detail.effects)
 
 
 def _turns(messages: Sequence[Message]) -> list[Json]:

@@ -75,6 +75,15 @@ def test_each_agent_is_graded_on_what_it_leaves(desk):
     assert 'is "lost", must be "hold"' in desk.out
 
 
+def test_a_pass_by_calls_that_no_transcript_shows_is_not_training_data(desk):
+    desk.edit("agent.py", 'database_url, "hold")', 'database_url, "hold")\n    return "It is on hold."')
+    assert campaign(desk, "right").run() == 0
+    path = desk.folder / "sft.jsonl"
+    desk.cli("export", desk.output, "--format", "sft", "--held-out", 0, "--output", path)
+    assert path.read_text() == ""
+    assert "used tools of its own" in desk.err
+
+
 def test_validate_proves_a_task_by_its_sql(desk):
     assert campaign(desk, "right").cli("validate", desk.campaign) == 0
     desk.edit("tasks/desk/hold.toml", "where id = 1", "")
