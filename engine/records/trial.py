@@ -39,6 +39,9 @@ CUT_SHORT = {
 }
 """Each such ending, and the word that reports group it under. The others are end_tool, error and unknown."""
 
+NO_SANDBOX = "no_sandbox"
+"""Flags a trial that is an error because its backend could not be opened."""
+
 
 class Finding(Struct, omit_defaults=True):
     """One reason why a trial failed."""

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from engine.records.replies import SavedReply
 from engine.records.symptoms import symptom_of
-from engine.records.trial import Detail, Slot, Trial
+from engine.records.trial import NO_SANDBOX, Detail, Slot, Trial
 
 
 class Job(Struct, array_like=True, gc=False):
@@ -31,12 +31,13 @@ class JobResult(Struct, array_like=True, gc=False):
     reason: str = ""
     symptom: str = ""  # of a broken set-up
     unmetered: bool = False  # the agent's calls reported no usage at all
+    backend: str = ""
+    no_sandbox: bool = False  # it is an error because the backend could not be opened
 
 
 def result_of(trial: Trial, earlier: Trial | None = None) -> JobResult:
     """`earlier` is the revision that was graded again, whose cost is no part of this job's."""
     usd = trial.known_usd - earlier.known_usd if earlier else trial.known_usd
     unmetered = earlier is None and trial.agent.usd is None and not trial.agent.tokens
-    return JobResult(
-        (trial.model, trial.task, trial.repeat), trial.status, usd, trial.error, symptom_of(trial), unmetered
-    )
+    slot, no_sandbox = (trial.model, trial.task, trial.repeat), NO_SANDBOX in trial.flags
+    return JobResult(slot, trial.status, usd, trial.error, symptom_of(trial), unmetered, trial.domain, no_sandbox)

@@ -8,6 +8,7 @@ import anyio
 
 from engine.records.markup import ends_with_marker, spells_a_call, without_reasoning
 from engine.records.transcript import DONE, Message, ModelCall, Prompt, ToolCall
+from engine.records.trial import NO_SANDBOX
 from engine.sandbox.protocol import ToolResult
 from engine.suites.protocol import Case, Limits
 from engine.suites.users import User
@@ -58,13 +59,20 @@ class Conversation:
         if greeting := self.case.suite.greeting:
             self.messages.append(Message("assistant", greeting))
         with self.clock.paused():
-            await self.environment.reset()
+            await self._open_sandbox()
             self.request, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
         self.messages.append(Message("user", self.request))
         if limit := self.user.limit_reached(self.messages):
             self.end(limit)
         elif self._user_has_left and not self.user.waits_for_answer:
             self.end("user_done")
+
+    async def _open_sandbox(self) -> None:
+        try:
+            await self.environment.reset()
+        except Exception:
+            self.flags.add(NO_SANDBOX)
+            raise
 
     def end(self, ending: str) -> None:
         self.ending = self.ending or ending

@@ -39,7 +39,7 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
         imported = imported_tools(server, instances, where)
         if both := imported.keys() & functions.keys():
             raise InputError(f'{where}: the backend has its own tool "{min(both)}" too. Add the server\'s to exclude.')
-        pin += [imported, server.command, server.env, settings.openapi and settings.openapi.headers]
+        pin += [imported, server.command, server.env, server.settle, settings.openapi and settings.openapi.headers]
     return ExternalBackend(
         name=folder.name,
         instructions=messages,
