@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import anyio.to_thread
 
@@ -13,6 +14,7 @@ from engine.errors import InputError, suggest
 from engine.files.writing import write_json
 from engine.pins import changes
 from engine.records.lock import locked
+from engine.records.manifest import TaskPin
 from engine.records.run import Run
 from engine.records.values import digest
 from engine.running.preflight import check_access
@@ -26,6 +28,9 @@ from engine.synthesis.cards import diagnose
 from engine.synthesis.folder import check_folder, write_cards, write_suite
 from engine.synthesis.funnel import Funnel, funnel_of
 from engine.synthesis.training import refuse_evaluation_only, write_training
+
+_TASK_FIELDS = ("domain", "family", "tags", "world", "checks", "irreversible", "evaluation_only", "active")
+"""What a round's pin takes from each task's. With any more, the rounds of earlier releases would not resume."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +67,7 @@ class Round:
             )
         agents, tasks = campaign.agents, diagnostic.manifest.tasks
         played = [(name, agents[name].pin().settings, agents[name].settings.guards) for name in options.models]
-        met = diagnostic.manifest.settings, [tasks.get(name) for name in selection.cases]
+        met = diagnostic.manifest.settings, [_pinned_fields(tasks.get(name)) for name in selection.cases]
         self._pin = digest(cards, played, met, options.count, options.variants)
         cases = list(selection.cases.values())
         find = writer.sources if options.writer else drawing.sources
@@ -116,6 +121,10 @@ class Round:
             funnel.transcripts, funnel.left_out = written.train + written.held_out, dict(written.left_out)
         write_json(options.folder / "funnel.json", funnel)
         return funnel
+
+
+def _pinned_fields(pin: TaskPin | None) -> dict[str, Any] | None:
+    return {name: getattr(pin, name) for name in _TASK_FIELDS} if pin else None
 
 
 def _selection_of(run: Run, options: RoundOptions) -> Selection:

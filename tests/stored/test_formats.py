@@ -57,6 +57,16 @@ def test_a_format_1_run_that_was_served_is_known_by_its_note(sample):
     assert Run(sample / "run").manifest.served
 
 
+def test_a_round_of_synth_that_the_first_release_began_goes_on_to_the_same_end(project, sample):
+    stored = Path(__file__).parent / "format-1-round"
+    (folder := sample / "round").mkdir()
+    shutil.copy(stored / "cards.json", folder)
+    flags = "--target", "wrong", "--teacher", "guarded", "--count", "1", "--variants", "0"
+    assert project.cli("synth", sample / "run", *flags, "--output", folder) == 0
+    was, now = (json.loads((each / "funnel.json").read_text()) for each in (stored, folder))
+    assert {key: now[key] for key in was} == was
+
+
 def test_a_format_2_run_opens_whole_and_its_pins_still_hold(project, tmp_path):
     sample = shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "sample")
     run = Run(sample / "run")
