@@ -1,6 +1,5 @@
 """The folder that a round writes: an ordinary suite, with its cards, rejections and funnel beside it."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from engine.errors import InputError
 from engine.files.writing import json_lines, replace_file, write_json
 from engine.suites.protocol import Case
 from engine.suites.task_file import TASK_FORMAT, task_data
+from engine.synthesis.backends import copy_backend
 from engine.synthesis.candidates import Candidate, backend_folder
 from engine.synthesis.cards import Card
 from engine.synthesis.funnel import FUNNEL_FORMAT
@@ -59,9 +59,7 @@ def write_suite(folder: Path, kept: Sequence[Candidate], rejected: Sequence[Cand
         _copy_checks(case, (folder / "tasks" / case.family).parent)
     for original in {backend_folder(candidate.source.like) for candidate in kept}:
         if not (copy := folder / "backends" / original.name).exists():
-            draft = copy.with_name(f".{copy.name}")
-            shutil.copytree(original, draft, ignore=shutil.ignore_patterns(".*", "__pycache__"), dirs_exist_ok=True)
-            draft.rename(copy)
+            copy_backend(original, copy)
     for stale in set(folder.glob("tasks/*/*.json")) - files.keys():
         stale.unlink()
     for path, tasks in files.items():
