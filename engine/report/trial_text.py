@@ -1,16 +1,19 @@
 """One trial, told in plain text."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from textwrap import indent, shorten
 
 from msgspec import Struct
 
-from engine.records.transcript import ModelCall, spoken
+from engine.records.transcript import Effect, ModelCall, spoken
 from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
 from engine.report.numbers import labelled
+from engine.sandbox.protocol import NO_CALL
 from engine.terminal import printable
 
 _CLAIM_CHARS = 200
+_SHOWN_ROWS = 20  # of those that one call changed in one table, in the same way
 _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
@@ -59,9 +62,7 @@ def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
     for number, message in enumerate(detail.messages, 1):
         if message.role == "tool":
             yield TranscriptLine("error" if message.error else "result", message.text, message.call)
-            for effect in detail.effects:
-                if effect.call == message.call:
-                    yield TranscriptLine("effect", str(effect), effect.call)
+            yield from _effect_lines(detail.effects, message.call)
         elif message.text or not message.calls:
             yield TranscriptLine("agent" if message.role == "assistant" else message.role, message.text)
         for call in message.calls:
@@ -69,7 +70,19 @@ def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
         for model_call in detail.model_calls:
             if model_call.after == number:
                 yield from _model_lines(model_call)
-    yield from (TranscriptLine("effect", str(effect)) for effect in detail.effects if not effect.call)
+    yield from _effect_lines(detail.effects, NO_CALL)
+
+
+def _effect_lines(effects: Sequence[Effect], call: int) -> Iterator[TranscriptLine]:
+    counts: Counter[tuple[str, str]] = Counter()
+    for effect in effects:
+        if effect.call == call:
+            counts[effect.op, effect.table] += 1
+            if counts[effect.op, effect.table] <= _SHOWN_ROWS:
+                yield TranscriptLine("effect", str(effect), call)
+    for (op, table), count in counts.items():
+        if count > _SHOWN_ROWS:
+            yield TranscriptLine("effect", f"{op} {table}: and {count - _SHOWN_ROWS:,} more", call)
 
 
 def _model_lines(call: ModelCall) -> Iterator[TranscriptLine]:

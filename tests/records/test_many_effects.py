@@ -61,6 +61,9 @@ def test_the_record_is_small_and_can_be_graded_again_row_by_row(project):
     (trial,) = project.trials()
     assert trial.status == "pass"
     assert trial.detail[1] < 15 * ROWS
+    assert project.cli("show", project.output, "--model", "sim", "--task", "bulk/close", "--repeat", 0) == 0
+    assert project.out.count("update t[") == 20
+    assert "update t: and 4,980 more" in project.out
 
     but_one = f"where = {{ id = {{ at_least = 2 }} }}, count = {ROWS - 1}"
     project.edit("tasks/bulk/close.toml", f"count = {ROWS}", but_one)
