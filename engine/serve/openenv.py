@@ -12,6 +12,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from engine.mcp.episode import as_json
 from engine.records.transcript import Message, ToolCall
 from engine.records.values import clean
+from engine.sandbox.protocol import REFERENCE_SQL
 from engine.serve import wire
 from engine.serve.episodes import EpisodeServer, Refusal, Session
 from engine.stalls import STALLS
@@ -95,6 +96,11 @@ class _Client:
 
     async def _reset(self, choice: wire.Choice) -> tuple[Session, wire.Observation]:
         case = self._server.case(choice.task_id or choice.task_uid)
+        if REFERENCE_SQL in case.backend.tools:
+            raise Refusal(
+                "VALIDATION_ERROR",
+                f"{case.id} has no tools, and OpenEnv can't hand out its database. Open it over MCP, or add tools.",
+            )
         await self.leave("reset it")
         self._session = session = await self._server.open(case)
         self._episode_id, episode = choice.episode_id or session.id, session.remote.episode

@@ -11,6 +11,7 @@ import pytest
 
 from engine.records.run import Run
 from tests.project import OFFLINE, SUITE, simulated
+from tests.serve.serving import Env, server
 
 FILES = {
     "backends/desk/schema.sql": "create table tickets (id integer primary key, status text);"
@@ -82,6 +83,14 @@ def test_a_pass_by_calls_that_no_transcript_shows_is_not_training_data(desk):
     desk.cli("export", desk.output, "--format", "sft", "--held-out", 0, "--output", path)
     assert path.read_text() == ""
     assert "used tools of its own" in desk.err
+
+
+def test_an_openenv_client_is_not_failed_on_a_database_that_it_cannot_reach(desk):
+    with server(campaign(desk)) as url, Env(url) as env:
+        refusal = env.reset("desk/hold")
+    assert refusal["code"] == "VALIDATION_ERROR"
+    assert "has no tools" in refusal["message"]
+    assert desk.trials() == []
 
 
 def test_validate_proves_a_task_by_its_sql(desk):
