@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from engine.errors import some
-from engine.metrics.figures import ModelReport
+from engine.metrics.figures import Figures, ModelReport
 from engine.pins import STALE, STALE_ANSWERS, task_differences, unlike_settings
 from engine.records.manifest import Manifest
 from engine.records.run import Run
@@ -139,13 +139,17 @@ def _idle_passes(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[
             by_domain[pin.domain].append(task.rpartition("/")[2])
     for domain, tasks in by_domain.items():
         scores = [
-            f"{model.name} {model.by_domain[domain].pass_at_1:.1%} and {others.pass_at_1:.1%}"
+            f"{model.name} {_pass_at_1(model.by_domain[domain])} and {_pass_at_1(others)}"
             for model in models
             if (others := model.without_idle_passes.get(domain)) and others.pass_at_1 is not None
         ]
         yield f"An agent that does nothing passes {len(tasks):,} of {domain}'s tasks: {some(tasks, 50)}." + (
             f" pass@1 there, with and without them: {'; '.join(scores)}." if scores else ""
         )
+
+
+def _pass_at_1(figures: Figures) -> str:
+    return f"{'~' if figures.estimated else ''}{figures.pass_at_1:.1%}"
 
 
 def _symptoms(model: ModelReport) -> Iterator[str]:
