@@ -6,6 +6,7 @@ from engine.pins import changes
 from engine.records.run import Run
 from engine.records.trial import Detail, Trial
 from engine.running.runner import Runner, open_runner
+from engine.sandbox.protocol import DEFINITION
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
 from engine.trial.replay import EffectsDiffer, ReplayError, replay
@@ -35,6 +36,8 @@ async def _departure(runner: Runner, case: Case, trial: Trial, stored: Detail) -
         replayed, cause = difference.replayed, f", and {difference}"
     except ReplayError as error:
         return str(error)
+    if any(DEFINITION in effect.row for effect in stored.effects):  # no replay makes, alters or drops a table
+        replayed.violations = stored.violations
     again, _ = await runner.regrade(case, trial, replayed)
     if (again.status, again.kinds, again.fields) != (trial.status, trial.kinds, trial.fields):
         return f"stored as {_summary(trial)}, but a replay gives {_summary(again)}{cause}."

@@ -108,6 +108,14 @@ def test_a_new_table_fails_the_trial_and_is_not_drafted(desk):
     assert "nothing to draft" in desk.err
 
 
+def test_a_trial_that_dropped_what_an_invariant_reads_is_verified(desk):
+    desk.edit("backends/desk/backend.toml", "true\n", "true\n" + NEVER.format("lost"))
+    desk.edit("agent.py", '"update tickets set status = ? where id = 1", (status,)', '"drop table tickets"')
+    assert campaign(desk, "right").run() == 0, desk.err
+    assert "invariant" in desk.trials()[0].kinds
+    assert desk.cli("regrade", desk.output, "--verify") == 0, desk.out
+
+
 def test_a_regrade_checks_a_new_invariant_on_the_state_that_was_left(desk):
     assert campaign(desk, "right").run() == 0
     desk.edit("backends/desk/backend.toml", "true\n", "true\n" + NEVER.format("hold"))
