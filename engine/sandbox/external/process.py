@@ -97,7 +97,7 @@ class ServerProcess:
         """End it, and say what went wrong, with the last of its log."""
         await self.end()
         logged = redact(self._logged.decode(errors="replace"), self._secrets)[-_SHOWN_CHARS:]
-        return ServerError(f"The server {redact(what, self._secrets)}. Its log ends:\n{logged}")
+        return ServerError(f"The server {redact(what, self._secrets)}.\nIts log ends:\n{logged}")
 
 
 def _parts_of(database_url: str) -> dict[str, str]:
