@@ -75,6 +75,9 @@ def test_a_trial_whose_tool_gives_another_result_starts_again_and_says_why(proje
     assert "started again" in project.out
     (trial,) = project.trials()
     assert (trial.status, trial.agent.calls) == ("pass", 4)
+    path = project.folder / "sft.jsonl"
+    assert project.cli("export", project.output, "--format", "sft", "--held-out", 0, "--output", path) == 0
+    assert len(path.read_text().splitlines()) == 1, project.err
 
 
 @pytest.mark.parametrize(
