@@ -66,6 +66,7 @@ def test_an_agent_with_a_model_address_is_answered_from_its_saved_replies(projec
 
 def test_a_trial_whose_tool_gives_another_result_starts_again_and_says_why(project):
     project.edit("backends/shop/tools.py", LOOKUP, f"    import uuid\n{LOOKUP} {{'trace': str(uuid.uuid4())}} |")
+    project.edit("tasks/shop/late.toml", "rubrics =", "# rubrics =")  # unjudged, they would keep it out of an export
     with (provider := Provider(agent := Agent(project))).in_thread():
         stop_midway(project, provider)
         agent.down = False
