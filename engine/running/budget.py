@@ -92,7 +92,7 @@ class Budget:
             forecast = self._forecast(job)
             forecast.held_in_all -= forecast.held.pop(job.slot)
             forecast.size_in_flight -= _size(job)
-            forecast.paid_in_flight -= result.usd or job.paid
+            forecast.paid_in_flight -= _cost(job, result)
             if not forecast.held:
                 forecast.held_in_all = forecast.size_in_flight = forecast.paid_in_flight = 0.0
             self.learn(job, result)
@@ -103,7 +103,7 @@ class Budget:
             forecast = self._forecast(job)
             forecast.finished += 1
             forecast.tasks.add(job.task)
-            forecast.paid += result.usd
+            forecast.paid += _cost(job, result)
             forecast.size += _size(job)
 
     def _forecast(self, job: Job) -> _Forecast:
@@ -113,6 +113,11 @@ class Budget:
 def _size(job: Job) -> float:
     """Its estimate. Jobs that have none count as equal, and as next to free until one has finished."""
     return job.estimate or 1e-9
+
+
+def _cost(job: Job, result: JobResult) -> float:
+    """All that it took of the budget. Only a worker says what was billed, and only a record what was counted."""
+    return max(job.paid + result.billed, result.usd)
 
 
 def _is_free(job: Job) -> bool:

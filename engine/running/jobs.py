@@ -33,6 +33,7 @@ class JobResult(Struct, array_like=True, gc=False):
     unmetered: bool = False  # the agent's calls reported no usage at all
     backend: str = ""
     no_sandbox: bool = False  # it is an error because the backend could not be opened
+    billed: float = 0.0  # while it ran, with the calls that no trial counts, such as streams that were cut
 
 
 def result_of(trial: Trial, earlier: Trial | None = None) -> JobResult:

@@ -148,6 +148,16 @@ def test_one_dear_trial_does_not_throttle_the_rest():
     assert least == 250
 
 
+def test_calls_that_no_trial_counts_do_not_throttle_the_rest():
+    backlog = TrialBacklog("m", {f"task {n}": 0.01 for n in range(100)}, 20, print)
+    queue = TrialQueue([backlog], 50, budget := Budget(60), {})
+    for finished in range(1900):
+        list(queue.admit(50))
+        assert finished < 200 or len(queue.in_flight) == 50
+        budget.spend("m", 0.02)
+        queue.finish(JobResult(next(iter(queue.in_flight)), "pass", 0.01, billed=0.02))
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_at_the_budget_no_call_is_sent_and_none_that_is_paid_for_is_lost(project, workers):
     """The first trials are cheap, and all the rest are far dearer than any forecast."""

@@ -20,7 +20,7 @@ from engine.errors import Interruption, Withdrawn
 from engine.records.many_effects import computed, packed
 from engine.records.replies import SavedReply
 from engine.records.spend import Charge
-from engine.records.trial import Detail, Trial
+from engine.records.trial import Detail, Slot, Trial
 from engine.running.jobs import Job, JobResult, result_of
 from engine.running.resuming import Resumer, judge_replies
 from engine.running.runner import Runner, open_runner
@@ -81,6 +81,7 @@ class Worker:
         self._in_hand = 0
         self._outgoing = FromWorker()
         self._spent, self._allowance, self._out_of_money = 0.0, math.inf, False
+        self._billed: dict[Slot, float] = {}  # for each job that is running
         self._unpaced = {agent.name for agent in work.agents if agent.model is None}  # whose calls we can't hold back
         self._unpaced_trials: set[anyio.CancelScope] = set()
         self._collects = any(not agent.metered for agent in work.agents) and gc.get_freeze_count() > 0
@@ -141,7 +142,7 @@ class Worker:
                 await anyio.lowlevel.checkpoint()
 
     async def _do(self, job: Job) -> None:
-        result = JobResult(job.slot, "withdrawn")
+        result, self._billed[job.slot] = JobResult(job.slot, "withdrawn"), 0.0
         if job.model in self._unpaced and self._allowance < math.inf:
             with anyio.CancelScope() as scope:
                 self._unpaced_trials.add(scope)
@@ -149,6 +150,7 @@ class Worker:
             self._unpaced_trials.remove(scope)
         else:
             result = await self._result_of(job)
+        result.billed = self._billed.pop(job.slot)
         self._finish(result)
 
     async def _result_of(self, job: Job) -> JobResult:
@@ -166,6 +168,8 @@ class Worker:
         by_model, usd = self._outgoing.usd, charge.spend.usd or 0.0
         by_model[charge.model] = by_model.get(charge.model, 0.0) + usd
         self._spent += usd
+        if (slot := (charge.model, charge.task, charge.repeat)) in self._billed:
+            self._billed[slot] += usd
         if usd and self._allowance < math.inf:
             self._keep_to_the_allowance()
             self._message_due.set()  # other workers spend from the same budget
