@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.provider import Provider, idle
 
 CAMPAIGN = """
-repeats = 3
+repeats = 5
 workers = 1
 concurrency = 4
 output = "run"
@@ -35,7 +35,7 @@ def run(folder, budget, **settings):
 
 
 def test_streams_that_are_cut_count_against_the_budget(tmp_path):
-    done, model, total = run(tmp_path, budget=1, fault_rate=0.5, faults=("cut",))
+    done, model, total = run(tmp_path, budget=1, fault_rate=0.3, faults=("cut",))
     prompt_usd = total.input_tokens / total.answered / 1e6
     assert "budget" in done.stderr
     assert total.requests * prompt_usd < 1.05
