@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -38,20 +39,23 @@ def soak(bench: Bench) -> Iterator[Figure]:
 
 
 def _cost_of_saving(bench: Bench) -> Iterator[Figure]:
-    """The same campaign with and without saved replies. They take turns, and the least CPU time of each counts."""
+    """The same campaign with and without saved replies. They run side by side, so that noise touches both alike."""
     suite = workload.write_suite(folder := bench.folder(), _TASKS)
-    cpu: dict[Command, list[float]] = {ENGINE: [], _NOT_SAVING: []}
-    sizes = {}
     with Provider(cast(_long(reference(tasks_of(folder, suite))))).in_thread() as provider:
-        keys = {"repeats": bench.scaled(60), "concurrency": 100, "workers": 1, **over_http(provider.url)}
-        for engine in [*cpu] * 3:
-            campaign = Campaign(bench.folder(), suite, **keys)
-            start_up = measure((*engine, campaign.one_trial().command[-1]))
-            cpu[engine].append(measure((*engine, campaign.command[-1])).cpu - start_up.cpu)
-            campaign.check_passed(_TASKS * keys["repeats"])
-            sizes[engine] = campaign.stored_bytes()
-    yield Figure("CPU per trial, against saving no replies", min(cpu[ENGINE]) / min(cpu[_NOT_SAVING]), "x", at_most=1.1)
-    yield Figure("A finished run's size, against the same", sizes[ENGINE] / sizes[_NOT_SAVING], "x", at_most=1.001)
+        keys = {"repeats": bench.scaled(200), "concurrency": 100, "workers": 1, **over_http(provider.url)}
+        saving, not_saving = campaigns = [Campaign(bench.folder(), suite, **keys) for _ in range(2)]
+        with ThreadPoolExecutor(2) as threads:
+            cpu, cpu_without = threads.map(_cpu_after_start_up, (ENGINE, _NOT_SAVING), campaigns)
+    for campaign in campaigns:
+        campaign.check_passed(_TASKS * keys["repeats"])
+    size = saving.stored_bytes() / not_saving.stored_bytes()
+    yield Figure("CPU per trial, against saving no replies", cpu / cpu_without, "x", at_most=1.1)
+    yield Figure("A finished run's size, against the same", size, "x", at_most=1.001)
+
+
+def _cpu_after_start_up(engine: Command, campaign: Campaign) -> float:
+    start_up = measure((*engine, campaign.one_trial().command[-1]))
+    return measure((*engine, campaign.command[-1])).cpu - start_up.cpu
 
 
 def _long(script: Script) -> Script:
