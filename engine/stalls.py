@@ -19,23 +19,25 @@ class Stalls:
 
     def beat(self) -> None:
         now = monotonic()
-        self._lost += self._stalled(now, STALL_SECONDS)
-        self._lost_to_long += self._stalled(now, _LONG_STALL_SECONDS)
-        self._last_beat = now
+        gap, self._last_beat = now - self._last_beat, now
+        if gap > STALL_SECONDS:
+            self._lost += gap - STALL_SECONDS
+        if gap > _LONG_STALL_SECONDS:
+            self._lost_to_long += gap - STALL_SECONDS
 
     def loop_time(self) -> float:
         """For timing code that needs the loop."""
         now = monotonic()
-        return now - self._lost - self._stalled(now, STALL_SECONDS)
+        if now - self._last_beat > STALL_SECONDS:
+            now = self._last_beat + STALL_SECONDS
+        return now - self._lost
 
     def remote_time(self) -> float:
         """For timing a server. It works on through a short stall, but may well have finished during a long one."""
         now = monotonic()
-        return now - self._lost_to_long - self._stalled(now, _LONG_STALL_SECONDS)
-
-    def _stalled(self, now: float, threshold: float) -> float:
-        gap = now - self._last_beat
-        return gap - STALL_SECONDS if gap > threshold else 0.0
+        if now - self._last_beat > _LONG_STALL_SECONDS:
+            now = self._last_beat + STALL_SECONDS
+        return now - self._lost_to_long
 
 
 STALLS = ContextVar("stalls", default=Stalls())  # noqa: B039 (the default never beats, and so never changes)

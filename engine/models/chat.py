@@ -1,6 +1,6 @@
 """One conversation with a model behind an endpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Protocol
 from zlib import crc32
 
@@ -19,7 +19,7 @@ class Sender(Protocol):
     opening: bytes
     settings: bytes  # all of the opening that can change a reply
 
-    async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
+    def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Awaitable[Answer]:
         """Get an answer that holds a reply, or raise. `first` marks the first call of a conversation."""
 
 
@@ -51,7 +51,7 @@ class RemoteChat:
 
     def _checksums(self, news: Sequence[Message], first: bool) -> list[int]:
         checksums = [crc32(message.text.encode(errors="replace"), message.error) for message in news]
-        return [crc32(self._model.settings, crc32(self._prompt.prefix)), *checksums] if first else checksums
+        return [crc32(self._model.settings, self._prompt.checksum), *checksums] if first else checksums
 
     async def _ask(self, first: bool) -> Reply:
         model = self._model

@@ -1,6 +1,7 @@
 """A model behind an endpoint: its conversations, and one attempt at a call."""
 
 import time
+from collections.abc import Awaitable
 
 import anyio
 import httpx
@@ -50,10 +51,10 @@ class RemoteModel:
     def start(self, prompt: Prompt, meter: Meter) -> RemoteChat:
         return RemoteChat(self, prompt, meter)
 
-    async def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Answer:
+    def send(self, body: tuple[bytes, ...], meter: Meter, first: bool) -> Awaitable[Answer]:
         if self._vertex:
             body = self._vertex.move_cache_mark(body)
-        return await self.complete(ModelRequest(meter, body, first))
+        return self.complete(ModelRequest(meter, body, first))
 
     async def complete(self, request: ModelRequest) -> Answer:
         if self.resolved.price_pending:

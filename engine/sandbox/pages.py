@@ -128,6 +128,8 @@ class Clone:
         if "drop" in lowered or "alter" in lowered:  # only then, since an authorizer slows all later compiling
             self.connection.authorizer = _keep_tables
         self._deadline, self._last = 0.0, (sql, parameters)
+        if on_prepared is None:
+            return self.connection.execute(sql, parameters)
         cursor = self.connection.cursor()
         cursor.exec_trace = on_prepared
         return cursor.execute(sql, parameters)

@@ -31,6 +31,7 @@ from engine.sandbox.tool import Tool, result_of
 Place = tuple[str, Locator]
 _REMEMBERED_PLACES = 512
 _BATCH_ROWS = 1000
+_NO_APP = nullcontext()
 _REFUSALS = (apsw.AuthError, apsw.ConstraintError, apsw.MismatchError, apsw.TooBigError, OverflowError)
 
 
@@ -155,7 +156,7 @@ class SqliteSandbox(Sandbox):
 
     def _running_call(self) -> AbstractContextManager[RunningCall | None]:
         if (app := self._backend.app) is None:
-            return nullcontext()
+            return _NO_APP
         return RunningCall(self._clone, self.database.now, app.file_name, self._commit if app.database else None)
 
     def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> "ToolResult | CoroutineType[Any, Any, Any]":

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from engine.records.replies import SavedReply, Turn
 from engine.records.spend import Charge, Role, Spend
 from engine.records.transcript import Message
@@ -30,7 +32,7 @@ class RoleMeter:
 
     def __init__(self, trial: TrialMeter, role: Role) -> None:
         self._trial, self._role = trial, role
-        self._unsaved = Spend.nothing()  # what the next reply will have cost
+        self._unsaved: Spend | None = None  # what the next reply will have cost
 
     @property
     def under_way(self) -> bool:
@@ -53,7 +55,7 @@ class RoleMeter:
     def save(self, turn: Turn) -> None:
         trial, role, replies = self._trial, self._role, self._trial.replies
         assert replies
-        spend, self._unsaved = self._unsaved, Spend.nothing()
+        spend, self._unsaved = self._unsaved or Spend.nothing(), None
         key = trial.model, trial.task, trial.repeat, trial.attempt, replies.began, replies.count
         replies.save(SavedReply(FORMAT, *key, replies.agent, role, spend, trial.served, turn, replies.revision))
         replies.count += 1
@@ -65,10 +67,12 @@ class RoleMeter:
         if role not in trial.spent:
             trial.spent[role] = Spend.nothing()
         if not abandoned:
-            for total in trial.spent[role], self._unsaved:
-                total.add(spend)
-                if role != "agent":
-                    total.ms += round(seconds * 1000)
+            counted = spend if role == "agent" else replace(spend, ms=round(seconds * 1000))
+            trial.spent[role].add(counted)
+            if self._unsaved:
+                counted = replace(counted)
+                counted.add(self._unsaved)
+            self._unsaved = counted
         if served and role == "agent" and served not in trial.served:
             trial.served += (served,)
         trial.journal(Charge(trial.model, trial.task, trial.repeat, trial.attempt, role, spend, raw))

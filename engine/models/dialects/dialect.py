@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -40,6 +41,7 @@ class Answer(Struct, gc=False):
 class EncodedPrompt(Struct, frozen=True):
     prefix: bytes  # the tools and the system prompt, up to where the history's list is left open
     original_names: dict[str, dict[str, str]]  # by tool, the parameters that are sent under another name
+    checksum: int  # of the prefix
 
 
 class Dialect(ABC):
@@ -78,7 +80,8 @@ class Dialect(ABC):
             # This mark follows a conversation as it grows, so one-off calls, which have no tools, lack it.
             fields = {"cache_control": self.cache_mark} | fields
         original_names = {tool.name: names for tool, names in sendable if names}
-        return EncodedPrompt(encode(fields)[1 : -len(CLOSING)], original_names)
+        prefix = encode(fields)[1 : -len(CLOSING)]
+        return EncodedPrompt(prefix, original_names, crc32(prefix))
 
     def read(self, body: bytes) -> Answer:
         """Goes by the body, as some servers stream, or fail to, whatever they were asked."""

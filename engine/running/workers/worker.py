@@ -81,7 +81,7 @@ class Worker:
         self._in_hand = 0
         self._outgoing = FromWorker()
         self._spent, self._allowance, self._out_of_money = 0.0, math.inf, False
-        self._billed: dict[Slot, float] = {}  # for each job that is running
+        self._billed: dict[Slot, float] = {}  # under a budget, for each job that is running
         self._unpaced = {agent.name for agent in work.agents if agent.model is None}  # whose calls we can't hold back
         self._unpaced_trials: set[anyio.CancelScope] = set()
         self._collects = any(not agent.metered for agent in work.agents) and gc.get_freeze_count() > 0
@@ -168,9 +168,9 @@ class Worker:
         by_model, usd = self._outgoing.usd, charge.spend.usd or 0.0
         by_model[charge.model] = by_model.get(charge.model, 0.0) + usd
         self._spent += usd
-        if (slot := (charge.model, charge.task, charge.repeat)) in self._billed:
-            self._billed[slot] += usd
         if usd and self._allowance < math.inf:
+            if (slot := (charge.model, charge.task, charge.repeat)) in self._billed:
+                self._billed[slot] += usd
             self._keep_to_the_allowance()
             self._message_due.set()  # other workers spend from the same budget
         try:
