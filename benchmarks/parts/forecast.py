@@ -90,8 +90,8 @@ def measure(bench: Bench, scenario: Scenario, pace: float = _PACE) -> Iterator[F
     ):
         near = sum(_error(each.likely, actual) <= margin for each in ranges)
         covered = sum(each.low <= actual <= each.high for each in ranges)
-        yield Figure(f"  of {len(others)} other pilots: {what} within {margin:.0%}", near)
-        yield Figure(f"  of {len(others)} other pilots: {what} inside the interval", covered)
+        yield Figure(f"  of {len(others)} other pilots: {what} within {margin:.0%}", int(near))
+        yield Figure(f"  of {len(others)} other pilots: {what} inside the interval", int(covered))
 
 
 def _keys(scenario: Scenario, url: str, names: Sequence[str], pace: float) -> Json:
@@ -117,4 +117,4 @@ def _spent(run: Run) -> float:
 
 
 def _error(forecast: float, actual: float) -> float:
-    return abs(forecast / actual - 1)
+    return abs(float(forecast) / actual - 1)
