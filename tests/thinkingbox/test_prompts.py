@@ -39,7 +39,7 @@ def test_upstreams_judge_sees_the_last_answer_and_anything_but_yes_is_no():
     _, question = prompts.ask_judge("Polite?", TALK)
     assert "a&lt;b" in question and "Early words" not in question and question.endswith("Polite?")
     answers = {"Yes.": True, "No, or rather: YES": True, "No": False, "yes!": False, "Maybe": False, "": False}
-    assert {text: prompts.read_judge(text) for text in answers} == answers
+    assert {text: prompts.read_judge(text)[0] for text in answers} == answers
 
 
 def test_upstreams_prompts_remove_one_deviation_and_change_the_pins(suite):
