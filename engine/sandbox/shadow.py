@@ -58,6 +58,8 @@ async def _back_up(source: Path, copy: aiosqlite.Connection) -> None:
             header = file.read(20)
     except OSError as error:
         raise InputError(f"{source} can't be read: {error.strerror}.") from None
+    if not header:
+        raise InputError(f"{source} is empty. Have its application create its tables first.")
     if not header.startswith(b"SQLite format 3\0"):
         raise InputError(f"{source} is not a SQLite database. A SQL dump goes in a backend's folder, as schema.sql.")
     log, written = Path(f"{source}-wal"), source.stat().st_mtime_ns

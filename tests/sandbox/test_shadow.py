@@ -243,3 +243,6 @@ async def test_what_is_no_database_is_refused(source, target):
     source.write_text("create table a (b);")
     with pytest.raises(InputError, match="not a SQLite database"):
         await copy_database(source, target, Privacy())
+    source.write_bytes(b"")
+    with pytest.raises(InputError, match="is empty"):
+        await copy_database(source, target, Privacy())
