@@ -5,38 +5,46 @@ from contextvars import ContextVar
 from time import monotonic
 
 BEAT_SECONDS = 0.025
-STALL_SECONDS = 2 * BEAT_SECONDS
+_SLOW_BEAT_SECONDS = 0.2
+_CALM_SECONDS = 5.0  # with no stall, after which beats slow down: waking 40 times a second takes 1% of a core
 _LONG_STALL_SECONDS = 0.5
 
 
 class Stalls:
-    """The loop calls `beat` every BEAT_SECONDS. Until it does, both clocks are the ordinary one."""
+    """A stall begins when the loop is BEAT_SECONDS late for `beat`. Until the first, both clocks are ordinary."""
 
-    __slots__ = ("_last_beat", "_lost", "_lost_to_long")
+    __slots__ = ("_calm_from", "_lost", "_lost_to_long", "stalled_from")
 
     def __init__(self) -> None:
-        self._last_beat, self._lost, self._lost_to_long = math.inf, 0.0, 0.0
+        self.stalled_from = math.inf  # unless a beat comes first
+        self._calm_from = monotonic() + _CALM_SECONDS
+        self._lost, self._lost_to_long = 0.0, 0.0
 
-    def beat(self) -> None:
+    def beat(self) -> float:
+        """Gives the seconds until the next is due."""
         now = monotonic()
-        gap, self._last_beat = now - self._last_beat, now
-        if gap > STALL_SECONDS:
-            self._lost += gap - STALL_SECONDS
-        if gap > _LONG_STALL_SECONDS:
-            self._lost_to_long += gap - STALL_SECONDS
+        stall = now - self.stalled_from
+        if stall > 0:
+            self._lost += stall
+            self._calm_from = now + _CALM_SECONDS
+        if stall > _LONG_STALL_SECONDS:
+            self._lost_to_long += stall
+        pause = BEAT_SECONDS if now < self._calm_from else _SLOW_BEAT_SECONDS
+        self.stalled_from = now + pause + BEAT_SECONDS
+        return pause
 
     def loop_time(self) -> float:
         """For timing code that needs the loop."""
         now = monotonic()
-        if now - self._last_beat > STALL_SECONDS:
-            now = self._last_beat + STALL_SECONDS
+        if now > self.stalled_from:
+            now = self.stalled_from
         return now - self._lost
 
     def remote_time(self) -> float:
         """For timing a server. It works on through a short stall, but may well have finished during a long one."""
         now = monotonic()
-        if now - self._last_beat > _LONG_STALL_SECONDS:
-            now = self._last_beat + STALL_SECONDS
+        if now - self.stalled_from > _LONG_STALL_SECONDS:
+            now = self.stalled_from
         return now - self._lost_to_long
 
 

@@ -10,7 +10,7 @@ from time import monotonic
 from types import FrameType
 from typing import Self
 
-from engine.stalls import BEAT_SECONDS, STALL_SECONDS, STALLS, Stalls
+from engine.stalls import BEAT_SECONDS, STALLS, Stalls
 from engine.trial.supervisor import SUPERVISOR, Supervisor
 
 _LONGEST_SAMPLE_SECONDS = 0.25  # a longer gap between alarms means that the process was suspended
@@ -43,12 +43,12 @@ class Watchdog:
         return signal.getsignal(signal.SIGALRM) is self._handler
 
     def _beat(self) -> None:
-        self._stalls.beat()
+        pause = self._stalls.beat()
         self._holder: Supervisor | None = None
-        self._held, self._sampled = 0.0, monotonic() + STALL_SECONDS
+        self._held, self._sampled = 0.0, self._stalls.stalled_from
         if self._has_the_alarm():
-            signal.setitimer(signal.ITIMER_REAL, STALL_SECONDS + BEAT_SECONDS, BEAT_SECONDS)
-        self._timer = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+            signal.setitimer(signal.ITIMER_REAL, pause + 2 * BEAT_SECONDS, BEAT_SECONDS)
+        self._timer = asyncio.get_running_loop().call_later(pause, self._beat)
 
     def _sample(self, _: int, frame: FrameType | None) -> None:
         now, supervisor = monotonic(), SUPERVISOR.get()
