@@ -11,7 +11,7 @@ _LONG_STALL_SECONDS = 0.5
 
 
 class Stalls:
-    """A stall begins when the loop is BEAT_SECONDS late for `beat`. Until the first, both clocks are ordinary."""
+    """A stall begins when the loop is BEAT_SECONDS late for `beat`. Before any beat, both clocks are ordinary."""
 
     __slots__ = ("_calm_from", "_lost", "_lost_to_long", "stalled_from")
 
