@@ -135,7 +135,7 @@ def _embedded_finding(finding: Finding) -> EmbeddedFinding:
 
 def _transcript(detail: Detail) -> list[TranscriptLine]:
     lines = [
-        TranscriptLine(line.kind, _clip(line.text), line.call)
+        TranscriptLine(line.kind, _clip(line.text), line.call, line.note)
         for line in transcript_lines(detail)
         if line.text or line.kind in ("result", "error")  # the page leaves out empty messages
     ]

@@ -13,14 +13,14 @@ from engine.sandbox.protocol import NO_CALL
 from engine.terminal import printable
 
 _CLAIM_CHARS = 200
-_SHOWN_ROWS = 20  # of those that one call changed in one table, in the same way
 _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
 class TranscriptLine(Struct, array_like=True):
-    kind: str  # user, agent, guard, call, result, error, effect or model
+    kind: str  # user, reasoning, agent, guard, call, result, error, effect or model
     text: str
     call: int = 0
+    note: str = ""  # the tokens and time of a model's reply, on its first line, or the time that a result took
 
 
 def verdict_text(trial: Trial, detail: Detail, *, simulated: bool = False) -> str:
@@ -56,13 +56,16 @@ def transcript_text(detail: Detail) -> str:
     return printable("\n".join(lines))
 
 
-def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
-    """Every message, with each call's effects under its result."""
+def transcript_lines(detail: Detail, max_rows: int | None = 20) -> Iterator[TranscriptLine]:
+    """Every message, with each call's effects under its result.
+
+    Of the rows that one call changed in one table in the same way, `max_rows` are given, or all if it is None.
+    """
     # A rollback discards the effects before it, and numbering goes on, so each effect still finds its call.
     for number, message in enumerate(detail.messages, 1):
         if message.role == "tool":
             yield TranscriptLine("error" if message.error else "result", message.text, message.call)
-            yield from _effect_lines(detail.effects, message.call)
+            yield from _effect_lines(detail.effects, message.call, max_rows)
         elif message.text or not message.calls:
             yield TranscriptLine("agent" if message.role == "assistant" else message.role, message.text)
         for call in message.calls:
@@ -70,19 +73,19 @@ def transcript_lines(detail: Detail) -> Iterator[TranscriptLine]:
         for model_call in detail.model_calls:
             if model_call.after == number:
                 yield from _model_lines(model_call)
-    yield from _effect_lines(detail.effects, NO_CALL)
+    yield from _effect_lines(detail.effects, NO_CALL, max_rows)
 
 
-def _effect_lines(effects: Sequence[Effect], call: int) -> Iterator[TranscriptLine]:
+def _effect_lines(effects: Sequence[Effect], call: int, max_rows: int | None) -> Iterator[TranscriptLine]:
     counts: Counter[tuple[str, str]] = Counter()
     for effect in effects:
         if effect.call == call:
             counts[effect.op, effect.table] += 1
-            if counts[effect.op, effect.table] <= _SHOWN_ROWS:
+            if max_rows is None or counts[effect.op, effect.table] <= max_rows:
                 yield TranscriptLine("effect", str(effect), call)
     for (op, table), count in counts.items():
-        if count > _SHOWN_ROWS:
-            yield TranscriptLine("effect", f"{op} {table}: and {count - _SHOWN_ROWS:,} more", call)
+        if max_rows is not None and count > max_rows:
+            yield TranscriptLine("effect", f"{op} {table}: and {count - max_rows:,} more", call)
 
 
 def _model_lines(call: ModelCall) -> Iterator[TranscriptLine]:
