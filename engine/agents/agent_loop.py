@@ -1,6 +1,8 @@
 """A second event loop, for Python agents that call the engine's own model address.
 
 On the engine's loop, a synchronous SDK would wait for ever for a server that it was itself blocking.
+
+An agent's trials share the second loop, because the clients and locks that they share are bound to one loop.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""Running a trial with its replies saved, and from those that an earlier try left."""
+"""Running a trial with its replies saved, and from those that an earlier try left.
+
+The conversation is run again from its start. Users, guards and faults therefore need no saved state, provided that
+they depend only on the seed and the replies.
+"""
 
 from engine.agents.protocol import Agent
 from engine.records.values import digest

@@ -1,4 +1,8 @@
-"""What any client has written. Triggers log each row that goes and each that comes, so it costs only what changed."""
+"""What any client has written. Triggers log each row that goes and each that comes, so it costs only what changed.
+
+Logical decoding would need a server that is set up for it. The log is summed, so the order of triggers doesn't matter.
+Triggers can't see a changed definition, so definitions are compared separately, and a change fails the trial.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
