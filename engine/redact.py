@@ -12,7 +12,7 @@ SHORTEST_SECRET = 8
 
 
 def redact(text: str, secrets: Iterable[str], mask: str = "[secret]") -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+    for secret in sorted([secret for secret in secrets if secret and secret in text], key=len, reverse=True):
         # A placeholder key such as "x" must not take the letters out of every word.
         edge = "" if len(secret) >= SHORTEST_SECRET else r"\b"
         text = re.sub(edge + re.escape(secret) + edge, mask, text)

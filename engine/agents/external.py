@@ -7,7 +7,6 @@ import anyio
 
 from engine.agents.protocol import Agent
 from engine.errors import Interruption, ProviderError, find_error
-from engine.records.markup import without_reasoning
 from engine.records.transcript import DONE
 from engine.records.trial import NORMAL_ENDINGS
 from engine.records.values import clean
@@ -65,7 +64,8 @@ class ExternalAgent(Agent):
             if conversation.ending or (last.rollback and last is not first):
                 return  # an agent that left as soon as its work was undone has yet to answer that
             if isinstance(last_words, str):
-                await conversation.step(f"{without_reasoning(clean(last_words)).removesuffix(DONE)} {DONE}")
+                said = conversation.set_reasoning_aside(clean(last_words))
+                await conversation.step(f"{said.removesuffix(DONE)} {DONE}")
             else:
                 await conversation.leave()
 

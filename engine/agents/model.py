@@ -10,6 +10,7 @@ from engine.models.protocol import Chat
 from engine.models.providers import Providers
 from engine.models.resolved import ResolvedModel
 from engine.records.transcript import Message
+from engine.redact import redact
 from engine.suites.protocol import Case
 from engine.trial.conversation import Conversation
 
@@ -20,6 +21,10 @@ async def converse(conversation: Conversation, chat: Chat) -> None:
         with conversation.clock.paused():  # queues and back-off are not the agent's working time
             reply = await chat.reply(news)
         conversation.clock.add(reply.seconds)
+        if reply.usage:
+            conversation.usage[len(conversation.messages)] = reply.usage
+        if reply.reasoning:
+            conversation.reasoning[len(conversation.messages)] = reply.reasoning
         if reply.stop == "complete":
             news = await conversation.step(reply.text, reply.calls)
         else:
@@ -39,10 +44,21 @@ class ModelAgent(Agent):
     @asynccontextmanager
     async def started(self, providers: Providers, cases: Collection[Case]) -> AsyncIterator[None]:
         self._client = providers.model(self.model)
+        self._hidden = self.secrets(*self._client.secrets)
         yield
 
     async def act(self, conversation: Conversation) -> None:
-        await converse(conversation, self._client.start(conversation.prompt, conversation.meter.role("agent")))
+        try:
+            await converse(conversation, self._client.start(conversation.prompt, conversation.meter.role("agent")))
+        finally:
+            if conversation.reasoning:
+                self._hide_keys(conversation.reasoning)
+
+    def _hide_keys(self, reasoning: dict[int, str]) -> None:
+        key_command = self._client.client.key_command
+        hidden = [*self._hidden, *key_command.issued] if key_command else self._hidden
+        for place, text in reasoning.items():
+            reasoning[place] = redact(text, hidden)
 
     def behavior(self) -> dict[str, Any]:
         return self.model.pin() | self.version

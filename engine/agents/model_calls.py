@@ -147,6 +147,7 @@ class ModelCalls:
         conversation = self._conversation
         shown = {message.text for message in conversation.messages if message.role == "tool"}
         results = [text for text in last_tool_results(fields) if text not in shown]
+        reply.move_tagged_reasoning()
         conversation.model_calls.append(
             ModelCall(
                 after=len(conversation.messages),
@@ -154,6 +155,8 @@ class ModelCalls:
                 text=redact(reply.text, self._secrets),
                 calls=[redact(f"{call.name} {call.arguments}", self._secrets) for call in reply.calls],
                 problem=rejection or ("" if reply.stop == "complete" else reply.stop),
+                reasoning=redact(reply.reasoning, self._secrets),
+                usage=reply.usage,
             )
         )
 

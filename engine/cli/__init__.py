@@ -23,7 +23,7 @@ VERBS = {
     "init": "Write a working project to start from",
     "draft": "Draft a task's expected effects from its reference calls",
     "report": "Report on runs, finished or in progress",
-    "show": "Read one trial, or list failures",
+    "show": "Read one trial, or list failures or passes",
     "rerun": "Run one trial again in the foreground",
     "regrade": "Apply corrected checks to stored trials, or verify a run",
     "compare": "Compare two models or runs, task by task",

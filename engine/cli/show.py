@@ -5,14 +5,18 @@ from engine.cli import DONE
 from engine.cli.picking import add_trial_arguments, picked
 from engine.errors import InputError
 from engine.records.run import Run
-from engine.records.trial import CUT_SHORT, Signature, Trial
+from engine.records.trial import CUT_SHORT, Signature, Status, Trial
 from engine.report.trial_text import transcript_text, verdict_text
 
 _NOTED = frozenset({"detour", "side_effect", "late_crash"})
+_OUTCOMES = {"pass": "passed", "fail": "failed", "error": "ended in an error"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_trial_arguments(parser)
+    parser.add_argument(
+        "--status", choices=get_args(Status), help="list only trials with this status (default: failures and errors)"
+    )
     parser.add_argument("--silent", action="store_true", help="list only silent failures")
     parser.add_argument("--signature", choices=get_args(Signature), help="list only failures with this signature")
     parser.add_argument("--field", metavar="TABLE.COLUMN", help="list only failures with a wrong value there")
@@ -25,24 +29,31 @@ def run(args: argparse.Namespace) -> int:
     trials = picked(stored, args)
     if not trials:
         raise InputError(f"{args.run} holds no such trial. It has {stored.manifest.repeats} repeats, counted from 0.")
-    if len(trials) == 1:
+    if len(trials) == 1 and args.status in (None, trials[0].status):
         print(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
         return DONE
     listed = sorted((trial for trial in trials if _wanted(trial, args)), key=lambda trial: trial.status == "pass")
-    passes = sum(trial.status == "pass" for trial in listed)
     shown = listed[: max(args.limit, 0)]
     for trial in shown:
         print(_verdict(stored, trial), end="\n\n")
-    way = " in that way" if args.silent or args.signature or args.field else ""
     more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(listed) else ""
-    noted = f" Another {passes:,} passed, but were cut short, crashed or undid a write." if passes else ""
-    print(f"{len(listed) - passes:,} of {len(trials):,} trials did not pass{way}.{noted}{more}")
+    print(_count(listed, len(trials), args) + more)
     return DONE
 
 
+def _count(listed: list[Trial], total: int, args: argparse.Namespace) -> str:
+    way = " in that way" if args.silent or args.signature or args.field else ""
+    if args.status:
+        return f"{len(listed):,} of {total:,} trials {_OUTCOMES[args.status]}{way}."
+    passes = sum(trial.status == "pass" for trial in listed)
+    noted = f" Another {passes:,} passed, but were cut short, crashed or undid a write." if passes else ""
+    return f"{len(listed) - passes:,} of {total:,} trials did not pass{way}.{noted}"
+
+
 def _wanted(trial: Trial, args: argparse.Namespace) -> bool:
+    needs_a_look = trial.status != "pass" or trial.ending in CUT_SHORT or not _NOTED.isdisjoint(trial.flags)
     return (
-        (trial.status != "pass" or trial.ending in CUT_SHORT or not _NOTED.isdisjoint(trial.flags))
+        (trial.status == args.status if args.status else needs_a_look)
         and (bool(trial.silent) or not args.silent)
         and args.signature in (None, trial.signature)
         and args.field in (None, *trial.fields)

@@ -8,8 +8,8 @@ from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
 from engine.models.protocol import Meter, Reply, reply_of, turn_of
-from engine.records.markup import without_reasoning
-from engine.records.transcript import Message, Prompt
+from engine.records.markup import paragraphs
+from engine.records.transcript import Message, Prompt, ReplyUsage
 
 MOST_PAUSES = 10
 
@@ -67,7 +67,8 @@ class RemoteChat:
         return self._tidied(_joined(paused, Reply("", stop="length")))
 
     def _tidied(self, reply: Reply) -> Reply:
-        reply.text = reply.text and without_reasoning(reply.text)
+        if reply.text:
+            reply.move_tagged_reasoning()
         if originals := self._prompt.original_names:
             reply.calls = tuple(
                 with_original_names(call, originals[call.name]) if call.name in originals else call
@@ -84,4 +85,15 @@ class RemoteChat:
 def _joined(earlier: list[Reply], last: Reply) -> Reply:
     """The parts of a turn that was paused, as one reply."""
     parts = [*earlier, last]
-    return Reply("".join(part.text for part in parts), last.calls, last.stop, sum(part.seconds for part in parts))
+    text, reasoning = "".join(part.text for part in parts), paragraphs(part.reasoning for part in parts)
+    usages = [part.usage for part in parts if part.usage]
+    usage = ReplyUsage(
+        _total([each.input for each in usages]),
+        _total([each.output for each in usages]),
+        sum(each.ms for each in usages),
+    )
+    return Reply(text, last.calls, last.stop, sum(part.seconds for part in parts), reasoning, usage)
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))

@@ -5,9 +5,10 @@ from typing import Any, Literal, Protocol, cast
 
 from msgspec import Struct
 
+from engine.records.markup import paragraphs, split_reasoning
 from engine.records.replies import Turn
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt, ToolCall
+from engine.records.transcript import Message, Prompt, ReplyUsage, ToolCall
 
 Stop = Literal["complete", "length", "refusal", "content_filter", "context_overflow"]
 
@@ -19,15 +20,23 @@ class Reply(Struct, gc=False):
     calls: tuple[ToolCall, ...] = ()  # none unless `stop` is "complete"
     stop: Stop = "complete"
     seconds: float = 0.0  # the attempt that succeeded, without queues, back-off or failed attempts
+    reasoning: str = ""  # the part of it that can be read
+    usage: ReplyUsage | None = None  # None unless a real model answered
+
+    def move_tagged_reasoning(self) -> None:
+        """Take what stands in tags such as `<think>` out of the text, and add it to the reasoning."""
+        self.text, tagged = split_reasoning(self.text)
+        if tagged and tagged != self.reasoning:  # some servers send it in both ways
+            self.reasoning = paragraphs([self.reasoning, tagged])
 
 
 def turn_of(reply: Reply, request: list[int], wire: bytes, call_ids: Sequence[str] = ()) -> Turn:
-    text = wire.decode(errors="replace")
-    return Turn(request, text, reply.text, reply.calls, tuple(call_ids), reply.stop, reply.seconds)
+    text, ids = wire.decode(errors="replace"), tuple(call_ids)
+    return Turn(request, text, reply.text, reply.calls, ids, reply.stop, reply.seconds, reply.reasoning, reply.usage)
 
 
 def reply_of(turn: Turn) -> Reply:
-    return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds)
+    return Reply(turn.text, turn.calls, cast(Stop, turn.stop), turn.seconds, turn.reasoning, turn.usage)
 
 
 class ReplyStore(Protocol):

@@ -21,7 +21,7 @@ from engine.models.resolved import ResolvedModel
 from engine.models.retries import ModelRequest, RetryLoop
 from engine.models.transport.connection import CutShort, RawResponse
 from engine.records.spend import Spend
-from engine.records.transcript import Prompt
+from engine.records.transcript import Prompt, ReplyUsage
 from engine.stalls import STALLS
 
 LONG_REPLY_BYTES = 1 << 20  # thousands of events, whose reading would hold up the loop
@@ -78,6 +78,8 @@ class RemoteModel:
                 return outcome
             if outcome.reply or outcome.usage or outcome.cut:
                 spend = self._book(outcome, request)
+                if outcome.reply:
+                    outcome.reply.usage = _usage(spend, outcome.reply.seconds)
                 if not spend.unmetered:
                     used = self._counter.count(spend, request.size, request.first, client.limiter.cap_refunded)
             if outcome.reply or outcome.usage or isinstance(outcome.error, dict):
@@ -177,3 +179,10 @@ class RemoteModel:
         seconds = answer.reply.seconds if answer.reply else 0.0
         request.meter.charge(spend, answer.usage, answer.served, answer.cut or request.is_control, seconds)
         return spend
+
+
+def _usage(spend: Spend, seconds: float) -> ReplyUsage:
+    ms = int(seconds * 1000)
+    if spend.unmetered:
+        return ReplyUsage(None, None, ms)
+    return ReplyUsage(spend.input + spend.cached_input + spend.cache_write, spend.output + spend.reasoning, ms)

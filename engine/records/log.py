@@ -88,8 +88,11 @@ class Log:
         self._replies.append(reply)
 
     def trial(self, trial: Trial, detail: Detail) -> None:
+        request = next((message for message in detail.messages if message.role == "user"), None)
         messages = [
-            self._shared(message) if message.role == "tool" and len(message.text) >= _SHARED_FROM_CHARS else message
+            self._shared(message)
+            if (message.role == "tool" or message is request) and len(message.text) >= _SHARED_FROM_CHARS
+            else message
             for message in detail.messages
         ]
         line = _encode(msgspec.structs.replace(packed(detail), messages=messages)) + b"\n"

@@ -1,7 +1,7 @@
 """What a model writes into its text besides what it says: reasoning, tool calls and end markers."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cache
 
 # Each opening tag, with the tag that closes it.
@@ -55,22 +55,37 @@ _LONGEST_MARKER = 32
 
 
 def without_reasoning(text: str) -> str:
-    """The text without its reasoning, and with all that stands around that. Removing it twice changes nothing.
+    return split_reasoning(text)[0]
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """All that stands around the text's reasoning, and then that reasoning. Removing it twice changes nothing.
 
     A tag that is never closed counts only at the start, since further on it may be no more than a mention.
     """
     if ("<" not in text and "[" not in text and "◁" not in text) or not _REASONING_TAG.search(text):
-        return text.strip()  # the usual case, and far quicker than the rest
+        return text.strip(), ""  # the usual case, and far quicker than the rest
+    reasoning = []
     before, closed, after = text.partition("</think>")
-    if closed and "<think>" not in before:
-        text = after  # the chat template wrote the opening tag
+    if closed and "<think>" not in before:  # the chat template wrote the opening tag
+        reasoning.append(before)
+        text = after
     for opening, closing in _REASONING_TAGS.items():
         if closing in text and opening in text:
             *blocks, rest = text.split(closing)
+            reasoning += [block.partition(opening)[2] for block in blocks]
             kept = [block.partition(opening)[0] if opening in block else block + closing for block in blocks]
             text = _joined([*kept, rest])
     text = _joined(text.split("</think>")).strip()
-    return "" if text.startswith(tuple(_REASONING_TAGS)) else text
+    if unclosed := next(filter(text.startswith, _REASONING_TAGS), None):
+        reasoning.append(text.removeprefix(unclosed))
+        text = ""
+    return text, paragraphs(reasoning)
+
+
+def paragraphs(parts: Iterable[str]) -> str:
+    """The parts that are not blank, with an empty line between them."""
+    return "\n\n".join(filter(None, map(str.strip, parts)))
 
 
 def _joined(parts: list[str]) -> str:

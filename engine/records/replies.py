@@ -9,7 +9,7 @@ import msgspec
 from engine.files.writing import replace_file
 from engine.records import lines
 from engine.records.spend import Role, Spend
-from engine.records.transcript import ToolCall
+from engine.records.transcript import ReplyUsage, ToolCall
 from engine.records.trial import Slot, Trial
 
 FOLDER = "replies"
@@ -25,6 +25,8 @@ class Turn(msgspec.Struct, omit_defaults=True, gc=False):
     call_ids: tuple[str, ...] = ()
     stop: str = "complete"
     seconds: float = 0.0
+    reasoning: str = ""
+    usage: ReplyUsage | None = None
 
 
 class SavedReply(msgspec.Struct, omit_defaults=True, gc=False):

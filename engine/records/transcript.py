@@ -49,7 +49,15 @@ class Message(Struct, omit_defaults=True, gc=False):
     skipped: bool = False  # tool: the sandbox did not run it, because of a fault, a guard or a repeated key
     rollback: bool = False  # guard: the sandbox was replaced by a clean clone
     sent_at: int = 0  # assistant: if it had to wait for its turn, how many messages there were when it was sent
-    result: str = ""  # on disk only: a long tool result is stored once in `results/`, and this is its id
+    result: str = ""  # on disk only: a long tool result or request is stored once in `results/`, and this is its id
+
+
+class ReplyUsage(Struct, array_like=True, frozen=True, gc=False):
+    """What one reply of a model took. The tokens are None if the provider did not count them."""
+
+    input: int | None  # cached tokens included
+    output: int | None  # reasoning included
+    ms: int  # of the attempt that succeeded, without queues or back-off
 
 
 class ModelCall(Struct, omit_defaults=True, gc=False):
@@ -60,10 +68,12 @@ class ModelCall(Struct, omit_defaults=True, gc=False):
     text: str = ""
     calls: list[str] = []  # the tools that the model asked for, each as its name and its arguments
     problem: str = ""  # why the reply is not complete
+    reasoning: str = ""
+    usage: ReplyUsage | None = None
 
 
 class Result(Struct, gc=False):
-    """A long tool result, which many trials may share. Its id is the hash of its text."""
+    """A long tool result or request, which many trials may share. Its id is the hash of its text."""
 
     id: str
     text: str

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from engine.records.spend import Spend
-from engine.records.transcript import Effect, Message, ModelCall, Row, row_place
+from engine.records.transcript import Effect, Message, ModelCall, ReplyUsage, Row, row_place
 
 FORMAT = 3
 """The version of every stored shape in this package. Each only adds to those before it, which are read as they are.
@@ -175,4 +175,8 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     notes: list[Finding] = []  # what did not fail the trial, such as a write that was undone
     slips: list[str] = []  # the mistakes that a simulated model was seeded to make
     model_calls: list[ModelCall] = []  # those that an agent made through its model address
+    # These three are for reading. They stand apart from `messages`, so that no user, check, judge or export gets them.
+    reasoning: dict[int, str] = {}  # behind each reply of the agent, by the number of messages before that reply
+    usage: dict[int, ReplyUsage] = {}  # likewise. A reply that was cut short may have left no message
+    call_ms: list[int | None] = []  # each tool call's time, rounded down, from call 1 on; None if it reached no tool
     traceback: str = ""

@@ -6,7 +6,7 @@ from textwrap import indent, shorten
 
 from msgspec import Struct
 
-from engine.records.transcript import Effect, ModelCall, spoken
+from engine.records.transcript import Effect, Message, ModelCall, ReplyUsage, spoken
 from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
 from engine.report.numbers import labelled
 from engine.sandbox.protocol import NO_CALL
@@ -47,33 +47,60 @@ def last_claim(detail: Detail) -> str:
 
 
 def transcript_text(detail: Detail) -> str:
-    lines = [
-        _beside(f"call {line.call}" if line.kind == "call" else line.kind, line.text)
-        for line in transcript_lines(detail)
-    ]
+    lines = []
+    for line in transcript_lines(detail):
+        label = f"call {line.call}" if line.kind == "call" else line.kind
+        lines.append(_beside(label, f"{line.text}   [{line.note}]".lstrip() if line.note else line.text))
+    for rubric, answer in detail.answers.items():
+        reason = f"\nIts reason: {detail.reasons[rubric]}" if detail.reasons.get(rubric) else ""
+        lines.append(_beside("judge", f"answered {'yes' if answer else 'no'}: {rubric}{reason}"))
     if detail.traceback:
         lines.append(_beside("trace", detail.traceback.rstrip()))
     return printable("\n".join(lines))
 
 
 def transcript_lines(detail: Detail, max_rows: int | None = 20) -> Iterator[TranscriptLine]:
-    """Every message, with each call's effects under its result.
+    """Every message, with each reply's reasoning above it and each call's effects under its result.
 
     Of the rows that one call changed in one table in the same way, `max_rows` are given, or all if it is None.
     """
     # A rollback discards the effects before it, and numbering goes on, so each effect still finds its call.
-    for number, message in enumerate(detail.messages, 1):
+    for place, message in enumerate(detail.messages):
+        yield from _reply_lines(_message_lines(message, detail), detail.reasoning.get(place), detail.usage.get(place))
         if message.role == "tool":
-            yield TranscriptLine("error" if message.error else "result", message.text, message.call)
             yield from _effect_lines(detail.effects, message.call, max_rows)
-        elif message.text or not message.calls:
-            yield TranscriptLine("agent" if message.role == "assistant" else message.role, message.text)
-        for call in message.calls:
-            yield TranscriptLine("call", f"{call.name} {call.arguments}", call.number)
         for model_call in detail.model_calls:
-            if model_call.after == number:
+            if model_call.after == place + 1:
                 yield from _model_lines(model_call)
+    end = len(detail.messages)
+    if end in detail.usage:  # the last reply was cut short before it said anything
+        yield from _reply_lines([TranscriptLine("agent", "")], detail.reasoning.get(end), detail.usage[end])
     yield from _effect_lines(detail.effects, NO_CALL, max_rows)
+
+
+def _message_lines(message: Message, detail: Detail) -> list[TranscriptLine]:
+    if message.role == "tool":
+        ms = detail.call_ms[message.call - 1] if 0 < message.call <= len(detail.call_ms) else None
+        kind = "error" if message.error else "result"
+        return [TranscriptLine(kind, message.text, message.call, "" if ms is None else _time(ms))]
+    lines = [TranscriptLine("call", f"{call.name} {call.arguments}", call.number) for call in message.calls]
+    if message.text or not lines:
+        lines.insert(0, TranscriptLine("agent" if message.role == "assistant" else message.role, message.text))
+    return lines
+
+
+def _reply_lines(lines: list[TranscriptLine], reasoning: str | None, usage: ReplyUsage | None) -> list[TranscriptLine]:
+    """The lines after their reasoning, and with the usage noted on the first of them."""
+    if usage:
+        tokens = "" if usage.input is None else f"{usage.input:,} tokens in, {usage.output:,} out, "
+        lines[0].note = tokens + _time(usage.ms)
+    return [TranscriptLine("reasoning", reasoning), *lines] if reasoning else lines
+
+
+def _time(ms: int) -> str:
+    if ms >= 1000:
+        return f"{ms / 1000:,.1f} s"
+    return f"{ms} ms" if ms else "<1 ms"
 
 
 def _effect_lines(effects: Sequence[Effect], call: int, max_rows: int | None) -> Iterator[TranscriptLine]:
@@ -88,16 +115,14 @@ def _effect_lines(effects: Sequence[Effect], call: int, max_rows: int | None) ->
             yield TranscriptLine("effect", f"{op} {table}: and {count - max_rows:,} more", call)
 
 
-def _model_lines(call: ModelCall) -> Iterator[TranscriptLine]:
-    for result in call.results:
-        yield TranscriptLine("model", f"is given the result {result}")
-    if call.text:
-        yield TranscriptLine("model", f"says {call.text}")
-    for tool_call in call.calls:
-        yield TranscriptLine("model", f"asks for {tool_call}")
-    if call.problem or not (call.text or call.calls):
-        yield TranscriptLine("model", f"gives no whole reply: {call.problem or 'it is empty'}")
+def _model_lines(call: ModelCall) -> list[TranscriptLine]:
+    given = [TranscriptLine("model", f"is given the result {result}") for result in call.results]
+    reply = [TranscriptLine("model", f"says {call.text}")] if call.text else []
+    reply += [TranscriptLine("model", f"asks for {tool_call}") for tool_call in call.calls]
+    if call.problem or not reply:
+        reply.append(TranscriptLine("model", f"gives no whole reply: {call.problem or 'it is empty'}"))
+    return given + _reply_lines(reply, call.reasoning, call.usage)
 
 
 def _beside(label: str, text: str) -> str:
-    return f"{label:<9}" + text.replace("\n", "\n" + " " * 9)
+    return f"{label:<8} " + text.replace("\n", "\n" + " " * 9)

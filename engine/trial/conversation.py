@@ -6,9 +6,10 @@ from typing import NoReturn
 
 import anyio
 
-from engine.records.markup import ends_with_marker, spells_a_call, without_reasoning
-from engine.records.transcript import DONE, Message, ModelCall, Prompt, ToolCall
+from engine.records.markup import ends_with_marker, spells_a_call, split_reasoning
+from engine.records.transcript import DONE, Message, ModelCall, Prompt, ReplyUsage, ToolCall
 from engine.records.trial import NO_SANDBOX
+from engine.redact import without_secrets
 from engine.sandbox.protocol import ToolResult
 from engine.suites.protocol import Case, Limits
 from engine.suites.users import User
@@ -36,6 +37,8 @@ class Conversation:
         self.messages: list[Message] = []
         self.model_url: str | None = None  # for an agent that makes its own model calls through the engine
         self.model_calls: list[ModelCall] = []
+        self.reasoning: dict[int, str] = {}  # these two are as in `Detail`
+        self.usage: dict[int, ReplyUsage] = {}
         self.request = ""  # the user's first message
         self.clock = Clock()
         self.ending: str | None = None
@@ -81,7 +84,7 @@ class Conversation:
         self, text: str, calls: Sequence[ToolCall] = (), key: str | None = None, sent_at: int = 0
     ) -> list[Message]:
         """Take one message from the agent, and give what comes back: a result for each call, or else a reply."""
-        text = text and without_reasoning(text)
+        text = text and self.set_reasoning_aside(text)
         if not calls and spells_a_call(text, self.case.agent_tools):
             self.flags.add("call_as_text")
         message = Message("assistant", text, tuple(map(self._numbered, calls)))
@@ -97,6 +100,13 @@ class Conversation:
         if limit := self.limit_reached():
             self.end(limit)
         return news
+
+    def set_reasoning_aside(self, text: str) -> str:
+        """What the agent's next message says, without any reasoning in tags, which is kept for the record."""
+        said, reasoning = split_reasoning(text)
+        if reasoning and self.model_url is None:  # otherwise its model call holds the reasoning already
+            self.reasoning[len(self.messages)] = without_secrets(reasoning)
+        return said
 
     async def leave(self) -> None:
         """The agent has finished without a last message."""
@@ -158,7 +168,7 @@ class Conversation:
         """The user's calls meet no faults or guards, and the agent never hears of them."""
         call = self._numbered(call)
         self.messages.append(Message("user", calls=(call,)))
-        result = self.case.refusal(call, "user") or await self.environment.sandbox.call(call)
+        result = self.case.refusal(call, "user") or await self.environment.run(call)
         self._record(call, result)
         return result
 

@@ -1,6 +1,7 @@
 """A trial's sandbox, and the seeded faults between it and the agent."""
 
 from collections import Counter
+from time import perf_counter
 from typing import Annotated
 
 import anyio
@@ -33,6 +34,7 @@ class Environment:
     def __init__(self, backend: Backend, template: Template, seed: int, faults: Faults) -> None:
         self.backend, self._template, self._seed = backend, template, seed
         self.counts: Counter[str] = Counter()  # the faults met, and what the guards did
+        self.call_seconds: dict[int, float] = {}  # by call number, over all tries
         self._faults = None if faults == Faults() else faults
         self._calls: Counter[str] = Counter()
         self._sandbox: Sandbox | None = None
@@ -62,7 +64,7 @@ class Environment:
     async def call(self, call: ToolCall, key: str | None) -> ToolResult:
         faults, tool = self._faults, self.backend.tools[call.name]
         if not faults:
-            return await self.sandbox.call(call, key)
+            return await self.run(call, key)
         self._calls[call.name] += 1
         nth = self._calls[call.name]
 
@@ -78,9 +80,16 @@ class Environment:
             return ToolResult("[]")
         if not tool.writes and self.backend.in_memory and strikes("stale", faults.stale_lookup):
             return await self._stale(call)
-        result = await self.sandbox.call(call, key)
+        result = await self.run(call, key)
         if tool.writes and not result.error and strikes("timeout", faults.timeout_after_write):
             return _TIMED_OUT
+        return result
+
+    async def run(self, call: ToolCall, key: str | None = None) -> ToolResult:
+        """Make the call with no fault in its way, and time it."""
+        began = perf_counter()
+        result = await self.sandbox.call(call, key)
+        self.call_seconds[call.number] = self.call_seconds.get(call.number, 0.0) + perf_counter() - began
         return result
 
     async def _stale(self, call: ToolCall) -> ToolResult:

@@ -65,12 +65,19 @@ def records_of(conversation: Conversation, prompt_id: str) -> Records:
         prompt=prompt_id,
         messages=conversation.messages,
         model_calls=conversation.model_calls,
+        reasoning=conversation.reasoning,
+        usage=conversation.usage,
+        call_ms=_call_ms(conversation.environment.call_seconds),
         effects=[],
         findings=[],
         slips=list(conversation.slips),
         traceback=conversation.crash,
     )
     return trial, detail
+
+
+def _call_ms(seconds: dict[int, float]) -> list[int | None]:
+    return [int(seconds[n] * 1000) if n in seconds else None for n in range(1, max(seconds, default=0) + 1)]
 
 
 def next_revision(trial: Trial, detail: Detail) -> Records:

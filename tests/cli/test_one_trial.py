@@ -34,6 +34,17 @@ def test_show_gives_one_trial_whole_and_lists_failures_by_filter(project):
     assert project.cli("show", project.output, "--model", "sin") == 2
 
 
+def test_show_lists_the_trials_of_one_status(project):
+    project.write(WRONG + simulated("good")).run()
+    assert project.cli("show", project.output, "--status", "pass", "--limit", 4) == 0
+    assert (project.out.count("PASSED"), project.out.count("FAILED")) == (4, 0)
+    assert project.out.endswith("6 of 12 trials passed. The first 4 are shown: see --limit.\n")
+    assert project.cli("show", project.output, "--status", "fail", "--field", "tickets.status") == 0
+    assert project.out.endswith("4 of 12 trials failed in that way.\n")
+    assert project.cli("show", project.output, *ONE, "--model", "good", "--status", "error") == 0
+    assert project.out == "0 of 1 trials ended in an error.\n"
+
+
 def test_rerun_shows_the_exact_requests_and_leaves_the_run_unchanged(project):
     with (provider := Provider(reference(project.listing()), keep_bodies=True)).in_thread():
         project.write(served(provider, "m") + OFFLINE).run()

@@ -11,7 +11,7 @@ from engine.records.manifest import Manifest
 from engine.records.replies import SavedReply
 from engine.records.run import Run
 from engine.records.spend import Charge
-from engine.records.transcript import Prompt, Result
+from engine.records.transcript import Prompt, ReplyUsage, Result
 from engine.records.trial import FORMAT, Detail, Trial
 
 
@@ -105,7 +105,8 @@ def test_a_format_3_run_opens_whole_and_its_pins_still_hold(project, tmp_path):
 def test_every_stored_field_is_in_the_list_of_the_current_format():
     """If this fails, raise FORMAT unless the current one is unreleased, and add a sample and a list."""
     kinds = msgspec.json.schema_components([Manifest, Trial, Detail, Charge, Prompt, Result, SavedReply])[1]
-    fields = {name: sorted(kind["properties"]) for name, kind in kinds.items()}
+    fields = {name: sorted(kind["properties"]) for name, kind in kinds.items() if name != "ReplyUsage"}
+    fields["ReplyUsage"] = list(ReplyUsage.__struct_fields__)  # stored as an array, so the order counts
     assert fields == json.loads((Path(__file__).parent / f"format-{FORMAT}-fields.json").read_text())
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
+from engine.models.dialects.reasoning_text import reasoning_in
 from engine.models.dialects.wire import (
     Count,
     Json,
@@ -148,7 +149,7 @@ def _answer(message: _Message) -> Answer:
     if message.error:
         answer.error = message.error
     elif message.stop_reason in MALFORMED_CALL_REASONS:
-        answer.reply = Reply("")
+        answer.reply = Reply("", reasoning=reasoning_in(message.content or []))
     elif stop is None or message.content is None:
         answer.error = f"the reply finished with {message.stop_reason!r} and no usable content"
     else:
@@ -173,7 +174,7 @@ def _take(answer: Answer, content: list[Json], stop: Stop) -> None:
             block["input"] = as_object(block.pop("partial_json")) or {}
         blocks.append(block)
     text = "".join(texts)
-    answer.reply = Reply(text, tuple(calls), stop)
+    answer.reply = Reply(text, tuple(calls), stop, reasoning=reasoning_in(content))
     answer.call_ids = ids
     if text.strip() or calls or (blocks and answer.paused):
         answer.echo = ({"role": "assistant", "content": blocks},)

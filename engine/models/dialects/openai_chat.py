@@ -10,6 +10,7 @@ from msgspec import Struct
 from engine.models.dialects.dialect import END_OF_STREAM, Answer, Dialect
 from engine.models.dialects.fragments import add_delta
 from engine.models.dialects.openai_usage import openai_spend
+from engine.models.dialects.reasoning_text import chat_reasoning
 from engine.models.dialects.wire import Json, decode, echoed_call, encode
 from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
@@ -105,7 +106,7 @@ def _answer(completion: _Completion) -> Answer:
     answer = Answer(completion.usage or choice.usage, served, tier=completion.service_tier or "")
     error, stop = completion.error or choice.error, _stop(choice)
     if _call_was_withheld(choice) or (error and is_malformed_call(error)):
-        answer.reply = Reply("")
+        answer.reply = Reply("", reasoning=chat_reasoning(choice.message or {}))
     elif error and stop != "length":  # at OpenRouter, "Token limit reached" may follow the finish reason
         answer.error = error
     elif stop is None:
@@ -161,7 +162,7 @@ def _take(answer: Answer, message: Json, stop: Stop) -> None:
         echo["tool_calls"] = wire_calls
         echo.setdefault("content", None)
         answer.call_ids = [call["id"] for call in wire_calls]
-    answer.reply = Reply(content, tuple(calls), stop)
+    answer.reply = Reply(content, tuple(calls), stop, reasoning=chat_reasoning(message))
     if calls or content:
         answer.echo = (echo,)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from engine.models.dialects.dialect import Answer, Dialect
 from engine.models.dialects.openai_usage import openai_spend
+from engine.models.dialects.reasoning_text import reasoning_in
 from engine.models.dialects.wire import Json, decode, echoed_call
 from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
@@ -128,7 +129,7 @@ def _answer(response: _Response, cap: int | None) -> Answer:
     if stop == "complete" and cap and (response.usage or {}).get("output_tokens") == cap:
         stop = "length"  # llama.cpp says "completed" even when it stops in the middle of a call
     if response.error and is_malformed_call(response.error):
-        answer.reply = Reply("")
+        answer.reply = Reply("", reasoning=reasoning_in(response.output or []))
     elif response.error:
         answer.error = response.error
     elif stop is None or response.output is None:
@@ -139,7 +140,7 @@ def _answer(response: _Response, cap: int | None) -> Answer:
 
 
 def _take(answer: Answer, items: list[Json], stop: Stop) -> None:
-    texts = []
+    texts, reasoning = [], reasoning_in(items)
     for item in items:
         if item["type"] == "message":
             texts.append("".join([part.get("text") or part.get("refusal") or "" for part in item["content"]]))
@@ -156,4 +157,4 @@ def _take(answer: Answer, items: list[Json], stop: Stop) -> None:
         items.pop()
     answer.call_ids = [item["call_id"] for item in wire_calls]
     answer.echo = items
-    answer.reply = Reply("\n\n".join(filter(None, texts)), calls, stop)
+    answer.reply = Reply("\n\n".join(filter(None, texts)), calls, stop, reasoning=reasoning)
