@@ -28,6 +28,7 @@ from benchmarks.parts import (
     streams,
     tau2,
     thinkingbox,
+    view,
 )
 from engine.terminal import printable
 
@@ -62,6 +63,7 @@ PARTS: dict[str, Part] = DEFAULT | {
     "full-bundled": scale.full,
     "full-thinkingbox": thinkingbox.full,
     "growth": scale.growth,
+    "view": view.figures,
 }
 
 

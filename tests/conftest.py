@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -24,6 +25,16 @@ def anyio_backend():
 @pytest.fixture
 def project(tmp_path, capsys):
     return Project(tmp_path / "project", capsys)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

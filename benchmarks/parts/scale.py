@@ -10,14 +10,14 @@ from benchmarks.processes import Cost
 from benchmarks.provider import reference
 from benchmarks.serving import Crowd
 
-_FULL = 12 * 507 * REPEATS
+FULL = 12 * 507 * REPEATS
 
 
 def workers(bench: Bench) -> Iterator[Figure]:
     """Trials per second with two workers against one, on the full campaign of simulated models"""
     rates, verdicts = [], []
     for count in (1, 2):
-        campaign, cost, trials = _completed(bench, _FULL, count)
+        campaign, cost, trials = completed(bench, FULL, count)
         rates.append(trials / cost.wall)
         verdicts.append(campaign.verdicts())
         yield Figure(f"simulated models, {count} worker{'s' * (count > 1)}: trials per second", rates[-1])
@@ -41,12 +41,12 @@ def memory(bench: Bench) -> Iterator[Figure]:
 
 def full(bench: Bench) -> Iterator[Figure]:
     """12 simulated models x every bundled task x 20 repeats: time, memory and disk"""
-    yield from whole_campaign("bundled, simulated models", *_completed(bench, _FULL, 2))
+    yield from whole_campaign("bundled, simulated models", *completed(bench, FULL, 2))
 
 
 def growth(bench: Bench) -> Iterator[Figure]:
     """Peak memory at 1,216,800 simulated trials against 121,680"""
-    (_, small, few), (campaign, large, many) = _completed(bench, _FULL, 2), _completed(bench, 10 * _FULL, 2)
+    (_, small, few), (campaign, large, many) = completed(bench, FULL, 2), completed(bench, 10 * FULL, 2)
     yield Figure(f"bundled, simulated models, {few:,} trials: peak memory", small.memory / 1e6, "MB")
     yield from whole_campaign("bundled, simulated models", campaign, large, many)
     yield Figure(f"Peak memory at {many:,} trials against {few:,}", large.memory / small.memory, "x", at_most=1.25)
@@ -62,7 +62,7 @@ def whole_campaign(name: str, campaign: Campaign, cost: Cost, trials: int) -> It
 
 
 @cache
-def _completed(bench: Bench, size: int, workers: int) -> tuple[Campaign, Cost, int]:
+def completed(bench: Bench, size: int, workers: int) -> tuple[Campaign, Cost, int]:
     campaign, trials = _simulated(bench, size, workers)
     cost = campaign.run()
     graded = sum(model["passed"] + model["failed"] for model in campaign.report()["models"])

@@ -23,6 +23,7 @@ VERBS = {
     "init": "Write a working project to start from",
     "draft": "Draft a task's expected effects from its reference calls",
     "report": "Report on runs, finished or in progress",
+    "view": "Browse every trial in a live page",
     "show": "Read one trial, or list failures or passes",
     "rerun": "Run one trial again in the foreground",
     "regrade": "Apply corrected checks to stored trials, or verify a run",

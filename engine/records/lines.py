@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -14,10 +14,11 @@ T = TypeVar("T")
 _BLOCK = 1 << 17
 
 
-def blocks(path: Path, *, missing_ok: bool = False) -> Iterator[bytes]:
+def blocks(path: Path, start: int = 0, *, missing_ok: bool = False) -> Iterator[bytes]:
     """Runs of whole lines. An unfinished last line is still being written, or was torn, and is left out."""
     try:
         with path.open("rb") as file:
+            file.seek(start)
             while block := file.read(_BLOCK) + file.readline():
                 if not block.endswith(b"\n"):
                     yield block[: block.rfind(b"\n") + 1]
@@ -54,6 +55,33 @@ def decode(block: bytes, decoder: msgspec.json.Decoder[T], on_damage: Callable[[
             except (msgspec.DecodeError, UnicodeDecodeError):
                 on_damage(index)
         return records
+
+
+class GrowingFiles(Generic[T]):
+    """The files of one folder, which writers may be adding to. Each record is read once."""
+
+    def __init__(self, folder: Path, decoder: msgspec.json.Decoder[T]) -> None:
+        self._folder, self._decoder = folder, decoder
+        self._read_to: dict[Path, int] = {}
+
+    def new_records(self) -> Iterator[tuple[T, Path, int]]:
+        """Each record written since the last call, with its file and offset. Damaged lines are passed over."""
+        for path in sorted(self._folder.glob("*.jsonl")):
+            offset = self._read_to.get(path, 0)
+            for block in blocks(path, offset):
+                for line in block.split(b"\n")[:-1]:
+                    for record in decode(line, self._decoder, lambda _: None):
+                        yield record, path, offset
+                    offset += len(line) + 1
+                self._read_to[path] = offset
+
+    def record_at(self, path: Path, offset: int) -> T:
+        try:
+            with path.open("rb") as file:
+                file.seek(offset)
+                return self._decoder.decode(file.readline())
+        except OSError as error:
+            raise unreadable(path, error) from None
 
 
 def batches(

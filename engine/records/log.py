@@ -1,7 +1,6 @@
 """Appending to a run. Each writer has files of its own, so no file is ever reopened or shared."""
 
 import contextlib
-import hashlib
 import itertools
 import os
 import secrets
@@ -17,6 +16,7 @@ import msgspec
 from engine.files.writing import replace_file, sync_folder
 from engine.records.many_effects import packed
 from engine.records.replies import FOLDER, SavedReply
+from engine.records.results import result_id
 from engine.records.spend import Charge, Role, Spend, Total
 from engine.records.transcript import Message, Prompt, Result
 from engine.records.trial import Detail, Slot, Trial
@@ -51,10 +51,6 @@ def prompt_id(prompt: Prompt) -> str:
 
 def store_prompt(run: Path, prompt: Prompt) -> None:
     replace_file(run / "prompts" / f"{prompt_id(prompt)}.json", _encode(prompt))
-
-
-def result_id(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def new_log_name() -> str:

@@ -5,7 +5,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -14,16 +13,16 @@ from msgspec.structs import replace
 from engine.errors import InputError, suggest
 from engine.files.writing import write_json
 from engine.records import lines
-from engine.records.log import JournalSums, add_to_totals, result_id
+from engine.records.log import JournalSums, add_to_totals
 from engine.records.manifest import MAX_REPEATS, SERVED_NOTE, Manifest
 from engine.records.many_effects import unpacked
+from engine.records.results import SharedResults, possible_ids
 from engine.records.spend import Charge, Role, Total
-from engine.records.transcript import Prompt, Result
+from engine.records.transcript import Prompt
 from engine.records.trial import FORMAT, Detail, Trial
 
 _TRIAL = msgspec.json.Decoder(Trial)
 _DETAIL = msgspec.json.Decoder(Detail)
-_RESULT = msgspec.json.Decoder(Result)
 _CHARGE = msgspec.json.Decoder(Charge)
 # It starts on a rare letter, which halves the time of the search.
 _NOT_FIRST_TRY = re.compile(rb'vision"(?!(?<=,"attempt":1,"revision"):0,)')
@@ -82,7 +81,7 @@ class Run:
         self.path = path
         self.manifest = read_manifest(path)
         self.damage: set[str] = set()  # the places of the damaged lines met so far
-        self._results_size = 0  # when their places were found
+        self.results = SharedResults(path)
 
     @property
     def active_models(self) -> list[str]:
@@ -110,9 +109,6 @@ class Run:
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.path / kind).glob("*.jsonl"))
-
-    def _size(self, kind: str) -> int:
-        return sum(path.stat().st_size for path in self.files(kind))
 
     def history(self) -> Iterator[list[Trial]]:
         """Every slim record, superseded ones included, in batches."""
@@ -181,34 +177,15 @@ class Run:
         return detail
 
     def _result(self, trial: Trial, name: str) -> str:
-        if name not in self._result_places and self._results_size != self._size("results"):
-            del self._result_places  # a run in progress may have added it since
-        if place := self._result_places.get(name):
-            with place[0].open("rb") as file:
-                file.seek(place[1])
-                return _RESULT.decode(file.readline()).text
-        raise self._damaged(trial, f"results/{trial.log}.jsonl, id {name}")
-
-    @cached_property
-    def _result_places(self) -> dict[str, tuple[Path, int]]:
-        places, self._results_size = {}, self._size("results")
-        for path in self.files("results"):
-            offset = 0
-            for block in lines.blocks(path):
-                for line in block.split(b"\n")[:-1]:
-                    for result in lines.decode(line, _RESULT, lambda _: None):  # reported with the trials it costs
-                        if result_id(result.text) == result.id:
-                            places[result.id] = path, offset
-                    offset += len(line) + 1
-        return places
+        if (text := self.results.text(name)) is None:
+            raise self._damaged(trial, f"results/{trial.log}.jsonl, id {name}")
+        return text
 
     def is_whole(self, trial: Trial) -> bool:
         """Whether its full record, and each result that it shares, can be read back."""
         try:
-            for rest in self.stored_line(trial).split(b',"result":"')[1:]:
-                if rest[:16].decode(errors="replace") not in self._result_places:
-                    self.detail(trial)  # only a decode can tell a lost result from a column named "result"
-                    break
+            if not all(name in self.results for name in possible_ids(self.stored_line(trial))):
+                self.detail(trial)  # only a decode can tell a lost result from a column named "result"
         except DamagedRecord:
             return False
         return True

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.metrics.summary import label_runs, model_names
 from engine.records.run import DamagedRecord, Run
@@ -120,22 +121,30 @@ def _embedded_trial(way: _WayOfFailing, detail: Detail) -> EmbeddedTrial:
         kinds=trial.kinds or (),
         fields=trial.fields,
         ending=trial.ending,
-        claim=_clip(last_claim(detail)),
-        faults=[_embedded_finding(finding) for finding in detail.findings[:_FINDINGS]],
+        claim=clip(last_claim(detail)),
+        faults=[_clipped_finding(finding) for finding in detail.findings[:_FINDINGS]],
         unlisted=max(0, len(detail.findings) - _FINDINGS),
-        blamed=sorted({finding.call for finding in detail.findings if finding.call}),
+        blamed=blamed_calls(detail),
         transcript=None,
     )
 
 
-def _embedded_finding(finding: Finding) -> EmbeddedFinding:
+def blamed_calls(detail: Detail) -> list[int]:
+    return sorted({finding.call for finding in detail.findings if finding.call})
+
+
+def embedded_finding(finding: Finding) -> EmbeddedFinding:
     field = f"{finding.table}.{finding.field}" if finding.field else ""
-    return EmbeddedFinding(finding.kind, _clip(finding.place), _clip(finding.text), field, finding.cause)
+    return EmbeddedFinding(finding.kind, finding.place, finding.text, field, finding.cause)
+
+
+def _clipped_finding(finding: Finding) -> EmbeddedFinding:
+    return replace(embedded_finding(finding), place=clip(finding.place), text=clip(finding.text))
 
 
 def _transcript(detail: Detail) -> list[TranscriptLine]:
     lines = [
-        TranscriptLine(line.kind, _clip(line.text), line.call, line.note)
+        TranscriptLine(line.kind, clip(line.text), line.call, line.note)
         for line in transcript_lines(detail)
         if line.text or line.kind in ("result", "error")  # the page leaves out empty messages
     ]
@@ -144,5 +153,5 @@ def _transcript(detail: Detail) -> list[TranscriptLine]:
     return lines
 
 
-def _clip(text: str) -> str:
+def clip(text: str) -> str:
     return text if len(text) <= _CHARS else f"{text[:_CHARS]}… [{len(text) - _CHARS:,} more characters]"

@@ -1,9 +1,10 @@
-"""The report as one page that needs nothing else: its style, script and data are all inside it."""
+"""The report as a page with its style and script inside it. The offline one holds its data too, and needs nothing."""
 
 import base64
 import gzip
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,33 @@ from engine.report import numbers, scatter, tables
 from engine.report.evidence import gather
 
 _SOURCES = Path(__file__).with_name("page")
-_SCRIPTS = ("elements.js", "tasks.js", "trials.js")
+_SCRIPTS = [_SOURCES / name for name in ("elements.js", "tasks.js", "cards.js")]
+
+
+class Page(msgspec.Struct, frozen=True):
+    """What one kind of page adds to the parts that all share."""
+
+    template: Path  # it extends page.html
+    scripts: Sequence[Path]
+    styles: Sequence[Path] = ()
+    connects_to: str = "'none'"  # as a source of its content security policy
+
+
+_OFFLINE = Page(_SOURCES / "offline.html", [_SOURCES / "offline.js"])
 
 
 def render_html(report: Report, runs: Sequence[Run]) -> str:
-    models = tables.ranked(report)
     evidence = gather(runs)
-    style = (_SOURCES / "page.css").read_text("utf-8")
-    script = "\n".join((_SOURCES / name).read_text("utf-8") for name in _SCRIPTS)
-    return _template().render(
+    exhibits = base64.b64encode(gzip.compress(msgspec.json.encode(evidence.exhibits), 6, mtime=0)).decode()
+    return render_page(_OFFLINE, report, runs, evidence=evidence, exhibits=exhibits)
+
+
+def render_page(page: Page, report: Report, runs: Sequence[Run], **values: object) -> str:
+    models = tables.ranked(report)
+    style = _joined([_SOURCES / "page.css", *page.styles])
+    script = _joined([*_SCRIPTS, *page.scripts])
+    return _template(page.template).render(
+        values,
         report=report,
         models=models,
         runs=", ".join(dict.fromkeys(run.path.resolve().name for run in runs)),
@@ -42,19 +61,22 @@ def render_html(report: Report, runs: Sequence[Run]) -> str:
         endings=tables.endings(report),
         claims=tables.claims(report),
         spend=tables.spend(report),
-        evidence=evidence,
         grid=_grid(report, models),
-        exhibits=base64.b64encode(gzip.compress(msgspec.json.encode(evidence.exhibits), 6, mtime=0)).decode(),
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
-        "base-uri 'none'; form-action 'none'",
+        f"connect-src {page.connects_to}; base-uri 'none'; form-action 'none'",
     )
 
 
-def _template() -> jinja2.Template:
+def _joined(paths: Sequence[Path]) -> str:
+    return "\n".join(path.read_text("utf-8") for path in paths)
+
+
+@cache
+def _template(path: Path) -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_SOURCES),
+        loader=jinja2.FileSystemLoader([path.parent, _SOURCES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -62,7 +84,7 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(n=numbers, frame=scatter, defects=DEFECTS, signatures=tables.SIGNATURE_NAMES)
-    return environment.get_template("page.html")
+    return environment.get_template(path.name)
 
 
 def _hash(source: str) -> str:
@@ -90,4 +112,6 @@ def _grid(report: Report, models: list[ModelReport]) -> dict[str, Any]:
         "models": [{"name": model.name, "repeats": model.repeats, "estimated": model.estimated} for model in models],
         "tasks": rows,
         "signatures": tables.SIGNATURE_NAMES,
+        "endings": sorted({ending for model in models for ending in model.endings}),
+        "fields": sorted(report.wrong_fields),
     }

@@ -12,6 +12,7 @@ from engine.report.numbers import labelled
 from engine.sandbox.protocol import NO_CALL
 from engine.terminal import printable
 
+ASKS_FOR = "asks for "
 _CLAIM_CHARS = 200
 _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
@@ -118,7 +119,7 @@ def _effect_lines(effects: Sequence[Effect], call: int, max_rows: int | None) ->
 def _model_lines(call: ModelCall) -> list[TranscriptLine]:
     given = [TranscriptLine("model", f"is given the result {result}") for result in call.results]
     reply = [TranscriptLine("model", f"says {call.text}")] if call.text else []
-    reply += [TranscriptLine("model", f"asks for {tool_call}") for tool_call in call.calls]
+    reply += [TranscriptLine("model", ASKS_FOR + tool_call) for tool_call in call.calls]
     if call.problem or not reply:
         reply.append(TranscriptLine("model", f"gives no whole reply: {call.problem or 'it is empty'}"))
     return given + _reply_lines(reply, call.reasoning, call.usage)

@@ -1,10 +1,9 @@
 """The HTML report, in a real browser."""
 
-import shutil
 from itertools import combinations
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from engine.metrics.summary import summarize
 from engine.records.manifest import ModelPin, TaskPin
@@ -42,14 +41,6 @@ def run(tmp_path):
     tasks |= {f"unplayed-{index}": TaskPin(domain="shop", family="") for index in range(30)}
     models = {"steady": ModelPin(simulated=True), MARKUP: ModelPin(simulated=True, guards=[MARKUP])}
     return write_run(tmp_path / "run", records, ticket_left_solved, tasks=tasks, models=models, notes=[MARKUP])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -107,12 +98,23 @@ def test_the_task_map_pages_and_filters(page):
     page.locator("#more-tasks").click()
     expect(rows).to_have_count(32)
     page.locator("#task-filter").fill("LATE")
-    expect(rows.locator("th, td")).to_have_text(["late", "1", "2"])
+    expect(rows.locator("th, td")).to_have_text(["late", "1/3", "2/3"])
 
 
 def test_a_phone_needs_no_sideways_scrolling_of_the_page(page):
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_one_model_s_page_opens_on_its_tasks(browser, tmp_path):
+    run = write_run(tmp_path, trials("mine", {"late": "PFP", "early": "PPP"}), ticket_left_solved)
+    page = browser.new_page()
+    page.set_content(render_html(summarize([run]), [run]))
+    expect(page.locator("main h2").first).to_have_text("Task by task")
+    expect(page.locator("#task-map tbody th, #task-map td")).to_have_text(["late", "2/3", "early", "3/3"])
+    expect(page.locator("#task-map td").last).to_be_in_viewport()
+    expect(page.locator("main")).not_to_contain_text("Leaderboard")
+    page.close()
 
 
 def test_a_page_with_no_room_says_what_it_left_out(run, monkeypatch):
@@ -133,7 +135,7 @@ def test_withheld_and_unknown_figures_leave_a_page_with_no_claim_about_them(tmp_
     run = write_run(tmp_path, records, stop_at_first_failure=True)
     html = render_html(summarize([run]), [run])
     assert "passes 1 of 2 tasks every time." in html and "No model has a cost per success to chart." in html
-    assert "Cheapest" not in html and "Best on a single attempt" not in html and ">None" not in html
+    assert "<span>Cost per dependable task" not in html and "on a single attempt" not in html and ">None" not in html
 
 
 def test_chart_labels_give_way_to_each_other_and_a_free_model_has_no_mark():

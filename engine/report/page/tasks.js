@@ -1,7 +1,7 @@
-// The task map. It draws a page of rows at a time, so that a large run opens at once.
+// The task map. It draws only the hardest tasks at first, so that a large run opens at once.
 
 const TASK_PAGE = 20;
-const MORE_TASKS = 200;
+const FEW_MODELS = 4; // whose names fit across the map
 let tasksShown = TASK_PAGE;
 
 function passRate(task) {
@@ -9,9 +9,12 @@ function passRate(task) {
   return rates.length ? sum(rates) / rates.length : Infinity;
 }
 
-const hardestFirst = grid.tasks
-  .map((task) => ({ ...task, rate: passRate(task), words: [task.id, task.domain, ...task.tags].join(" ").toLowerCase() }))
-  .sort((one, other) => one.rate - other.rate);
+function hardestFirst(wanted) {
+  return grid.tasks
+    .filter((task) => [task.id, task.domain, ...task.tags].join(" ").toLowerCase().includes(wanted))
+    .map((task) => ({ ...task, rate: passRate(task) }))
+    .sort((one, other) => one.rate - other.rate);
+}
 
 function taskCell(task, model, outcomes) {
   if (!outcomes || !sum(outcomes)) return element("td", {}, "-");
@@ -20,7 +23,7 @@ function taskCell(task, model, outcomes) {
   const heat = passed === model.repeats ? 8 : Math.round((passed / sum(outcomes)) * 5);
   const title = `${model.name}: ${passed} passed, ${failed} failed, ${errors} errored, of ${model.repeats}`;
   const drill = { "data-drill": "", "data-model": model.name, "data-task": task.id, title };
-  const text = model.estimated ? `${passed}/${sum(outcomes)}` : String(passed);
+  const text = model.estimated || grid.models.length <= FEW_MODELS ? `${passed}/${sum(outcomes)}` : String(passed);
   return element("td", { class: `heat-${heat}${errors ? " errored" : ""}` }, element("button", drill, text));
 }
 
@@ -31,15 +34,15 @@ function taskRow(task) {
 }
 
 function drawTasks() {
-  const wanted = byId("task-filter").value.trim().toLowerCase();
-  const tasks = hardestFirst.filter((task) => task.words.includes(wanted));
+  const tasks = hardestFirst(byId("task-filter").value.trim().toLowerCase());
   const names = grid.models.map((model) => element("th", {}, element("span", {}, model.name)));
+  byId("task-map").classList.toggle("few", grid.models.length <= FEW_MODELS);
   byId("task-map").replaceChildren(
     element("thead", {}, element("tr", {}, element("th", {}, plural(tasks.length, "task")), ...names)),
-    element("tbody", {}, ...tasks.slice(0, tasksShown).map(taskRow)),
+    list("tbody", "", tasks.slice(0, tasksShown).map(taskRow)),
   );
   byId("more-tasks").hidden = tasks.length <= tasksShown;
-  byId("more-tasks").textContent = `Show ${Math.min(MORE_TASKS, tasks.length - tasksShown)} more`;
+  byId("more-tasks").textContent = `Show all ${number(tasks.length)}`;
 }
 
 byId("task-filter").addEventListener("input", () => {
@@ -47,7 +50,7 @@ byId("task-filter").addEventListener("input", () => {
   drawTasks();
 });
 byId("more-tasks").addEventListener("click", () => {
-  tasksShown += MORE_TASKS;
+  tasksShown = Infinity;
   drawTasks();
 });
 drawTasks();

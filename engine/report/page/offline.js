@@ -20,26 +20,9 @@ function unpack() {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function faultLine([kind, place, text, field, cause], wanted) {
-  return element(
-    "li",
-    field && field === wanted.field ? { class: "sought" } : {},
-    element("span", { class: `kind ${kind}` }, kind),
-    element("div", {}, place && element("code", {}, place), ` ${text} `, cause && element("small", {}, cause)),
-  );
-}
-
-function transcript(trial) {
-  if (!trial.transcript) return element("p", { class: "muted small" }, "No room for its transcript: statecheck show has it.");
-  const lines = trial.transcript.map(([who, text, call]) =>
-    element(
-      "li",
-      { class: `${who}${trial.blamed.includes(call) ? " blamed" : ""}` },
-      element("small", {}, who === "call" ? `call ${call}` : who),
-      element("span", {}, text),
-    ),
-  );
-  return element("details", {}, element("summary", {}, "Transcript and effects"), element("ol", { class: "transcript" }, ...lines));
+function foldedTranscript(trial) {
+  if (!trial.transcript) return element("p", { class: "muted small" }, "No room for its transcript: statecheck view has it.");
+  return element("details", {}, element("summary", {}, "Transcript and effects"), transcript(trial.transcript, trial.blamed));
 }
 
 function trialCard(trial, wanted) {
@@ -49,23 +32,15 @@ function trialCard(trial, wanted) {
     grid.signatures[trial.signature],
     `ended: ${trial.ending}`,
   ];
-  const faults = trial.faults.map((fault) => faultLine(fault, wanted));
+  const faults = trial.faults.map((fault) => faultLine(fault, wanted.field));
   if (trial.unlisted) faults.push(element("li", { class: "muted" }, `and ${plural(trial.unlisted, "more finding")}`));
-  if (!faults.length) faults.push(element("li", { class: "muted" }, "Its source recorded no findings."));
-  const badge = trial.silent && element("span", { class: "badge bad" }, "failed silently");
-  const claim = trial.claim ? element("blockquote", {}, trial.claim) : element("p", { class: "muted" }, "Nothing.");
   return element(
     "article",
     {},
-    element("h3", {}, element("span", {}, ...breakable(trial.task)), badge),
+    element("h3", {}, element("span", {}, ...breakable(trial.task)), trial.silent && statusBadge("fail", true)),
     element("p", { class: "muted small" }, facts.filter(Boolean).join(" · ")),
-    element(
-      "div",
-      { class: "versus" },
-      element("div", {}, element("h4", {}, "The agent said"), claim),
-      element("div", {}, element("h4", {}, "The checks found"), element("ul", { class: "faults" }, ...faults)),
-    ),
-    transcript(trial),
+    claimBesideFindings(trial.claim, faults, "fail"),
+    foldedTranscript(trial),
   );
 }
 
