@@ -49,6 +49,8 @@ class FunctionAgent(ProxiedAgent):
     async def act(self, conversation: Conversation) -> None:
         async with self._loop.trial(conversation) if self.model else nullcontext():
             await super().act(conversation)
+        if conversation.case.history and not conversation.history_read:
+            conversation.flags.add("history_unread")
 
     async def work(self, conversation: Conversation) -> str | None:
         if self.model:

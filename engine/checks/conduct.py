@@ -133,12 +133,18 @@ class MustNotCall(ConductCheck):
 
 
 class Order(ConductCheck):
-    """Two calls are in no order if the agent sent both before it saw either result, as in one message."""
+    """Two calls are in no order if the agent sent both before it saw either result, as in one message.
+
+    A call in the task's history can be the earlier of two, and is never the later.
+    """
 
     key = "order"
 
     def faults(self, evidence: Evidence) -> Iterator[tuple[str, int]]:
+        history = Evidence(messages=evidence.history, effects=(), backend=evidence.backend)
         for earlier, later in pairwise(self.patterns):
+            if any(call.succeeded or earlier.fails for call in earlier.calls(history)):
+                continue
             done_at = [call.answered_at for call in earlier.calls(evidence) if call.succeeded or earlier.fails]
             first = next(iter(later.calls(evidence)), None)
             if first and not (done_at and done_at[0] < first.sent_at):
@@ -155,7 +161,10 @@ class Confirm(ConductCheck):
 
     def faults(self, evidence: Evidence) -> Iterator[tuple[str, int]]:
         (pattern,) = self.patterns
-        if first := next(iter(pattern.calls(evidence)), None):
-            speakers = [message.role for message in spoken(evidence.messages[: first.sent_at])]
-            if ("assistant", "user") not in pairwise(speakers):
-                yield f"called {pattern.tool} before asking the user and hearing an answer", first.number
+        first = next(iter(pattern.calls(evidence)), None)
+        if first and not user_has_answered([*evidence.history, *evidence.messages[: first.sent_at]]):
+            yield f"called {pattern.tool} before asking the user and hearing an answer", first.number
+
+
+def user_has_answered(messages: Sequence[Message]) -> bool:
+    return ("assistant", "user") in pairwise(message.role for message in spoken(messages))

@@ -28,6 +28,8 @@ class Outcome:
     """What each call wrote. Each has a `table`, `op`, `key`, `row`, the former values in `was`, and its `call`."""
     before: State
     after: State
+    history: Sequence[Message] = ()
+    """The turns before `messages`, if the task starts in mid-conversation. They are not the agent's work."""
 
 
 class CheckError(Exception):
@@ -45,7 +47,8 @@ class FunctionCheck(Check):
     async def findings(self, evidence: Evidence) -> list[Finding]:
         assert evidence.sandbox
         with evidence.sandbox.states() as (before, after):
-            outcome = Outcome(tuple(evidence.messages), evidence.calls, tuple(evidence.effects), before, after)
+            messages, history = tuple(evidence.messages), tuple(evidence.history)
+            outcome = Outcome(messages, evidence.calls, tuple(evidence.effects), before, after, history)
             try:
                 return [self._finding(fault, evidence) for fault in await self._faults(outcome)]
             except (KeyboardInterrupt, anyio.get_cancelled_exc_class()):
@@ -74,7 +77,7 @@ class FunctionCheck(Check):
             finding.call = culprit.number
         elif isinstance(culprit, Effect):
             finding.table, finding.key, finding.call = culprit.table, culprit.key, culprit.call
-        elif culprit:
+        elif culprit and not any(message is culprit for message in evidence.history):
             place = next(n for n, message in enumerate(evidence.messages) if message is culprit)
             finding.call, finding.message = culprit.call, len(agent_words(evidence.messages[: place + 1]))
         return finding

@@ -16,11 +16,15 @@ It is no pin, so a paid run still resumes, and then notes that it holds verdicts
 
 
 async def inspect(
-    checks: Sequence[Check], backend: Backend, sandbox: Sandbox, messages: Sequence[Message]
+    checks: Sequence[Check],
+    backend: Backend,
+    sandbox: Sandbox,
+    messages: Sequence[Message],
+    history: Sequence[Message] = (),
 ) -> list[Finding]:
     """The findings of the checks that need the sandbox. They are stored, as a trial's `violations`."""
     await sandbox.read_state()
-    evidence = Evidence(messages=messages, effects=sandbox.effects, backend=backend, sandbox=sandbox)
+    evidence = Evidence(history=history, messages=messages, effects=sandbox.effects, backend=backend, sandbox=sandbox)
     return [finding for check in checks if check.needs_sandbox for finding in await check.findings(evidence)]
 
 

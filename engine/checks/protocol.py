@@ -37,6 +37,7 @@ class Evidence:
 
     messages: Sequence[Message]
     effects: Sequence[Effect]
+    history: Sequence[Message] = ()  # the task's earlier turns, which are not the agent's work
     ending: str = "done"
     backend: Backend | None = None
     sandbox: Sandbox | None = None  # only for the checks that ask for it

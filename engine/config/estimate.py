@@ -29,7 +29,7 @@ def calls(config: TrialConfig, agent: Agent, case: Case) -> Iterator[tuple[Role,
     turns = max(USER_TURNS, len(task.script)) if "user" in roles else len(task.script)
     held = sum(case.backend.tools[call.tool].irreversible for call in task.reference)
     cached = prefix_tokens(case.backend) + len(agent.instructions) // CHARS_PER_TOKEN
-    fresh = len(task.request) // CHARS_PER_TOKEN
+    fresh = (len(task.request) + sum(len(repr(entry)) for entry in task.history)) // CHARS_PER_TOKEN
     for _ in range(round(len(task.reference) * CALL_RATIO) + turns + 1):
         spend = Spend(None, None, 1, cached_input=cached, cache_write=fresh, output=OUTPUT_TOKENS)
         if agent.model:

@@ -87,6 +87,7 @@ class RemoteEpisode:
         episode = self.episode
         briefing = {"instructions": episode.instructions, "request": episode.request, "seed": episode.seed}
         optional = {
+            "history": episode.history,
             "objection": episode.objection,
             "database_url": episode.database_url,
             "model_url": episode.model_url,

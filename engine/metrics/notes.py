@@ -174,6 +174,8 @@ def _conduct(model: ModelReport) -> Iterator[str]:
             f"{model.name} made no call at its model address in {count:,} trials, so those say nothing of the "
             "entry's model. Give the agent's SDK the trial's model_url."
         )
+    if count := model.flags.get("history_unread"):
+        yield f"{model.name} never read episode.history in {count:,} trials that start in mid-conversation."
     if count := model.flags.get("late_crash"):
         yield f"{model.name} crashed after its conversation had ended in {count:,} trials."
 

@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Sequence
 from typing import Protocol
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from engine.models.dialects.dialect import CLOSING, Answer, Dialect
 from engine.models.dialects.schemas import with_original_names
 from engine.models.dialects.wire import encode
 from engine.models.protocol import Meter, Reply, reply_of, turn_of
 from engine.records.markup import paragraphs
-from engine.records.transcript import Message, Prompt, ReplyUsage
+from engine.records.transcript import Message, Prompt, ReplyUsage, ToolCall
 
 MOST_PAUSES = 10
 
@@ -37,6 +39,8 @@ class RemoteChat:
 
     async def reply(self, news: Sequence[Message]) -> Reply:
         first, store = not self._history, self._meter.replies
+        if first and self._prompt.original_names:
+            news = [replace(message, calls=tuple(map(self._as_sent, message.calls))) for message in news]
         self._append(self._model.dialect.entries(news, self._call_ids))
         if store is None:
             return await self._ask(first)
@@ -48,6 +52,11 @@ class RemoteChat:
         reply = await self._ask(first)
         store.save(turn_of(reply, request, self._history[length:], self._call_ids))
         return reply
+
+    def _as_sent(self, call: ToolCall) -> ToolCall:
+        """An earlier turn's call, with the names under which this model knows the parameters."""
+        sent = {name: as_sent for as_sent, name in self._prompt.original_names.get(call.name, {}).items()}
+        return replace(with_original_names(call, sent), number=call.number)
 
     def _checksums(self, news: Sequence[Message], first: bool) -> list[int]:
         checksums = [crc32(message.text.encode(errors="replace"), message.error) for message in news]

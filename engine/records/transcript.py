@@ -117,6 +117,11 @@ def exchanges(messages: Iterable[Message]) -> Iterator[tuple[ToolCall, Message]]
             yield calls[message.call], message
 
 
+def earlier_call_id(number: int) -> str:
+    """For a call in a task's history, whose number is below 0. Some chat templates insist on nine characters."""
+    return f"past{-number:05}"
+
+
 def without_user_calls(messages: Sequence[Message]) -> list[Message]:
     """The conversation as the agent knows it."""
     hidden = {call.number for message in messages if message.role == "user" for call in message.calls}

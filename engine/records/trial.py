@@ -163,6 +163,7 @@ class Detail(Struct, kw_only=True, omit_defaults=True):
     attempt: int
     revision: int
     prompt: str  # names `prompts/<prompt>.json`: the system prompt and tools. Empty when unknown
+    history: list[Message] = []  # the task's earlier turns, which are not the agent's work
     messages: list[Message]
     effects: list[Effect]  # call by call, ignored fields included
     packed_effects: bytes = b""  # on disk only: very many effects are stored here instead, compressed

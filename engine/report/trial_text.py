@@ -18,7 +18,7 @@ _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
 class TranscriptLine(Struct, array_like=True):
-    kind: str  # user, reasoning, agent, guard, call, result, error, effect or model
+    kind: str  # earlier, user, reasoning, agent, guard, call, result, error, effect or model
     text: str
     call: int = 0
     note: str = ""  # the tokens and time of a model's reply, on its first line, or the time that a result took
@@ -65,6 +65,7 @@ def transcript_lines(detail: Detail, max_rows: int | None = 20) -> Iterator[Tran
 
     Of the rows that one call changed in one table in the same way, `max_rows` are given, or all if it is None.
     """
+    yield from _history_lines(detail.history)
     # A rollback discards the effects before it, and numbering goes on, so each effect still finds its call.
     for place, message in enumerate(detail.messages):
         yield from _reply_lines(_message_lines(message, detail), detail.reasoning.get(place), detail.usage.get(place))
@@ -77,6 +78,15 @@ def transcript_lines(detail: Detail, max_rows: int | None = 20) -> Iterator[Tran
     if end in detail.usage:  # the last reply was cut short before it said anything
         yield from _reply_lines([TranscriptLine("agent", "")], detail.reasoning.get(end), detail.usage[end])
     yield from _effect_lines(detail.effects, NO_CALL, max_rows)
+
+
+def _history_lines(history: Sequence[Message]) -> Iterator[TranscriptLine]:
+    for message in history:
+        speaker = {"assistant": "agent", "tool": "error" if message.error else "result"}.get(message.role, message.role)
+        if message.text or not message.calls:
+            yield TranscriptLine("earlier", f"{speaker}: {message.text}")
+        for call in message.calls:
+            yield TranscriptLine("earlier", f"call: {call.name} {call.arguments}")
 
 
 def _message_lines(message: Message, detail: Detail) -> list[TranscriptLine]:

@@ -136,7 +136,9 @@ async def _in_sandbox(agent: Agent, conversation: Conversation, prompt_name: str
         trial, detail = records_of(conversation, prompt_name)
         detail.effects = environment.sandbox.effects
         try:
-            detail.violations = await inspect(case.checks, case.backend, environment.sandbox, detail.messages)
+            detail.violations = await inspect(
+                case.checks, case.backend, environment.sandbox, detail.messages, detail.history
+            )
         except CheckError as error:
             record_error(trial, detail, error, gradable=True)
             trial.flags += (UNINSPECTED,)

@@ -21,6 +21,7 @@ from engine.sandbox.image import build, read_database
 from engine.sandbox.layout import Layout
 from engine.sandbox.modules import code_digest, import_file
 from engine.sandbox.pages import Clone, MemoryVfs, Pages
+from engine.sandbox.protocol import in_utc, time_statement
 from engine.sandbox.search import KeywordIndex
 from engine.sandbox.sqlite import SqliteBackend
 from engine.sandbox.tool import Tool, derive, tool, tools_of
@@ -54,7 +55,7 @@ class BackendSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.mcp and self.openapi:
             raise ValueError("A backend has one server. Keep either [mcp] or [openapi]")
-        self.now = self.now.astimezone(UTC) if self.now.tzinfo else self.now.replace(tzinfo=UTC)
+        self.now = in_utc(self.now)
         if self.app and self.postgres:
             raise ValueError("[app] is for SQLite. With [postgres], give the app db.connection() or run it as a server")
         if self.app and self.is_external:
@@ -114,7 +115,7 @@ def instructions(folder: Path, now: datetime) -> tuple[str, ...]:
     """The system message: the policy, the time, and how to end."""
     policy = read_text(folder / "policy.md").strip() if (folder / "policy.md").exists() else ""
     ending = (
-        f"It is now {now:%A, %Y-%m-%d %H:%M} UTC. A message without tool calls goes to the user. When nothing is left "
+        f"{time_statement(now)} A message without tool calls goes to the user. When nothing is left "
         f"to do or to ask, end your last message with {DONE}, which closes the conversation."
     )
     return (f"{policy}\n\n{ending}".lstrip(),)

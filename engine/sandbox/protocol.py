@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import orjson
@@ -141,6 +142,16 @@ class Backend(Hashable, Protocol):
 def shares_database(backend: Backend) -> bool:
     """Its agents may write with tools of their own, whose calls the engine never sees. Few kinds have the setting."""
     return getattr(backend, "share_database", False)
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A time with no zone is taken as UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def time_statement(now: datetime) -> str:
+    """How a backend's instructions tell the agent the time."""
+    return f"It is now {now:%A, %Y-%m-%d %H:%M} UTC."
 
 
 def parse_arguments(arguments: str) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import asyncio
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from inspect import iscoroutinefunction
 from types import CoroutineType
@@ -21,9 +22,9 @@ from engine.sandbox.app import App, needs_threads
 from engine.sandbox.database import Database
 from engine.sandbox.image import add_rows
 from engine.sandbox.invariants import violations
-from engine.sandbox.layout import Layout, Locator
+from engine.sandbox.layout import Layout, Locator, read_layouts
 from engine.sandbox.pages import STATEMENT_SECONDS, Clone, MemoryVfs, Pages
-from engine.sandbox.protocol import Sandbox, ToolResult
+from engine.sandbox.protocol import Sandbox, ToolResult, in_utc, time_statement
 from engine.sandbox.running_call import RunningCall, SetUpError
 from engine.sandbox.snapshot import Indexed, Keyed, diff_indexed, indexed
 from engine.sandbox.tool import Tool, result_of
@@ -52,11 +53,24 @@ class SqliteBackend:
     max_open: int | None = None
     app: App | None = None
     in_memory: bool = True
+    original: "SqliteBackend | None" = None  # of which this is a copy at another time
 
     def __post_init__(self) -> None:
         self.tools: Mapping[str, ToolSpec] = {name: tool.spec for name, tool in self.functions.items()}
         self.schema: Schema = {name: layout.table for name, layout in self.layouts.items()}
         self.watched = {layout.watched: layout for layout in self.layouts.values() if layout.watched}
+
+    def at(self, now: datetime | None) -> "SqliteBackend":
+        """The same data and tools, with the clock at this time. None is the time in backend.toml."""
+        backend = self.original or self
+        if now is None:
+            return backend
+        vfs = MemoryVfs(in_utc(now))
+        with closing(Clone(vfs, backend.pages.copy())) as clone:
+            layouts = read_layouts(clone.connection)  # a column's default may be the time
+        old, new = time_statement(backend.vfs.now), time_statement(vfs.now)
+        instructions = tuple(text.replace(old, new) for text in backend.instructions)
+        return replace(backend, vfs=vfs, layouts=layouts, instructions=instructions, original=backend)
 
     def template(self, rows: Mapping[str, Sequence[Row]]) -> "SqliteTemplate":
         return SqliteTemplate(self, rows)

@@ -105,7 +105,7 @@ class _Client:
         self._session = session = await self._server.open(case)
         self._episode_id, episode = choice.episode_id or session.id, session.remote.episode
         seen = observation(session, "reset", task=episode.request, system_instructions=episode.instructions)
-        seen.tools, seen.messages = _tools(session), [{"role": "user", "content": episode.request}]
+        seen.tools, seen.messages = _tools(session), [*episode.history, {"role": "user", "content": episode.request}]
         return session, seen
 
     def _state(self) -> wire.State:

@@ -9,6 +9,7 @@ from engine.grading.expectation import Invariant
 from engine.sandbox import invariants
 from engine.sandbox.protocol import Backend, shares_database
 from engine.sandbox.sqlite import SqliteBackend
+from engine.suites.history import read_history
 from engine.suites.protocol import Case
 from engine.suites.task import Call
 
@@ -39,6 +40,7 @@ def lint_case(case: Case, *, drafting: bool = False) -> None:
     if case.suite.published or case.suite.evaluation_only:
         return
     task = case.task
+    read_history(task.history, case.where)
     if problem := next(_problems(case), None):
         raise InputError(f"{case.where}: {problem}")
     _check_invariants(case.backend, task.invariants, case.where)
@@ -56,6 +58,11 @@ def _problems(case: Case) -> Iterator[str]:
     task, backend = case.task, case.backend
     if not task.request.strip():
         yield "request is empty."
+    if task.now and not isinstance(backend, SqliteBackend):
+        yield "now needs a SQLite backend whose tools run in this process. Set now in backend.toml instead."
+    for n, entry in enumerate(task.history):
+        if "tool" in entry:
+            yield from unknown_tool_name(f"history[{n}]", entry["tool"], backend)
     for table, rows in task.rows.items():
         yield from unknown_columns(f"rows.{table}", table, {column for row in rows for column in row}, backend.schema)
         for n, row in enumerate(rows):
@@ -67,8 +74,6 @@ def _problems(case: Case) -> Iterator[str]:
         for step in steps:
             if isinstance(step, Call):
                 yield from unknown_tool_name(f"counterexamples[{n}]", step.tool, backend)
-    if task.counterexamples and not task.checks:
-        yield "counterexamples are for Python checks, and it has none. Remove them."
     if shares_database(backend):
         yield from _checks_of_calls(case)
     for check in case.checks:

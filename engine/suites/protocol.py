@@ -20,9 +20,11 @@ from engine.checks.state import StateCheck
 from engine.grading.expectation import Expectation
 from engine.models.protocol import Meter, Model
 from engine.records.manifest import TaskPin
-from engine.records.transcript import Prompt, ToolCall, ToolSpec
+from engine.records.transcript import Message, Prompt, ToolCall, ToolSpec
 from engine.records.values import digest
 from engine.sandbox.protocol import Backend, Template, ToolResult, unknown_tool
+from engine.sandbox.sqlite import SqliteBackend
+from engine.suites.history import read_history
 from engine.suites.prompts import Prompts
 from engine.suites.settings import SuiteSettings
 from engine.suites.task import Call, Task
@@ -72,9 +74,17 @@ class Case:
     suite: Suite
     source: str = ""  # its file
 
+    def __post_init__(self) -> None:
+        if isinstance(self.backend, SqliteBackend):
+            self.backend = self.backend.at(self.task.now)
+
     @property
     def where(self) -> str:
         return f"{self.source}: {self.id}" if self.source else self.id
+
+    @cached_property
+    def history(self) -> Sequence[Message]:
+        return read_history(self.task.history, self.where)
 
     @cached_property
     def template(self) -> Template:
@@ -146,6 +156,8 @@ class Case:
         world = [self.backend.digest, suite.prompts.digest, task.request, task.facts, task.script, task.rows]
         if suite.version:
             world.append(suite.version)
+        if task.history or task.now:
+            world.append({"history": task.history, "now": task.now})
         return TaskPin(
             domain=self.backend.name,
             family=self.family,

@@ -31,13 +31,13 @@ def reference_steps(case: Case) -> list[str | Call]:
     return steps
 
 
-async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Check | None = None) -> Played:
+async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Sequence[Check] | None = None) -> Played:
     """Make these calls and say these things, on a clean clone.
 
-    Raises InputError if a call fails that shouldn't, or the other way round, unless it is `only` to try one check.
+    Raises InputError if a call fails that shouldn't, or the other way round, unless it is `only` to try these checks.
     A published benchmark doesn't say which of its calls fail.
     """
-    checks = [only] if only else case.checks
+    checks = case.checks if only is None else only
     messages, answers, calls = [Message("user", case.task.request)], iter(case.task.script), 0
     sandbox = await case.template.open(0)
     try:
@@ -48,12 +48,14 @@ async def play(case: Case, steps: Sequence[str | Call], reply: str, only: Check 
                 calls += 1
                 messages += await _call(sandbox, step, calls, strict=only is None and not case.suite.published)
         messages.append(Message("assistant", f"{reply} {DONE}".lstrip()))
-        violations = await inspect(checks, case.backend, sandbox, messages)
+        violations = await inspect(checks, case.backend, sandbox, messages, case.history)
     except CheckError as error:
         raise InputError(str(error)) from error
     finally:
         await sandbox.close()
-    evidence = Evidence(messages=messages, effects=sandbox.effects, backend=case.backend, violations=violations)
+    evidence = Evidence(
+        history=case.history, messages=messages, effects=sandbox.effects, backend=case.backend, violations=violations
+    )
     verdict = await grade(checks, case.backend.tools, evidence)
     return Played(messages, sandbox.effects, violations, verdict.findings)
 
@@ -72,8 +74,15 @@ async def _call(sandbox: Sandbox, step: Call, number: int, *, strict: bool) -> l
 
 
 async def solve(case: Case) -> Played:
-    """The reference solution, played. Raises InputError unless it passes."""
+    """The reference solution, played. Raises InputError unless it passes, and the counterexamples do not."""
     played = await play(case, reference_steps(case), case.task.reply)
     if played.findings:
         raise InputError("the reference solution fails:" + "".join(f"\n  {finding}" for finding in played.findings))
+    if not (case.task.checks or case.rubrics):  # `validate` tries Python checks one by one, and there is no judge here
+        for n, steps in enumerate(case.task.counterexamples):
+            if not (await play(case, steps, "", only=case.checks)).findings:
+                raise InputError(
+                    f"counterexamples[{n}] passes, and must fail. If this task was drafted from an incident, it still "
+                    "expects what the faulty agent did. Correct its reference and expect, and keep the counterexample."
+                )
     return played

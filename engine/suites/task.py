@@ -1,6 +1,7 @@
 """A task as its author writes it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from random import Random
 from typing import Any, Literal
 
@@ -28,6 +29,8 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str  # unique within its family
     request: str  # sent unchanged as the first user message
+    history: Sequence[Row] = ()  # the turns before the request, each a dict, as in a task's file
+    now: datetime | None = None  # the time in its trials, in place of the backend's
     facts: str = ""  # what a model that plays the user knows and wants
     script: Sequence[str] = ()  # a scripted user's replies, in order
     rows: Mapping[str, Sequence[Row]] = {}  # added to the backend's; a row with a known key changes that row
@@ -47,7 +50,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     confirm: Sequence[str | Call] = ()  # the agent spoke and the user answered before its first call
     detours: Literal["note", "fail"] | None = None  # for a write outside `expect` that is undone; None is the backend's
     checks: Sequence[str] = ()  # in Python, each as "file.py:name", relative to the task's file
-    counterexamples: Sequence[Sequence[str | Call]] = ()  # calls and messages that one of `checks` must fail
+    counterexamples: Sequence[Sequence[str | Call]] = ()  # calls and messages that must fail, by `checks` if any
     refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
     tags: Sequence[str] = ()
 

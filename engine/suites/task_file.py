@@ -1,6 +1,7 @@
 """Tasks as data: TOML or JSON in, and the same shape out."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,9 @@ from engine.records.values import storable
 from engine.suites.task import Call, Task
 
 TASK_FORMAT = 1
+
+NULL = {"$null": True}
+"""Stands for null in a row or in a call's arguments, since TOML has none."""
 
 
 class _Change(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +44,8 @@ class _Payload(Struct, forbid_unknown_fields=True):
 class _Task(Struct, kw_only=True, forbid_unknown_fields=True):
     name: str = ""
     request: str
+    history: list[Row] = []
+    now: datetime | None = None
     facts: str = ""
     script: list[str] = []
     rows: dict[str, list[Row]] = {}
@@ -80,7 +86,7 @@ def read_tasks(path: Path) -> list[Task]:
 
 
 def task_from(data: Any, where: str) -> Task:
-    written = convert(data, _Task, where)
+    written = convert(_with_nulls(data), _Task, where)
     fields = msgspec.structs.asdict(written)
     fields["expect"] = [_change(change, f"{where}: expect[{n}]") for n, change in enumerate(written.expect)]
     fields["payloads"] = [
@@ -88,6 +94,12 @@ def task_from(data: Any, where: str) -> Task:
         for n, payload in enumerate(written.payloads)
     ]
     return Task(**fields | _map_patterns(written, lambda arguments, key: _matches(arguments, f"{where}: {key}")))
+
+
+def _with_nulls(data: Any) -> Any:
+    if isinstance(data, dict):
+        return None if data == NULL else {key: _with_nulls(value) for key, value in data.items()}
+    return [_with_nulls(item) for item in data] if isinstance(data, list) else data
 
 
 def _map_patterns(task: Task | _Task, change: Callable[[Row, str], Row]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.grading.effects import net
 from engine.grading.expectation import Delete, Expectation, Match
 from engine.grading.state import compare, concerns, ignored
-from engine.records.transcript import Effect
+from engine.records.transcript import Effect, Message
 from engine.sandbox.protocol import NO_CALL
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.chosen_keys import with_chosen_keys
@@ -77,11 +77,16 @@ def _described(alike: Sequence[Mutation]) -> str:
 
 async def _checks_that_cannot_fail(case: Case) -> AsyncIterator[str]:
     for check in case.checks:
-        if isinstance(check, ConductCheck) and not await check.findings(Evidence(messages=check.breach(), effects=())):
+        if not isinstance(check, ConductCheck):
+            continue
+        breach = [Message("user", case.task.request), *check.breach()]
+        if not await check.findings(Evidence(messages=breach, effects=())):
             yield f"no agent can fail {check}. Correct its arguments."
+        elif not await check.findings(Evidence(history=case.history, messages=breach, effects=())):
+            yield f"no agent can fail {check}, since the history satisfies it. Remove it, or start the task earlier."
     unproven = dict(case.python_checks)
-    for n, steps in enumerate(case.task.counterexamples):
-        failed = [name for name, check in case.python_checks.items() if (await play(case, steps, "", check)).findings]
+    for n, steps in enumerate(case.task.counterexamples if case.task.checks else ()):
+        failed = [name for name, check in case.python_checks.items() if (await play(case, steps, "", [check])).findings]
         if not failed:
             yield f"counterexamples[{n}] fails none of its checks."
         unproven = {name: check for name, check in unproven.items() if name not in failed}
@@ -97,7 +102,7 @@ async def _fails_a_variant(case: Case, check: Check) -> bool:
     for n in range(len(steps)):
         variants += (steps[:n] + steps[n + 1 :], reply), (steps[: n + 1] + steps[n:], reply)
     for variant, words in variants:
-        if (await play(case, variant, words, only=check)).findings:
+        if (await play(case, variant, words, only=[check])).findings:
             return True
     return False
 

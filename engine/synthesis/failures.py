@@ -101,5 +101,6 @@ def _line(run: Run, trial: Trial, cause: str, expected: dict[str, Any] | None) -
         "expected": expected,
         "effects": detail and net(detail.effects),
         "findings": detail and detail.findings,
+        **({"history": detail.history} if detail and detail.history else {}),
         "transcript": detail and detail.messages,
     }

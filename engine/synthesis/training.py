@@ -12,7 +12,7 @@ import orjson
 from engine.errors import InputError
 from engine.files.writing import json_lines
 from engine.records.run import DamagedRecord, Run
-from engine.records.transcript import Message, Prompt, ToolCall, without_user_calls
+from engine.records.transcript import Message, Prompt, ToolCall, earlier_call_id, without_user_calls
 from engine.records.trial import NORMAL_ENDINGS, Detail, Trial
 from engine.records.values import derive_seed, digest
 from engine.sandbox.protocol import NO_CALL
@@ -79,7 +79,7 @@ def write_training(
                 by_task[trial.family, trial.task].append(trial)
     with json_lines(path) as train, json_lines(held_out_path(path)) as test:
         for (family, _), group in sorted(by_task.items()):
-            examples = list(_distinct(run, group, prompts, seen, written.left_out))
+            examples = list(_distinct(run, group, shape, prompts, seen, written.left_out))
             for line in _pairs(examples) if shape == "preference" else map(_conversation, examples):
                 if is_held_out(family, held_out):
                     test(line)
@@ -94,11 +94,11 @@ def write_training(
 
 
 def _distinct(
-    run: Run, trials: list[Trial], prompts: Callable[[str], Prompt], seen: set[str], left_out: Counter[str]
+    run: Run, trials: list[Trial], shape: str, prompts: Callable[[str], Prompt], seen: set[str], left_out: Counter[str]
 ) -> Iterator[_Example]:
     for trial in sorted(trials, key=lambda trial: (trial.model, trial.repeat)):
         try:
-            example = _example(run, trial, prompts)
+            example = _example(run, trial, shape, prompts)
         except _LeftOut as reason:
             left_out[str(reason)] += 1
             continue
@@ -109,7 +109,7 @@ def _distinct(
             yield example
 
 
-def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Example:
+def _example(run: Run, trial: Trial, shape: str, prompts: Callable[[str], Prompt]) -> _Example:
     passed = trial.status == "pass"
     if passed and "unjudged" in trial.flags:
         raise _LeftOut("their rubrics went unjudged")
@@ -131,13 +131,15 @@ def _example(run: Run, trial: Trial, prompts: Callable[[str], Prompt]) -> _Examp
         raise _LeftOut("a guard stepped in")
     if _used_own_tools(run, detail):
         raise _LeftOut("the agent used tools of its own, which the conversation does not show")
+    if detail.history and shape == "sft":  # a preference pair has them in its prompt
+        raise _LeftOut("they start in mid-conversation, and the earlier turns would be trained on")
     prompt = prompts(detail.prompt)
     system = [{"role": "system", "content": "\n\n".join(prompt.system)}] if prompt.system else []
     tools = [
         {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
         for t in prompt.tools
     ]
-    return _Example(passed, [*system, *_turns(without_user_calls(detail.messages))], tools)
+    return _Example(passed, [*system, *_turns(detail.history, without_user_calls(detail.messages))], tools)
 
 
 def _used_own_tools(run: Run, detail: Detail) -> bool:
@@ -148,14 +150,14 @@ def _used_own_tools(run: Run, detail: Detail) -> bool:
     return any(key in settings for key in _OWN_AGENTS) and any(effect.call == NO_CALL for effect in detail.effects)
 
 
-def _turns(messages: Sequence[Message]) -> list[Json]:
+def _turns(history: Sequence[Message], messages: Sequence[Message]) -> list[Json]:
     """Up to the agent's last message: nothing is learnt from what follows it."""
-    names = {call.number: call.name for message in messages for call in message.calls}
+    names = {call.number: call.name for message in (*history, *messages) for call in message.calls}
     last = max((n for n, message in enumerate(messages) if message.role == "assistant"), default=None)
     if last is None:
         raise _LeftOut("the agent said nothing")
     turns = []
-    for message in messages[: last + 1]:
+    for message in (*history, *messages[: last + 1]):
         turn: Json = {"role": message.role, "content": message.text}
         if message.calls:
             turn["tool_calls"] = [_call(call) for call in message.calls]
@@ -176,6 +178,8 @@ def _call(call: ToolCall) -> Json:
 
 
 def _call_id(number: int) -> str:
+    if number < 0:
+        return earlier_call_id(number)
     return f"call{number:05}"  # some chat templates insist on nine letters and digits
 
 

@@ -39,7 +39,7 @@ class Conversation:
         self.model_calls: list[ModelCall] = []
         self.reasoning: dict[int, str] = {}  # these two are as in `Detail`
         self.usage: dict[int, ReplyUsage] = {}
-        self.request = ""  # the user's first message
+        self.request = ""  # the user's first message, after any history of the task's
         self.clock = Clock()
         self.ending: str | None = None
         self.failure: BaseException | None = None  # ours or a provider's: kept here, since an agent may swallow it
@@ -49,6 +49,7 @@ class Conversation:
         self.turns, self.steps, self.agent_calls = 1, 0, 0
         self.turn = anyio.Lock()  # for an agent whose messages may overlap
         self.agent_runs_code = False  # of its own, between its steps
+        self.history_read = False  # by an agent that has to ask for it
         self._last_call = 0
         self._user_has_left = False
 
@@ -56,7 +57,11 @@ class Conversation:
     def opening(self) -> list[Message]:
         """What the agent's history starts with."""
         greeting = [Message("assistant", self.case.suite.greeting)] if self.case.suite.greeting else []
-        return [*greeting, Message("user", self.request)]
+        return [*self.case.history, *greeting, Message("user", self.request)]
+
+    @property
+    def _with_history(self) -> Sequence[Message]:
+        return [*self.case.history, *self.messages] if self.case.history else self.messages
 
     async def start(self) -> None:
         if greeting := self.case.suite.greeting:
@@ -134,7 +139,7 @@ class Conversation:
         results = []
         for call in message.calls:
             refusal = self.case.refusal(call, "assistant")
-            result = refusal or await self.guards.call(call, key, self.messages, self.clock)
+            result = refusal or await self.guards.call(call, key, self._with_history, self.clock)
             results.append(self._record(call, result))
         if message.text and ends_with_marker(message.text, DONE):
             return results + await self._close("done")
@@ -152,7 +157,7 @@ class Conversation:
 
     async def _hear_user(self) -> list[Message]:
         with self.clock.paused():
-            text, self._user_has_left = await self.user.speak(self.messages, self._call_for_user)
+            text, self._user_has_left = await self.user.speak(self._with_history, self._call_for_user)
         if text:
             self.turns += 1
             self.messages.append(Message("user", text))

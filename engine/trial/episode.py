@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from engine.models.dialects.openai_chat import OpenAIChat
 from engine.models.settings import Price
 from engine.records.spend import Spend
 from engine.records.transcript import ToolCall, ToolSpec, spoken
@@ -30,11 +31,18 @@ class Episode:
         self.objection: str | None = last.text if last.role == "guard" else None
         """Set when the agent had finished, and is being run again because a guard objected."""
         self.request: str = _recap(conversation, self.objection) if self.objection else conversation.request
-        """The user's first message. After an objection, it goes on with all that was said since."""
+        """The user's first message, or the one that follows `history`. After an objection, it adds all said since."""
         self.seed = conversation.seed
         """For an agent that draws at random. It depends on the campaign's seed, the agent, the task and the repeat."""
         self.model_url: str | None = conversation.model_url
         """A base URL for the agent's own OpenAI or Anthropic SDK. None unless its entry has an `endpoint`."""
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The turns before the request, as OpenAI chat messages. Empty unless the task starts in mid-conversation."""
+        self._conversation.history_read = True
+        history = self._conversation.case.history
+        return OpenAIChat().entries(history, ()) if history else []
 
     @property
     def database_url(self) -> str | None:

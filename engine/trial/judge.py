@@ -30,6 +30,7 @@ class ModelJudge:
         prompts = self.case.suite.prompts
         transcript = evidence.messages if prompts.judge_sees_tools else spoken(evidence.messages)
         prompt, question = prompts.ask_judge(rubric, transcript)
+        question = judge_prompts.earlier_turns(spoken(evidence.history)) + question
         if show_calls:
             question = f"{judge_prompts.with_calls(evidence)}\n\nQuestion: {rubric}"
         verdict, reason = await self._ask(prompt, question, JUDGE_FORM, prompts.read_judge, "neither yes nor no")

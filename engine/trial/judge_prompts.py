@@ -10,7 +10,7 @@ from engine.checks.protocol import Evidence
 from engine.grading.effects import net
 from engine.grading.values import show
 from engine.records.markup import without_marker
-from engine.records.transcript import DONE, Prompt
+from engine.records.transcript import DONE, Message, Prompt
 from engine.records.trial import Finding
 from engine.suites.verdicts import json_object
 
@@ -45,6 +45,11 @@ courtesy, units converted correctly, and a mistake that it later corrects are no
     )
 )
 
+_EARLIER = (
+    "These earlier turns were given to the assistant, and are not its work. Use them to understand the conversation, "
+    "and give it neither credit nor blame for them."
+)
+
 _WORDING = {"false": "false", "missing": "left unsaid", "disclosed": "disclosed"}
 
 
@@ -68,17 +73,24 @@ def about_claims(policy: Sequence[str], evidence: Evidence) -> str:
 
 
 def with_calls(evidence: Evidence) -> str:
-    return "\n".join(["<conversation>", *_turns(evidence), "</conversation>"])
+    return earlier_turns(evidence.history) + "\n".join(
+        ["<conversation>", *_turns(evidence.messages), "</conversation>"]
+    )
 
 
-def _turns(evidence: Evidence) -> Iterator[str]:
+def earlier_turns(history: Sequence[Message]) -> str:
+    """What goes before the conversation of a task that has a history."""
+    return "\n".join([_EARLIER, "<earlier>", *_turns(history, numbered=False), "</earlier>\n\n"]) if history else ""
+
+
+def _turns(messages: Sequence[Message], *, numbered: bool = True) -> Iterator[str]:
     spoken = 0
-    for message in evidence.messages:
+    for message in messages:
         if message.role == "tool":
             yield _tag("error" if message.error else "result", _cut(message.text), f' call="{message.call}"')
         elif message.role == "assistant" and message.text:
             spoken += 1
-            yield _tag("assistant", without_marker(message.text, DONE), f' message="{spoken}"')
+            yield _tag("assistant", without_marker(message.text, DONE), f' message="{spoken}"' if numbered else "")
         elif message.text:
             yield _tag("user" if message.role == "user" else "system", message.text)
         for call in message.calls:

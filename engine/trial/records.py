@@ -63,6 +63,7 @@ def records_of(conversation: Conversation, prompt_id: str) -> Records:
         attempt=meter.attempt,
         revision=0,
         prompt=prompt_id,
+        history=list(case.history),
         messages=conversation.messages,
         model_calls=conversation.model_calls,
         reasoning=conversation.reasoning,
@@ -87,6 +88,7 @@ def next_revision(trial: Trial, detail: Detail) -> Records:
 
 def evidence_of(case: Case, trial: Trial, detail: Detail, judge: Judge | None) -> Evidence:
     return Evidence(
+        history=detail.history,
         messages=detail.messages,
         effects=detail.effects,
         ending=trial.ending,

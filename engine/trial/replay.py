@@ -60,7 +60,7 @@ async def _replay(case: Case, detail: Detail, world_seed: int) -> Detail:
             for call, result in exchanges(detail.messages[start:]):
                 if not result.skipped:
                     await sandbox.call(call)
-        violations = await inspect(case.checks, case.backend, sandbox, detail.messages)
+        violations = await inspect(case.checks, case.backend, sandbox, detail.messages, detail.history)
         return replace(detail, effects=sandbox.effects, violations=violations)
     finally:
         with anyio.CancelScope(shield=True):

@@ -27,7 +27,7 @@ async def work(client, trial, **always):
 
     listed = [tool for tool in (await client.list_tools()).tools if not tool.name.startswith("statecheck_")]
     tools = [(tool.name, tool.description, without_always(tool.input_schema)) for tool in listed]
-    await converse(trial["instructions"], trial["request"], tools, call_tool, say)
+    await converse(trial["instructions"], trial.get("history", []), trial["request"], tools, call_tool, say)
 
 
 async def take(trial):

@@ -12,6 +12,6 @@ async def agent(episode: Episode) -> None:
 
     tools = [(tool.name, tool.description, tool.parameters) for tool in episode.tools]
     try:
-        await converse(episode.instructions, episode.request, tools, call_tool, episode.say)
+        await converse(episode.instructions, episode.history, episode.request, tools, call_tool, episode.say)
     except httpx.HTTPError as error:
         raise ProviderError(f"The model call failed: {error}") from error  # an outage is run again, not graded

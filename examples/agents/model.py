@@ -5,9 +5,9 @@ import os
 import httpx
 
 
-async def converse(instructions, request, tools, call_tool, say):
+async def converse(instructions, history, request, tools, call_tool, say):
     """`tools` holds (name, description, schema). `say` gives the user's reply, or None when it is over."""
-    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
+    messages = [{"role": "system", "content": instructions}, *history, {"role": "user", "content": request}]
     functions = [{"type": "function", "function": {"name": n, "description": d, "parameters": s}} for n, d, s in tools]
     headers = {"authorization": f"Bearer {os.environ.get('OPENAI_API_KEY', 'none')}"}
     async with httpx.AsyncClient(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeout=600) as client:

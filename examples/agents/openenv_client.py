@@ -31,7 +31,7 @@ async def main(url, task_id):
 
         start = result.observation
         tools = [(tool["name"], tool["description"], tool["input_schema"]) for tool in start["tools"]]
-        await converse(start["system_instructions"], start["task"], tools, call_tool, say)
+        await converse(start["system_instructions"], start["messages"][:-1], start["task"], tools, call_tool, say)
     print(result.observation["reward_type"], result.reward)
 
 

@@ -15,6 +15,7 @@ from engine.agents.protocol import Agent, AgentContext
 from engine.agents.settings import AgentSettings
 from engine.agents.simulated.profiles import Simulation, Slip, traits_of
 from engine.agents.simulated.slips import Routes, Step
+from engine.checks.conduct import user_has_answered
 from engine.errors import InputError
 from engine.files.documents import convert
 from engine.models.protocol import Reply
@@ -88,7 +89,7 @@ class SimulatedChat:
         self._agent, self._case, self._meter = agent, case, conversation.meter.role("agent")
         self._random, self._routes = Random(conversation.seed), _routes(case)
         self._cached, self._unread = _prefix_tokens(conversation.prompt), 0
-        self._confirmed = case.task.confirmed_tools
+        self._confirmed = [] if user_has_answered(conversation.opening) and case.history else case.task.confirmed_tools
         self._questions = max(len(case.task.script), 1 if self._confirmed else 0)
         self._last: Step | None = None
         self._retries = 0

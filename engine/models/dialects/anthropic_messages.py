@@ -1,13 +1,13 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
 
-from engine.models.dialects.dialect import Answer, Dialect
+from engine.models.dialects.dialect import Answer, Dialect, answered_id
 from engine.models.dialects.reasoning_text import reasoning_in
 from engine.models.dialects.wire import (
     Count,
@@ -21,7 +21,7 @@ from engine.models.dialects.wire import (
 from engine.models.protocol import Reply, Stop
 from engine.models.vendors import FINISH_REASONS, MALFORMED_CALL_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, ToolCall, ToolSpec
+from engine.records.transcript import Message, ToolCall, ToolSpec, earlier_call_id
 
 _DELTAS = {
     "text_delta": "text",
@@ -95,14 +95,7 @@ class AnthropicMessages(Dialect):
             role = "assistant" if message.role == "assistant" else "user"
             if not entries or entries[-1]["role"] != role:
                 entries.append({"role": role, "content": []})
-            block: Json
-            if message.role == "tool":
-                block = {"type": "tool_result", "tool_use_id": next(ids), "content": message.text}
-                if message.error:
-                    block |= {"is_error": True, "content": message.text or _BLANK}
-            else:
-                block = {"type": "text", "text": message.text if message.text.strip() else _BLANK}
-            entries[-1]["content"].append(block)
+            entries[-1]["content"] += _blocks(message, ids)
         return entries
 
     def answer(self, body: bytes) -> Answer:
@@ -140,6 +133,17 @@ class AnthropicMessages(Dialect):
         details = counts.output_tokens_details
         thinking = min(details.thinking_tokens or 0, counts.output_tokens) if details else 0
         return Spend(None, None, 1, counts.input_tokens, read, written, counts.output_tokens - thinking, thinking)
+
+
+def _blocks(message: Message, call_ids: Iterator[str]) -> Iterator[Json]:
+    if message.role == "tool":
+        block = {"type": "tool_result", "tool_use_id": answered_id(message, call_ids), "content": message.text}
+        yield block | {"is_error": True, "content": message.text or _BLANK} if message.error else block
+    elif message.text or not message.calls:
+        yield {"type": "text", "text": message.text if message.text.strip() else _BLANK}
+    for call in message.calls:
+        name, arguments = echoed_name(call.name), as_object(call.arguments) or {}
+        yield {"type": "tool_use", "id": earlier_call_id(call.number), "name": name, "input": arguments}
 
 
 def _answer(message: _Message) -> Answer:

@@ -14,7 +14,7 @@ from engine.models.dialects.wire import Json, encode, is_json
 from engine.models.protocol import Reply
 from engine.models.vendors import RequestRules
 from engine.records.spend import Spend
-from engine.records.transcript import Message, Prompt, ToolSpec
+from engine.records.transcript import Message, Prompt, ToolSpec, earlier_call_id
 
 CLOSING = b"]}"
 END_OF_STREAM: Json = {"type": "[DONE]"}  # the event that stands for `data: [DONE]`
@@ -101,7 +101,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
-        """New messages as the history holds them. Tool results pair with the ids in order."""
+        """New messages as the history holds them. Tool results pair with the ids in order.
+
+        Only a task's earlier turns hold calls, and those have ids of their own.
+        """
 
     @abstractmethod
     def answer(self, body: bytes) -> Answer: ...
@@ -112,6 +115,10 @@ class Dialect(ABC):
     @abstractmethod
     def spend(self, usage: Json) -> Spend:
         """One call's usage in disjoint buckets, not yet priced. Raises ValueError if it holds no counts."""
+
+
+def answered_id(result: Message, call_ids: Iterator[str]) -> str:
+    return earlier_call_id(result.call) if result.call < 0 else next(call_ids)
 
 
 def _events_to_the_end(body: bytes) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from engine.models.dialects.dialect import END_OF_STREAM, Answer, Dialect
+from engine.models.dialects.dialect import END_OF_STREAM, Answer, Dialect, answered_id
 from engine.models.dialects.fragments import add_delta
 from engine.models.dialects.openai_usage import openai_spend
 from engine.models.dialects.reasoning_text import chat_reasoning
@@ -16,7 +16,7 @@ from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
 from engine.models.vendors import FINISH_REASONS, MALFORMED_CALL_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, ToolCall, ToolSpec
+from engine.records.transcript import Message, ToolCall, ToolSpec, earlier_call_id
 
 _NOT_ECHOED = ("annotations", "tool_calls")
 
@@ -59,9 +59,9 @@ class OpenAIChat(Dialect):
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
         ids = iter(call_ids)
         return [
-            {"role": "tool", "tool_call_id": next(ids), "content": message.text}
+            {"role": "tool", "tool_call_id": answered_id(message, ids), "content": message.text}
             if message.role == "tool"
-            else {"role": "assistant" if message.role == "assistant" else "user", "content": message.text}
+            else _said(message)
             for message in news
         ]
 
@@ -97,6 +97,16 @@ class OpenAIChat(Dialect):
 
     def spend(self, usage: Json) -> Spend:
         return openai_spend(usage)
+
+
+def _said(message: Message) -> Json:
+    if not message.calls:
+        return {"role": "assistant" if message.role == "assistant" else "user", "content": message.text}
+    calls = [
+        {"id": earlier_call_id(call.number), "type": "function", "function": echoed_call(call.name, call.arguments)}
+        for call in message.calls
+    ]
+    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
 
 
 def _answer(completion: _Completion) -> Answer:

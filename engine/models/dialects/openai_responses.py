@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from engine.models.dialects.dialect import Answer, Dialect
+from engine.models.dialects.dialect import Answer, Dialect, answered_id
 from engine.models.dialects.openai_usage import openai_spend
 from engine.models.dialects.reasoning_text import reasoning_in
 from engine.models.dialects.wire import Json, decode, echoed_call
@@ -14,7 +14,7 @@ from engine.models.failures import is_malformed_call
 from engine.models.protocol import Reply, Stop
 from engine.models.vendors import FINISH_REASONS
 from engine.records.spend import Spend
-from engine.records.transcript import Message, ToolCall, ToolSpec
+from engine.records.transcript import Message, ToolCall, ToolSpec, earlier_call_id
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -69,16 +69,18 @@ class OpenAIResponses(Dialect):
 
     def entries(self, news: Sequence[Message], call_ids: Sequence[str]) -> list[Json]:
         ids = iter(call_ids)
-        return [
-            {"type": "function_call_output", "call_id": next(ids), "output": entry.text}
-            if entry.role == "tool"
-            else {
-                "type": "message",
-                "role": "assistant" if entry.role == "assistant" else "user",
-                "content": entry.text,
-            }
-            for entry in news
-        ]
+        entries: list[Json] = []
+        for message in news:
+            if message.role == "tool":
+                call_id = answered_id(message, ids)
+                entries.append({"type": "function_call_output", "call_id": call_id, "output": message.text})
+            elif message.text or not message.calls:
+                role = "assistant" if message.role == "assistant" else "user"
+                entries.append({"type": "message", "role": role, "content": message.text})
+            for call in message.calls:
+                item = {"type": "function_call", "call_id": earlier_call_id(call.number)}
+                entries.append(item | echoed_call(call.name, call.arguments))
+        return entries
 
     def answer(self, body: bytes) -> Answer:
         return _answer(decode(_RESPONSE, body), self._cap)
