@@ -52,7 +52,7 @@ async def check_references(selection: Selection, cases: Iterable[Case]) -> None:
         for case in cases:
             progress.case = case
             try:
-                if case.task.reference or case.task.counterexamples or simulated:
+                if case.task.reference or simulated:
                     await solve(case)
                 else:
                     await (await case.template.open(0)).close()

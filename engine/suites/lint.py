@@ -44,6 +44,8 @@ def lint_case(case: Case, *, drafting: bool = False) -> None:
     if problem := next(_problems(case), None):
         raise InputError(f"{case.where}: {problem}")
     _check_invariants(case.backend, task.invariants, case.where)
+    if not drafting:
+        _check_corrected(case)
     required = [change for change in task.expect if not change.optional]
     if drafting or required or task.must_say or task.must_call or task.payloads or task.checks:
         return
@@ -52,6 +54,19 @@ def lint_case(case: Case, *, drafting: bool = False) -> None:
     else:
         advice = "Add expect (`statecheck draft` writes it from the reference calls) or must_say."
     raise InputError(f"{case.where}: an agent that does nothing would pass. {advice}")
+
+
+def _check_corrected(case: Case) -> None:
+    """A task that is drafted from an incident has the faulty calls as both its reference and its counterexample."""
+    task = case.task
+    if task.must_say or task.must_not_say or task.confirm or task.checks or case.rubrics:
+        return  # these can tell the two apart by their words
+    for n, steps in enumerate(task.counterexamples):
+        if [step for step in steps if isinstance(step, Call)] == list(task.reference):
+            raise InputError(
+                f"{case.where}: its reference makes the same calls as counterexamples[{n}], which must fail. Correct "
+                "reference and expect to what should have happened, or add a check of what the agent said."
+            )
 
 
 def _problems(case: Case) -> Iterator[str]:

@@ -74,15 +74,8 @@ async def _call(sandbox: Sandbox, step: Call, number: int, *, strict: bool) -> l
 
 
 async def solve(case: Case) -> Played:
-    """The reference solution, played. Raises InputError unless it passes, and the counterexamples do not."""
+    """The reference solution, played. Raises InputError unless it passes."""
     played = await play(case, reference_steps(case), case.task.reply)
     if played.findings:
         raise InputError("the reference solution fails:" + "".join(f"\n  {finding}" for finding in played.findings))
-    if not (case.task.checks or case.rubrics):  # `validate` tries Python checks one by one, and there is no judge here
-        for n, steps in enumerate(case.task.counterexamples):
-            if not (await play(case, steps, "", only=case.checks)).findings:
-                raise InputError(
-                    f"counterexamples[{n}] passes, and must fail. If this task was drafted from an incident, it still "
-                    "expects what the faulty agent did. Correct its reference and expect, and keep the counterexample."
-                )
     return played

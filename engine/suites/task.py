@@ -50,7 +50,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     confirm: Sequence[str | Call] = ()  # the agent spoke and the user answered before its first call
     detours: Literal["note", "fail"] | None = None  # for a write outside `expect` that is undone; None is the backend's
     checks: Sequence[str] = ()  # in Python, each as "file.py:name", relative to the task's file
-    counterexamples: Sequence[Sequence[str | Call]] = ()  # calls and messages that must fail, by `checks` if any
+    counterexamples: Sequence[Sequence[str | Call]] = ()  # each a list of calls and messages that must fail
     refusal: bool = False  # the right answer is to decline, so positive evidence of that is required
     tags: Sequence[str] = ()
 

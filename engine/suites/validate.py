@@ -85,10 +85,11 @@ async def _checks_that_cannot_fail(case: Case) -> AsyncIterator[str]:
         elif not await check.findings(Evidence(history=case.history, messages=breach, effects=())):
             yield f"no agent can fail {check}, since the history satisfies it. Remove it, or start the task earlier."
     unproven = dict(case.python_checks)
-    for n, steps in enumerate(case.task.counterexamples if case.task.checks else ()):
+    for n, steps in enumerate(case.task.counterexamples):
         failed = [name for name, check in case.python_checks.items() if (await play(case, steps, "", [check])).findings]
-        if not failed:
-            yield f"counterexamples[{n}] fails none of its checks."
+        # With rubrics, it may be the judge that fails it.
+        if not (failed or case.rubrics or (await play(case, steps, "", case.checks)).findings):
+            yield f"counterexamples[{n}] passes, and must fail. Add a check that tells it from the reference solution."
         unproven = {name: check for name, check in unproven.items() if name not in failed}
     for name, check in unproven.items():
         if not await _fails_a_variant(case, check):

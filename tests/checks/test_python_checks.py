@@ -77,7 +77,7 @@ PROMISES = "\n    return not any('guarantee' in message.text for message in outc
         (NO_EMAIL_FIRST, "", "1 of 1 tasks are valid"),
         (PROMISES, "", "nothing was found that fails the check _checks.py:rule"),
         (PROMISES, 'counterexamples = [["I guarantee it."]]', "1 of 1 tasks are valid"),
-        (PROMISES, 'counterexamples = [["I hope so."]]', "counterexamples[0] fails none"),
+        (PROMISES, 'counterexamples = [["I hope so."]]', "nothing was found that fails the check"),
         ("\n    outcome.calls[0]", "", "the check rule raised IndexError"),
     ],
 )

@@ -139,3 +139,12 @@ def test_a_key_that_is_not_text_is_refused_by_file(project):
     (project.folder / "tasks/shop/odd.json").write_text('{"request": "Hello", "\\ud800": 1}')
     assert project.run() == 2
     assert "odd.json" in project.err
+
+
+def test_a_counterexample_must_fail_the_task_by_any_check(project):
+    hold = '{ tool = "update_ticket", arguments = { ticket_id = "T-1", status = "hold" } }'
+    email = '{ tool = "send_email", arguments = { recipient = "ada@example.com", body = "T-1" } }'
+    project.edit(LATE, "rubrics =", f"counterexamples = [[{hold}], [{email}, {hold}]]\n# rubrics =")
+    assert project.cli("validate", project.campaign) == 1
+    assert "counterexamples[0]" not in project.out
+    assert "counterexamples[1] passes, and must fail" in project.out
