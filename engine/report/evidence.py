@@ -1,4 +1,7 @@
-"""The failed trials that the page embeds: one for each way in which a model failed a task, while there is room."""
+"""The failed trials that the page embeds: one for each way in which a model failed a task, while there is room.
+
+Two failures are of one way when their signature, silence, kinds of finding and wrong fields are the same.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +17,7 @@ from engine.records.values import derive_seed
 from engine.report.trial_text import TranscriptLine, last_claim, transcript_lines
 
 MAX_TRIALS = 8000
-FINDINGS_BYTES = 6_000_000
+FINDINGS_BYTES = 6_000_000  # before compression, as is the next
 TRANSCRIPT_BYTES = 4_000_000
 _CHARS = 600
 _FINDINGS = 12
