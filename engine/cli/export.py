@@ -14,15 +14,49 @@ from engine.synthesis.training import HELD_OUT, held_out_path, write_training
 from engine.terminal import say
 
 _LISTED_CAUSES = 10
+_DETAILS = """\
+formats:
+  sft         a passing trial, up to the agent's last message
+  preference  each distinct failure, paired with the pass of the same task that
+              it follows for longest. `prompt` is what the two share. `chosen`
+              and `rejected` run to the end, with tool results and user replies
+  failures    each failed trial, grouped by cause with the commonest first
+
+fields of a failure:
+  cause       how and where it failed, as in "wrong_update: wrong orders.status"
+  model, simulated, task, family, repeat
+              which trial it is
+  signature, silent, ending
+              the kind of failure, as reports give it
+  expected    the task's checks, read from the run's campaign. It is null if
+              the campaign is gone or the checks have changed
+  effects     the net changes that the trial made
+  findings    each departure from what was expected, with the expected value
+  transcript  every message, call and result
+  format      the version of these lines: 1
+
+Training data leaves out, and counts:
+  - a transcript that repeats another, or lacks its system prompt and tools
+  - a pass that was cut off, undid a write or made a faulty claim
+  - a pass whose rubrics went unjudged, since it is not known to be right
+  - a trial in which a guard stepped in, since the model had help
+  - a trial in which the agent used its own tools, whose calls are not recorded
+  - a trial with a fault of the simulated user, a late crash, a call left as
+    text, or arguments that are not a JSON object"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog, parser.formatter_class = _DETAILS, argparse.RawDescriptionHelpFormatter
     parser.add_argument("run", type=Path, metavar="RUN")
     parser.add_argument("--format", required=True, choices=("failures", "sft", "preference"))
     parser.add_argument("--output", required=True, type=Path, metavar="FILE")
     parser.add_argument("--model", action="append", metavar="NAME", help="only this model's trials; may be repeated")
     parser.add_argument("--silent", action="store_true", help="of the failures, only the silent ones")
-    parser.add_argument("--include-simulated", action="store_true", help="let simulated models into training data")
+    parser.add_argument(
+        "--include-simulated",
+        action="store_true",
+        help="let simulated models into training data; they replay reference solutions, so they teach those",
+    )
     parser.add_argument(
         "--held-out",
         type=float,
