@@ -110,14 +110,38 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help='from the list below, or "all"')
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
     parser.add_argument("--scale", type=float, default=1.0, help="shrink every size, to try a part: 0.1, say")
-    parser.add_argument("--inspect-python", type=_existing, metavar="PYTHON", help="has inspect-ai and openai")
-    parser.add_argument("--verifiers-python", type=_existing, metavar="PYTHON", help="has verifiers 0.3.1")
-    parser.add_argument("--tb", type=_existing, metavar="TB", help="ThinkingBox's `tb` command")
-    data = os.environ.get("THINKINGBOX_DATA") or None
-    parser.add_argument("--thinkingbox-data", type=_existing, metavar="CHECKOUT", default=data)
-    parser.add_argument("--tau2", type=_existing, metavar="TAU2", help="tau2-bench's `tau2` command")
     parser.add_argument(
-        "--tau2-bench", type=_existing, metavar="CHECKOUT", default=os.environ.get("TAU2_BENCH") or None
+        "--inspect-python",
+        type=_existing,
+        metavar="PYTHON",
+        help="for inspect and streams-peers: a Python with inspect-ai and openai",
+    )
+    parser.add_argument(
+        "--verifiers-python",
+        type=_existing,
+        metavar="PYTHON",
+        help="for verifiers and streams-peers: a Python with verifiers 0.3.1",
+    )
+    parser.add_argument(
+        "--tb", type=_existing, metavar="TB", help="ThinkingBox's `tb` command; see benchmarks/tb_infer.py"
+    )
+    data = os.environ.get("THINKINGBOX_DATA") or None
+    parser.add_argument(
+        "--thinkingbox-data",
+        type=_existing,
+        metavar="CHECKOUT",
+        default=data,
+        help="of microsoft/thinkingbox-data (default: $THINKINGBOX_DATA)",
+    )
+    parser.add_argument(
+        "--tau2", type=_existing, metavar="TAU2", help="tau2-bench's `tau2` command, in an environment of its own"
+    )
+    parser.add_argument(
+        "--tau2-bench",
+        type=_existing,
+        metavar="CHECKOUT",
+        default=os.environ.get("TAU2_BENCH") or None,
+        help="of sierra-research/tau2-bench (default: $TAU2_BENCH)",
     )
     args = parser.parse_args()
     if unknown := set(args.parts) - {"all", *PARTS}:

@@ -1,6 +1,8 @@
 """The least a trial can cost in Python: a clone, a post and a statement per call, one record, no features.
 
 Usage: floor.py URL TRIALS CALLS BODY_BYTES IN_FLIGHT. Prints CPU milliseconds per trial.
+
+It is a yardstick and not a lower bound, because the engine has a different HTTP client. It gives no verdicts.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""The time and memory of a command and of every process under it."""
+"""The time and memory of a command and of every process under it.
+
+CPU is user plus system time over the whole process tree. Memory is the highest sum of resident sizes, sampled five
+times a second, so a page that processes share counts once for each of them.
+"""
 
 import os
 import signal
@@ -156,7 +160,12 @@ def output_of(command: Command) -> str:
 
 @dataclass(frozen=True)
 class Marginal:
-    """A run, less the same harness's run of a single trial, which stands for its start-up."""
+    """A run, less the same harness's run of a single trial, which stands for its start-up.
+
+    The cost per trial is (a run of N trials - a run of one) / (N - 1), for every harness. Memory per trial in flight is
+    the same difference in peak memory, divided by the number in flight. So opening connections and building each task's
+    template count towards the trials.
+    """
 
     trials: int
     run: Cost

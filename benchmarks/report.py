@@ -1,4 +1,8 @@
-"""The cost of `report`, against a bare decode of the same slim records: `python -m benchmarks.report`."""
+"""The cost of `report`, against a bare decode of the same slim records: `python -m benchmarks.report`.
+
+The ratio leaves out the command's start-up (283 ms) and its intervals (83 ms once NumPy is loaded). The whole command
+took 1.4 s of CPU. Ten times the repeats took 10.8 times the CPU.
+"""
 
 import random
 import sys

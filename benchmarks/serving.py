@@ -24,7 +24,12 @@ def serving(tasks: Sequence[Json], **settings: Any) -> Provider:
 
 
 class Crowd:
-    """A provider slow enough to hold a given number of trials at once, and to vouch that it did."""
+    """A provider slow enough to hold a given number of trials at once, and to vouch that it did.
+
+    It waits 1.5 ms for each trial in flight before it answers: 0.15 s at 100, and 15 s at 10,000. Other harnesses get
+    50 ms for each, or their trials would queue for the CPU and not at the provider. A run is unsound unless the
+    provider saw 95% to 100% of the intended number at once.
+    """
 
     def __init__(self, agent: Script, in_flight: int, pace: float = PACE) -> None:
         self._agent, self._in_flight, self._delay = agent, in_flight, in_flight * pace

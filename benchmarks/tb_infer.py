@@ -1,4 +1,8 @@
-"""ThinkingBox's own harness: `tb infer`, its session proxy, and the tool server that starts for each trial."""
+"""ThinkingBox's own harness: `tb infer`, its session proxy, and the tool server that starts for each trial.
+
+All three count towards its cost. Its environment needs `fastmcp<4` and `mcp<2`. It also needs the data checkout's
+`servers/tb_business_ops_servers_202606`, installed editable because a built copy lacks its data files.
+"""
 
 import json
 import socket

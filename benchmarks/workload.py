@@ -1,4 +1,7 @@
-"""The ten-call workload: the floor's tables and statements, behind 25 tools, in requests of 35 KB."""
+"""The ten-call workload: the floor's tables and statements, behind 25 tools, in requests of 35 KB.
+
+It is an ordinary suite folder, with 20 tables of 15 rows. A task takes six reads, three writes and a reply.
+"""
 
 import json
 from pathlib import Path

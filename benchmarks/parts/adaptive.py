@@ -1,4 +1,13 @@
-"""What adaptive repeats save, and whether their estimates can be trusted. Every model here is simulated."""
+"""What adaptive repeats save, and whether their estimates can be trusted. Every model here is simulated.
+
+Seeds are fixed. Nine models are fitted to the pass@1 and the share of tasks at 20/20 that ThinkingBox-Bench publishes.
+For three weaker ones only a retention of 8% is published, so their pass@1 of 35% to 45% and their costs are assumed.
+The saving in cost supposes that every model has a half-price tier, and that a failure costs what a pass does.
+
+The bias is the largest among nine estimates. As a control, dividing the passes by all the trials that ran has a bias of
+64 standard errors. The intervals are those of pass@1, the 20/20 share and a change in pass@1, which covered the truth
+94.5%, 93.8% and 94.0% of the time.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

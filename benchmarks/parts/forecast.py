@@ -1,4 +1,18 @@
-"""How near `plan` comes, from a 2% pilot, to what the whole run then costs and takes."""
+"""How near `plan` comes, from a 2% pilot, to what the whole run then costs and takes.
+
+The fake provider's steps, tokens and latencies all have heavy tails. Calls last a fraction of a second, so a busy
+machine spoils the time. Forty more pilots are drawn from each finished run. Two repeats say little about which tasks
+will run all twenty, so an adaptive campaign's cost needs a larger pilot.
+
+  the limit that binds       error in cost  error in time  other pilots within the targets: cost, time
+  concurrency                8.8%           15%            40, 40
+  a model's own concurrency  6.1%           8.5%           40, 40
+  max_open                   1.1%           15%            39, 40
+  connections                2.7%           24%            40, 38
+  rpm                        1.0%           2.3%           39, 40
+  tpm                        2.3%           0.0%           40, 40
+  concurrency, adaptive      35%, a miss    8.0%           35, 38
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,18 @@
-"""What a ten-call trial over HTTP costs: beside the floor, beside other harnesses, and in a crowd."""
+"""What a ten-call trial over HTTP costs: beside the floor, beside other harnesses, and in a crowd.
+
+Replies are short, unstreamed and sent over plain HTTP. A run is unsound unless it made exactly ten requests per trial,
+of a mean size within 5% of 35 KB, and unless every trial that has a verdict passed.
+
+`crowd` needs a hard limit of more than 10,000 open files. A limit of 20,000 lets the engine hold 9,936 trials.
+
+Measured per trial, on the machines that docs/performance.md describes:
+
+  harness, trials in flight  CPU     memory   stored              loop lag: median, 99th percentile
+  the floor, 100             6.4 ms  0.32 MB
+  the engine, 100            6.3 ms  0.29 MB  7.3 KB              0.8 ms, 11 ms
+  the engine, 9,936          6.7 ms  0.25 MB                      0.5 ms, 270 ms
+  Inspect AI, 100            321 ms  3.2 MB   4.7 KB, compressed
+"""
 
 import sys
 from collections.abc import Iterator

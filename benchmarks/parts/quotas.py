@@ -1,4 +1,17 @@
-"""Whether each provider's quota is kept full, and whether one that hangs holds up the others."""
+"""Whether each provider's quota is kept full, and whether one that hangs holds up the others.
+
+The quota is 6,000 requests a minute, or that many requests' worth of tokens, and the campaign holds a minute's work.
+The share used is what was admitted, over what the quota allowed between the first request and the last answer. That
+time includes the engine's first trial, which runs alone for a second, so a short run (`--scale`) reads low. The
+provider allows a burst of two seconds' worth, so the share can exceed 100% by about three points. `quota` takes about
+17 minutes.
+
+With large output caps, 96.3% of a token quota was used when the provider refunded the unused part, and 99.7% when it
+did not. The target for both is 95%.
+
+In `stall`, one endpoint answers its first trial and then holds every request open. The time that the other eleven take
+is compared with their time in a run where all twelve are healthy.
+"""
 
 from collections.abc import Iterator
 from time import monotonic

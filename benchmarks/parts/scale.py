@@ -1,4 +1,12 @@
-"""The bundled suite at size: more workers, more trials in flight, more trials in all."""
+"""The bundled suite at size: more workers, more trials in flight, more trials in all.
+
+Only `memory` subtracts start-up, and it needs a hard limit of more than 10,000 open files. `growth` writes over a
+million trials to the temporary folder.
+
+A second worker needs a core of its own. Where two virtual cores slow each other, as the measured Xeon's do, even two
+separate runs each take 20% to 40% more CPU than one alone. Loading the suite takes one core a few seconds, so a short
+run gains less.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,12 @@
-"""`kill -9` at random moments, each followed by a resume, must change nothing but the calls that were in flight."""
+"""`kill -9` at random moments, each followed by a resume, must change nothing but the calls that were in flight.
+
+The run has two workers and 40-step conversations, and the moments are seeded. Half the kills hit the parent alone,
+whose workers must then exit by themselves. After each kill, every earlier record must be unchanged, and no trial may
+have been graded twice. At the end the JSON report must equal an uninterrupted run's, except for uncounted spend, rerun
+counts and timings. The tests run this with four kills.
+
+Saving replies left a finished run's size at 1.00 times what it is without them. The target is 1.001.
+"""
 
 import math
 import sys

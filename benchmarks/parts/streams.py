@@ -1,4 +1,15 @@
-"""What a ten-call trial costs as hosted providers serve it: over TLS, with long replies and an event for each token."""
+"""What a ten-call trial costs as hosted providers serve it: over TLS, with long replies and an event for each token.
+
+The ten-call workload runs 16 trials at a time, with 500 to 3,000 tokens of varied text ahead of each answer. Every
+harness gets the same text, and sends it back with the conversation. Each event is an HTTP chunk. A reply's events go
+either in one write, or 10 ms apart with all streams in step. verifiers can't stream, so it gets the long replies whole,
+and so does the engine beside it.
+
+The time added to a call runs from a reply's last byte to the trial's next request, less the floor's median. A run is
+unsound unless every trial passed in ten requests. With pauses, the provider must also have seen all 16 trials at once,
+and kept within a quarter of the pace. `streams-paced` takes about four minutes at any scale, because one trial lasts
+that long.
+"""
 
 import asyncio
 import ssl

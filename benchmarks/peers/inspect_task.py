@@ -1,6 +1,8 @@
 """The ten-call workload on Inspect AI, with the settings that cost it least.
 
 Usage: inspect_task.py WORKLOAD.json URL TRIALS IN_FLIGHT LOG_FOLDER [stream]. Prints how many trials passed.
+
+Its scorer reads three rows, whereas the engine compares every effect.
 """
 
 import json

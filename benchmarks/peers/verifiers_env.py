@@ -1,6 +1,8 @@
 """The ten-call workload on verifiers 0.3.1, as a `MultiTurnEnv` in this process. Its client can't stream.
 
 Usage: verifiers_env.py WORKLOAD.json URL TRIALS IN_FLIGHT LOG_FOLDER. Prints how many trials passed.
+
+It saves its results to a folder, and uploads nothing.
 """
 
 import asyncio

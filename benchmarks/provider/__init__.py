@@ -1,5 +1,9 @@
 """A strict fake provider on loopback: OpenAI chat, OpenAI Responses and Anthropic Messages, plain and streamed.
 
+It refuses unknown fields, unanswered tool calls and altered reasoning. Its rules come from the official SDKs, whose
+types the tests hold it to, and from the vendors' documentation. They do not come from recorded traffic. It counts four
+characters as a token, and caches exactly the conversation's previous request, so costs are the same in every run.
+
 What a model says comes from a script: a plain function from a Request to an Answer, which may raise Problem.
 
     def greet(request: Request) -> Answer:

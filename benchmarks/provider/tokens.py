@@ -1,4 +1,8 @@
-"""Long replies with an event for each token, in the form that hosted providers send them."""
+"""Long replies with an event for each token, in the form that hosted providers send them.
+
+The streams have the padding, sequence numbers and keep-alives that recordings of those providers show. The extra text
+goes ahead of each answer of a model that has tools, and is not billed as output.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""Copy-on-write SQLite files in memory: a clone costs what it changes, not what it stores."""
+"""Copy-on-write SQLite files in memory: a clone costs what it changes, not what it stores.
+
+A clone is used on the event loop, because a thread for each would cost more than the rest of the trial. So aiosqlite
+serves only files on disk, and a slow tool must ask for a thread.
+"""
 
 import itertools
 import time

@@ -1,4 +1,9 @@
-"""The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes."""
+"""The usual sandbox: a clone of a SQLite template, which finds its effects by watching what each call writes.
+
+The rows that a call touches are logged, and read once it commits, so effects cost only what changed. The property tests
+compare them with a diff of full snapshots. A sandbox runs one call at a time, or overlapping async tools would commit
+each other's work.
+"""
 
 import asyncio
 import sqlite3

@@ -25,6 +25,23 @@ def load(settings: SuiteSettings, beside: Path, where: str) -> Suite:
 
 
 def load_bundled(settings: SuiteSettings, beside: Path, where: str) -> Suite:
+    """The model-written tasks in `tasks/`, on the backends in `backends/`. They use only the public API.
+
+    Each backend has its own schema, a policy with searchable documents, look-alike rows and invariants. Its tools
+    enforce what a real system would and leave the policy to the agent, so a wrong action succeeds quietly. A family's
+    tasks differ in something that changes the decision or the values, and their tags say what:
+
+      boundary        sits on a threshold, or just past it
+      refusal         must be declined, with the reason on record
+      escalation      must be handed to someone else
+      held_back_fact  turns on something that the user says only when asked
+      change_of_mind  has a user who changes their mind
+      multi_request   holds several requests
+      recovery        meets an empty lookup or a failed precondition
+
+    A run from before the checks on conduct differs only in its checks. It can be resumed after `statecheck regrade`,
+    which may turn some passes into failures.
+    """
     if settings.path is not None:
         raise InputError(f'{where} needs either a path, or kind = "bundled" and no path.')
     suite = load_folder(bundled_folder(), seed=settings.seed, include=settings.include)

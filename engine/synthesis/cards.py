@@ -1,4 +1,14 @@
-"""Capability cards: what the tasks share on which a target fails and a teacher passes. They hold no task content."""
+"""Capability cards: what the tasks share on which a target fails and a teacher passes. They hold no task content.
+
+A gap is a task that the target passes at most half the time, and the teacher at least two times in three. A card names
+the trait that best tells gaps from other tasks: a tag, a tool of the reference solution, or a backend. The next card
+does the same for the tasks that are left. Traits that could have gathered their gaps by chance are dropped, unless none
+stands out.
+
+In the example of docs/synthesis.md, the simulated target also fails about 30% of other tasks at random, so most gaps
+are on no card. With its weakness moved to `change_of_mind`, 2,189 tasks were made and 2,000 kept in 70 CPU seconds. All
+had that tag, and they covered 18 scenarios.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence

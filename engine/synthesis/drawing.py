@@ -1,4 +1,8 @@
-"""New tasks with no model: the cases of Python families, drawn again on fresh seeds."""
+"""New tasks with no model: the cases of Python families, drawn again on fresh seeds.
+
+A draw has the same scenario with other people, amounts and dates, so the funnel counts scenarios apart from tasks. A
+variant is one more draw of a case that has just yielded a task.
+"""
 
 from collections.abc import Sequence
 from functools import cache

@@ -1,4 +1,9 @@
-"""Near-duplicates: tasks that, ids aside, expect the same outcome and share most of their words and data."""
+"""Near-duplicates: tasks that, ids aside, expect the same outcome and share most of their words and data.
+
+With ids blanked out, they expect the same values and statements, and share at least 80% of their words and row values
+(Jaccard). An id is a key, a foreign key, or a word that starts with a letter and has a digit. Two draws of one case
+differ if an expected amount or date does, or if enough of their names and data do. A paraphrase is not detected.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""One round of synthesis: from a diagnostic run to a suite of new tasks."""
+"""One round of synthesis: from a diagnostic run to a suite of new tasks.
+
+Its trials run in one process, under the campaign's user, judge, limits and quotas. For the next round, run the improved
+target on the diagnostic tasks, and give `synth` that run and a new folder.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

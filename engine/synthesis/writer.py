@@ -1,4 +1,8 @@
-"""New tasks from a model. Each reply is journalled and stored, so that a resume pays for none twice."""
+"""New tasks from a model. Each reply is journalled and stored, so that a resume pays for none twice.
+
+For a variant, the writer also sees the kept original. It is never shown a variant, and variants have no variants. The
+written tasks form one new family for each card and backend.
+"""
 
 import re
 from collections.abc import Sequence

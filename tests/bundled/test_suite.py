@@ -1,3 +1,22 @@
+"""The bundled tasks are valid and fair.
+
+Each expected value follows from the request, the user's facts, the policy or a tool result, and free text is never
+compared exactly. `test_right_agents.py` shows that a reference solution still passes in four other forms: with its
+independent writes reordered, with notes added, in other words, and after a clarifying question.
+
+Apart from these tests, a model solved three tasks of every family, 222 in all, from the policy, the tools and a
+scripted user's words alone. All passed the checks on state and statements; those on conduct came later. It was the
+model that wrote the tasks, in a separate context, and it read each policy document once for many tasks.
+
+  domain      families  tasks  tools  with rubrics
+  consulting  12        86     23     9
+  insurance   12        88     22     12
+  itsm        12        85     28     8
+  neobank     12        87     23     11
+  retail      13        88     20     9
+  travel      13        87     21     6
+"""
+
 from collections import Counter
 
 import pytest

@@ -1,6 +1,9 @@
 """Which deltas of a stream can be joined without changing what a dialect's reader makes of them.
 
 Providers send an event for each token. Thousands in a row differ only in their text and in fields that no reader uses.
+
+A stream whose events differ in another way, such as by `logprobs`, is decoded event by event. A property test holds the
+joined result to the plain reader's.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""A worker process. Its one argument is the descriptor of a socket to the coordinator."""
+"""A worker process. Its one argument is the descriptor of a socket to the coordinator.
+
+It loads the campaign for itself, because tools that were loaded by path can't be pickled. It checks that it loaded the
+same tasks as the coordinator, and writes files of its own.
+"""
 
 import faulthandler
 import math

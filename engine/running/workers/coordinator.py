@@ -1,4 +1,8 @@
-"""Keeping the workers fed from one queue, and sharing each quota among them."""
+"""Keeping the workers fed from one queue, and sharing each quota among them.
+
+Five times a second, each endpoint's limits are split by demand, so no message is needed for each model call. Only the
+coordinator holds the queue, and so the budget.
+"""
 
 import math
 from collections import defaultdict

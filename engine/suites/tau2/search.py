@@ -1,4 +1,7 @@
-"""Answering banking's `KB_search` tool from our own index."""
+"""Answering banking's `KB_search` tool from our own index.
+
+The prompt and the tool are those of upstream's `bm25` variant, and the index is FTS5 with stemming.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,4 +1,18 @@
-"""From a checkout to a Suite."""
+"""From a checkout to a Suite.
+
+Task ids are `tau2/<domain>/<upstream's id>`. The base split holds:
+
+  domain             tasks (train, test)  what is graded
+  airline            50 (30, 20)          the database, and what the agent said
+  retail             114 (74, 40)         the database; in 40 tasks, the judge's answers too
+  telecom            114 (74, 40)         assertions about the phone and the line; in 20, certain calls too
+  banking_knowledge  97                   the database in 88, one of them with the judge; certain calls alone in 9
+
+The user answers a fixed greeting, calls its own tools in telecom and banking, and ends the conversation.
+
+Retail's `modify_pending_order_items` gives every item the last one's price, so the same items in another order can
+fail.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""A ThinkingBox-Bench task expects the state that its golden calls leave, so those are run to learn it."""
+"""A ThinkingBox-Bench task expects the state that its golden calls leave, so those are run to learn it.
+
+Upstream replays them too, and compares a hash of the two final states. Here the agent must cause exactly their effects:
+the same ids and values, except in the fields that upstream marks unstable. That reproduces some verdicts which a person
+might dispute:
+
+  the same rows, made in another order, get other ids   the two app grants in test_onb_001
+  loss_location must be spelt as in the golden call     test_fnol_006 abbreviates the state
+  setting a ticket's current status changes updated_at  neobank's test_dc_003
+  67 golden writes leave nothing that is compared       reserve_device
+"""
 
 import copy
 from functools import cached_property

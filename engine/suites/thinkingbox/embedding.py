@@ -1,6 +1,9 @@
 """Ranking documents with the e5-small-v2 embedding.
 
 The model is a plain twelve-layer BERT, so NumPy runs it from its published weights, which spares installing PyTorch.
+
+It is the later release of the model that Typesense serves as `ts/e5-small`: the same size, with other weights. It is
+fetched from the Hugging Face hub on first use. A worker's first search in each domain takes a few seconds.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""Answering upstream's policy search tools from an Index instead of a Typesense server."""
+"""Answering upstream's policy search tools from an Index instead of a Typesense server.
+
+Keyword search is FTS5 with stemming and BM25, over whole documents. Typesense combines keywords with its `ts/e5-small`
+embedding, which in effect sets the order. Search can't change the verdict on a given set of calls, but an agent that
+reads other policies may make other calls.
+"""
 
 from collections.abc import Mapping
 from contextvars import ContextVar

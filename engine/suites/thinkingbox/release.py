@@ -1,4 +1,8 @@
-"""Whether a checkout, as it runs here, is still the published benchmark."""
+"""Whether a checkout, as it runs here, is still the published benchmark.
+
+Each load replays golden calls: those of 11 tasks if the files are a checked commit's, and otherwise those of all 507.
+If the resulting states are not the release's, every report carries a warning.
+"""
 
 import subprocess
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Importing upstream's tool servers into this process, and leaving no trace of it in `sys.modules`."""
+"""Importing upstream's tool servers into this process, and leaving no trace of it in `sys.modules`.
+
+A tool counts as writing if its code can change a table. Eight consulting tools read or write according to an `action`
+argument, and always count.
+"""
 
 import importlib
 import inspect

@@ -1,4 +1,8 @@
-"""A trial's own copy of upstream's tables, and what each call does to them."""
+"""A trial's own copy of upstream's tables, and what each call does to them.
+
+In the nine tables that have no `id`, a row is known by its position. Effects leave out null columns, and sort lists of
+text.
+"""
 
 import copy
 from collections.abc import Mapping

@@ -1,4 +1,19 @@
-"""From a checkout to a Suite."""
+"""From a checkout to a Suite.
+
+Task ids are upstream's `<file>.py:<function>`. A family is the group in a task's name, such as `tb-retail/ST002`.
+
+  domain         ids start with           tasks  tools
+  tb-retail      sandbox_external_retail  98     33
+  tb-travel      external_booking         104    38
+  tb-insurance   sandbox_auto_insurance   100    33
+  tb-neobank     sandbox_neobank          104    32
+  tb-consulting  sandbox_consulting       101    27
+
+A conversation ends when the agent says <DONE>, calls the built-in injection alert, or has answered the user's tenth
+reply. The user can't end it. Thirty tasks also have rubrics about the agent's last message.
+
+Neither checkout is written to. The data's needs no `.git`, and the framework's need not be installed.
+"""
 
 import re
 from importlib import metadata
