@@ -32,7 +32,7 @@ def mute_warnings() -> None:
 
 def say(line: str) -> None:
     try:
-        print(printable(line), file=sys.stderr, flush=True)
+        print(printable(line), file=sys.stderr, flush=True)  # noqa: T201
     except OSError:  # a closed pipe or a full log is no reason to drop paid work
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 

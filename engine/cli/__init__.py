@@ -5,11 +5,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from typing import NoReturn
 
 from engine.errors import InputError, suggest
 from engine.exiting import exit_promptly
+from engine.output import discard_output, reserve_output, standard_output
 from engine.terminal import say
 from engine.version import VERSION
 
@@ -44,12 +46,14 @@ _GUESSES = {
 
 
 def script() -> NoReturn:
+    if sys.argv[1:2] != ["report"]:  # which runs no code of the user's, and may be told to write to /dev/stdout
+        reserve_output()
     exit_promptly(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    for stream in sys.stdout, sys.stderr:
+    for stream in standard_output(), sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for a terminal that can't show some model's words
     try:
@@ -62,11 +66,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # piped into `head`, say
         discard_output()
         return _PIPE_CLOSED
-
-
-def discard_output() -> None:
-    """Once standard output's pipe has closed, so that neither a later print nor Python's exit fails on it."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: list[str]) -> int:
@@ -88,6 +87,7 @@ def _dispatch(words: list[str]) -> int:
         parser.add_argument("--version", action="version", version=f"statecheck {VERSION}")
         module = import_module("engine.cli.run")
     module.add_arguments(parser)
-    status: int = module.run(parser.parse_args(words))
-    sys.stdout.flush()
+    with redirect_stdout(standard_output()):  # for --help and --version
+        args = parser.parse_args(words)
+    status: int = module.run(args)
     return status

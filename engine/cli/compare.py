@@ -1,7 +1,6 @@
 """`compare`: two models of a run, or two runs, paired by task."""
 
 import argparse
-import sys
 from pathlib import Path
 
 import msgspec
@@ -12,6 +11,7 @@ from engine.errors import InputError, some
 from engine.metrics.figures import Comparison
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
+from engine.output import print_output, write_output
 from engine.records.run import Run
 from engine.report import tables
 from engine.report.terminal import print_lines, print_table
@@ -48,11 +48,11 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         comparisons = [msgspec.structs.asdict(paired) | {"pins": changes} for paired, changes in results]
         document = {"format": FORMAT, "comparisons": comparisons, "notes": report.notes}
-        sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+        write_output(msgspec.json.encode(document) + b"\n")
     else:
         for index, (paired, changes) in enumerate(results):
             if index:
-                print()
+                print_output()
             _print(paired, changes, tables.every_time(report.models))
         print_lines([f"Note: {note}" for note in report.notes], "yellow")
     return DONE if all(paired.complete for paired, _ in results) else INCOMPLETE

@@ -13,6 +13,7 @@ from engine.errors import InputError
 from engine.files.documents import read_toml
 from engine.files.text import read_text
 from engine.files.writing import replace_file
+from engine.output import print_output
 from engine.suites.draft import draft
 from engine.suites.lint import lint_case
 from engine.suites.task_file import change_data, read_tasks
@@ -44,10 +45,12 @@ def run(args: argparse.Namespace) -> int:
     heading = "[[tasks.expect]]" if "tasks" in document else "[[expect]]"
     text = _HEADING + "\n".join(f"{heading}\n{_lines(change_data(change))}" for change in changes)
     if not args.write:
-        print(text, end="")
+        print_output(text, end="")
     elif document and not case.task.expect and (whole := _with_draft(path, case.task.name, text)):
         replace_file(path, whole.encode())
-        print(f"Added {len(changes)} expected change{'s' if len(changes) > 1 else ''} to {path}. Review the draft.")
+        print_output(
+            f"Added {len(changes)} expected change{'s' if len(changes) > 1 else ''} to {path}. Review the draft."
+        )
     else:
         raise InputError(
             f"{path}: --write needs a task in TOML that has no expect yet, and is alone or under a [[tasks]] heading. "

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.cli import DONE, FAILED, discard_output
+from engine.cli import DONE, FAILED
 from engine.config.campaign import campaign_of
 from engine.config.manifest import manifest_for
 from engine.errors import InputError
 from engine.files.writing import as_input_error, replace_file
+from engine.output import discard_output, print_output
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report.gate.evaluate import GateOptions, evaluate
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         evaluate, stored, GateOptions(rules=rules, campaign=campaign, baseline=baseline, history=args.history)
     )
     try:
-        print(render_text(result), flush=True)
+        print_output(render_text(result))
     except BrokenPipeError:  # the verdict matters more than its explanation
         discard_output()
     if args.junit:

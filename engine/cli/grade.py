@@ -6,6 +6,7 @@ import anyio
 from engine.cli import DONE, FAILED
 from engine.config.campaign import load_campaign
 from engine.files.text import read_text
+from engine.output import print_output
 from engine.suites.grade_files import grade_files, unchecked
 from engine.suites.lint import lint_case
 from engine.terminal import printable
@@ -25,5 +26,5 @@ def run(args: argparse.Namespace) -> int:
     findings = anyio.run(grade_files, case, args.before, args.after, read_text(args.reply) if args.reply else None)
     lines = [f"{case.id}   {'FAILED' if findings else 'PASSED'}", *(f"  {finding}" for finding in findings)]
     lines += [f"  Not judged: {check}" for check in unchecked(case)]
-    print(printable("\n".join(lines)))
+    print_output(printable("\n".join(lines)))
     return FAILED if findings else DONE

@@ -10,6 +10,7 @@ from engine.cli import DONE
 from engine.cli.scaffold import DOMAIN, write_around_postgres, write_around_sqlite, write_sample
 from engine.errors import InputError
 from engine.files.writing import as_input_error
+from engine.output import print_output
 from engine.sandbox.masking import Privacy
 from engine.terminal import printable, say
 
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
             else:
                 write_sample(Path(scratch))
             written = _move(Path(scratch), folder)
-    print(printable("\n".join(map(str, written))))
+    print_output(printable("\n".join(map(str, written))))
     campaign = shlex.quote(str(folder / "campaign.toml"))
     notes += ["Next:", f"  statecheck validate {campaign}", f"  statecheck {campaign}"]
     say("\n".join(notes))

@@ -10,6 +10,7 @@ from engine.config import estimate
 from engine.config.campaign import Selection, load_campaign
 from engine.config.manifest import manifest_for
 from engine.errors import some
+from engine.output import print_output
 from engine.pins import changes
 from engine.planning.forecast import ROUGHNESS, Forecast, Projection, Range, certain_repeats, useful_pilot
 from engine.planning.pass_rates import TYPICAL_PASS_RATE
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             lines.append(f"To measure, run a pilot, whose trials count towards the run: {command}")
         if not all(sample.trials.any() for sample in samples.values()):
             lines += ["", _ASSUMPTIONS]
-    print(printable("\n".join(lines)))
+    print_output(printable("\n".join(lines)))
     return DONE
 
 

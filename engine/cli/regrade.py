@@ -3,6 +3,7 @@ from pathlib import Path
 
 from engine.cli import DONE, FAILED, INCOMPLETE
 from engine.config.campaign import Campaign, campaign_of
+from engine.output import print_output
 from engine.records.run import Run
 from engine.running.loop import run_loop
 from engine.running.regrade import regrade
@@ -26,9 +27,9 @@ def run(args: argparse.Namespace) -> int:
 async def _regrade(campaign: Campaign, stored: Run) -> int:
     outcome = await regrade(campaign, stored, campaign.cases)
     for line in sorted(outcome.changes):
-        print(printable(line))
+        print_output(printable(line))
     changed = f"{len(outcome.changes):,} of {outcome.examined:,} verdicts changed."
-    print(f"{changed} The old ones are kept as earlier revisions.")
+    print_output(f"{changed} The old ones are kept as earlier revisions.")
     problems = [outcome.halted] if outcome.halted else []
     if outcome.errors:
         problems.append(f"{len(outcome.errors):,} trials could not be graded. The first: {outcome.errors[0]}")
@@ -47,7 +48,7 @@ async def _regrade(campaign: Campaign, stored: Run) -> int:
 async def _verify(campaign: Campaign, stored: Run) -> int:
     replayed, problems = await verify(campaign, stored)
     for problem in problems:
-        print(printable(problem))
+        print_output(printable(problem))
     result = f"{len(problems):,} problems." if problems else "the pins and every verdict hold."
-    print(f"Replayed {replayed:,} trials: {result}")
+    print_output(f"Replayed {replayed:,} trials: {result}")
     return FAILED if problems else DONE

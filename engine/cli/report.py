@@ -1,7 +1,6 @@
 """`report`: the figures of one or more runs."""
 
 import argparse
-import sys
 from pathlib import Path
 
 import msgspec
@@ -10,6 +9,7 @@ from engine.cli import DONE, INCOMPLETE
 from engine.errors import InputError
 from engine.files.writing import as_input_error
 from engine.metrics.summary import summarize
+from engine.output import write_output
 from engine.records.run import Run
 from engine.report.markdown import render_markdown
 from engine.report.spreadsheet import render_csv
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
         _write(args.html, render_html(report, runs))
     if args.json:
-        sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
+        write_output(msgspec.json.encode(report) + b"\n")
     else:
         from engine.report.terminal import print_report
 

@@ -8,6 +8,7 @@ from engine.cli.picking import add_trial_arguments, picked
 from engine.config.campaign import campaign_of
 from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
+from engine.output import print_output
 from engine.pins import changes
 from engine.records.run import Run
 from engine.records.spend import Spend
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     except Interruption as stop:
         say(f"{old.model} is stopped: {stop}")
         return INCOMPLETE
-    print(f"{transcript_text(detail)}\n\n{verdict_text(trial, detail, simulated=agent.simulated)}")
+    print_output(f"{transcript_text(detail)}\n\n{verdict_text(trial, detail, simulated=agent.simulated)}")
     cost = "an unknown amount" if spent.usd is None else f"${spent.usd:,.4f}{' (simulated)' if agent.simulated else ''}"
     say(f"The stored verdict is {old.status}, and the run is unchanged. This cost {cost}.")
     return INCOMPLETE if trial.status == "error" else DONE
@@ -55,5 +56,5 @@ def run(args: argparse.Namespace) -> int:
 
 async def _rerun(config: TrialConfig, agent: Agent, case: Case, repeat: int, spent: Spend) -> Records:
     async with open_runner(config, lambda charge: spent.add(charge.spend), [agent], [case]) as runner:
-        runner.providers.on_request = lambda url, body: print(printable(f"POST {url}\n{body.decode()}\n"), flush=True)
+        runner.providers.on_request = lambda url, body: print_output(printable(f"POST {url}\n{body.decode()}\n"))
         return await runner.run(agent, case, repeat)

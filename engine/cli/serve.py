@@ -10,6 +10,7 @@ from engine.cli import DONE, INTERRUPTED
 from engine.config.campaign import Campaign, load_campaign
 from engine.errors import InputError
 from engine.mcp.access import bind, is_loopback, read_token, require_extra, url_of
+from engine.output import print_output
 from engine.running.loop import run_loop
 from engine.running.store import run_folder
 from engine.terminal import say
@@ -58,4 +59,4 @@ def _announce(campaign: Campaign, output: Path, url: str) -> None:
         say("There is no [user], so each task's script plays the user.")
     if "judge" not in campaign.config.models and (count := sum(bool(c.rubrics) for c in campaign.cases.values())):
         say(f"No model is the [judge], so the rubrics of {count:,} tasks have no part in their rewards.")
-    print(url, flush=True)
+    print_output(url)

@@ -4,6 +4,7 @@ from typing import get_args
 from engine.cli import DONE
 from engine.cli.picking import add_trial_arguments, picked
 from engine.errors import InputError
+from engine.output import print_output
 from engine.records.run import Run
 from engine.records.trial import CUT_SHORT, Signature, Status, Trial
 from engine.report.trial_text import transcript_text, verdict_text
@@ -30,14 +31,14 @@ def run(args: argparse.Namespace) -> int:
     if not trials:
         raise InputError(f"{args.run} holds no such trial. It has {stored.manifest.repeats} repeats, counted from 0.")
     if len(trials) == 1 and args.status in (None, trials[0].status):
-        print(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
+        print_output(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
         return DONE
     listed = sorted((trial for trial in trials if _wanted(trial, args)), key=lambda trial: trial.status == "pass")
     shown = listed[: max(args.limit, 0)]
     for trial in shown:
-        print(_verdict(stored, trial), end="\n\n")
+        print_output(_verdict(stored, trial), end="\n\n")
     more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(listed) else ""
-    print(_count(listed, len(trials), args) + more)
+    print_output(_count(listed, len(trials), args) + more)
     return DONE
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.cli import DONE, FAILED, INCOMPLETE, INTERRUPTED
 from engine.errors import InputError
+from engine.output import print_output
 from engine.records.run import Run
 from engine.running.loop import run_loop
 from engine.synthesis.candidates import Interrupted
@@ -80,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         folder=args.output,
     )
     funnel, stop = run_loop(partial(Round(Run(args.run), options).run, in_terminal=True))
-    print(printable("\n".join(funnel.lines())))
+    print_output(printable("\n".join(funnel.lines())))
     if stop:
         say(f"{stop} The same command resumes.")
         return INTERRUPTED if isinstance(stop, Interrupted) else INCOMPLETE

@@ -1,11 +1,11 @@
 import argparse
-import sys
 from pathlib import Path
 
 import orjson
 
 from engine.cli import DONE
 from engine.config.settings import read_settings
+from engine.output import print_output, write_output
 from engine.records.transcript import ToolSpec
 from engine.records.values import storable
 from engine.suites.selection import select
@@ -23,10 +23,10 @@ def run(args: argparse.Namespace) -> int:
     cases = select(read_settings(args.campaign).suites, args.campaign, lint=not args.tools).values()
     if args.tools:
         lines = (f"{case.backend.name}: {_outline(tool)}" for case in cases for tool in case.agent_tools.values())
-        print(printable("\n".join(dict.fromkeys(lines))))
+        print_output(printable("\n".join(dict.fromkeys(lines))))
         return DONE
     if not args.json:
-        print(printable("\n".join(case.id for case in cases)))
+        print_output(printable("\n".join(case.id for case in cases)))
         return DONE
     listing = [
         {
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         }
         for case in cases
     ]
-    sys.stdout.buffer.write(orjson.dumps(storable(listing), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    write_output(orjson.dumps(storable(listing), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
     return DONE
 
 

@@ -7,6 +7,7 @@ import anyio
 from engine.cli import DONE, FAILED
 from engine.config.settings import read_settings
 from engine.errors import InputError
+from engine.output import print_output
 from engine.suites.lint import lint_case, lint_data
 from engine.suites.protocol import Case
 from engine.suites.selection import select
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     for backend in dict.fromkeys(case.backend for case in cases):
         lint_data(backend)
     invalid = anyio.run(_count_invalid, cases)
-    print(f"{len(cases) - invalid} of {len(cases)} tasks are valid.")
+    print_output(f"{len(cases) - invalid} of {len(cases)} tasks are valid.")
     return FAILED if invalid else DONE
 
 
@@ -36,7 +37,7 @@ async def _count_invalid(cases: Collection[Case]) -> int:
         except InputError as error:
             found = [str(error)]
         for problem in found:
-            print(printable(problem))
+            print_output(printable(problem))
         if found:
             invalid += 1
     return invalid

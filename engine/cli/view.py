@@ -5,6 +5,7 @@ from pathlib import Path
 
 from engine.cli import DONE
 from engine.mcp.access import url_of
+from engine.output import print_output
 from engine.records.run import Run
 from engine.terminal import say
 from engine.view.server import ViewServer
@@ -20,6 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with ViewServer([Run(path) for path in args.runs], args.port) as server:
         say("Open this address in a browser. Ctrl-C stops the server.")
-        print(url_of(server.socket), flush=True)
+        print_output(url_of(server.socket))
         server.serve_forever()
     return DONE

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from engine.metrics.figures import Report
+from engine.output import print_output, standard_output
 from engine.report import tables
 from engine.terminal import printable
 
@@ -15,7 +16,7 @@ _RULED_HEAD = rich.box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", a
 def print_report(report: Report) -> None:
     for index, table in enumerate(tables.overview(report)):
         if index:
-            print()
+            print_output()
         print_table(table)
     print_lines(tables.leads(report))
     print_lines([f"Note: {note}" for note in report.notes], "yellow")
@@ -42,10 +43,10 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _print(*parts: Text | rich.table.Table) -> None:
-    console = Console()
+    console = Console(file=standard_output())
     with console.capture() as drawn:
         for part in parts:
             console.print(part)
     # Rich would exit with status 1 on a closed pipe, and fail on a name that the terminal's encoding lacks.
     for line in drawn.get().splitlines():
-        print(line.rstrip().encode(console.encoding, "replace").decode(console.encoding))
+        print_output(line.rstrip().encode(console.encoding, "replace").decode(console.encoding))

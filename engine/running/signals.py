@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from engine.exiting import forced_exit
+from engine.output import output_descriptors
 
 _INTERRUPTED = 130
 
@@ -19,7 +20,7 @@ os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))  # or a chi
 def heeding_signals(interrupt: Callable[[], None]) -> Iterator[None]:
     """Call `interrupt` on the loop for each signal. A second one ends the process, even if the loop is stuck."""
     loop, heard = asyncio.get_running_loop(), False
-    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+    terminals = [descriptor for descriptor in output_descriptors() if os.isatty(descriptor)]
 
     def handle(number: int, _: object) -> None:
         nonlocal heard
