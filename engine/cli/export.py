@@ -32,6 +32,7 @@ fields of a failure:
               the campaign is gone or the checks have changed
   effects     the net changes that the trial made
   findings    each departure from what was expected, with the expected value
+  history     the earlier turns, only if the task starts in mid-conversation
   transcript  every message, call and result
   format      the version of these lines: 1
 
@@ -39,6 +40,8 @@ Training data leaves out, and counts:
   - a transcript that repeats another, or lacks its system prompt and tools
   - a pass that was cut off, undid a write or made a faulty claim
   - a pass whose rubrics went unjudged, since it is not known to be right
+  - from sft, a trial that starts in mid-conversation, since the model did not
+    write the earlier turns
   - a trial in which a guard stepped in, since the model had help
   - a trial in which the agent used its own tools, whose calls are not recorded
   - a trial with a fault of the simulated user, a late crash, a call left as
