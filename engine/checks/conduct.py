@@ -1,4 +1,7 @@
-"""The agent made the calls that the task requires, in the order and with the consent that it requires."""
+"""The agent made the calls that the task requires, in the order and with the consent that it requires.
+
+Arguments are compared as the tool reads them, defaults included. Calls that are sent together are in no order.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence

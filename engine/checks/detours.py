@@ -1,4 +1,8 @@
-"""Writes that the task does not expect, and that were undone, so that the final state does not show them."""
+"""Writes that the task does not expect, and that were undone, so that the final state does not show them.
+
+Correcting a value that the task expects to change is no detour, and nor is a write to what is ignored. Adding a wrong
+row and deleting it is one, even if the right row follows.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -18,9 +18,34 @@ _WARNING = (
     "Warning: whatever rows your tools return will reach the providers of the models you test, and are kept in each "
     "run. To withhold some, run init again with --exclude TABLE or --mask TABLE.COLUMN."
 )
+_PRIVACY_HELP = """\
+--exclude also drops the views, triggers and full-text indexes that depend on
+the table. If a kept table refers to it, PostgreSQL loses that foreign key, and
+for SQLite backend.toml gets foreign_keys = false.
+
+--mask draws random values of the same kind, and new ones each time. Equal
+values stay equal, so how often each occurs still shows. Columns that foreign
+keys tie to a masked one are masked too.
+
+A masked value is also replaced where it stands as whole words in other columns:
+  - An email address, a code or a number of seven digits or more gets the same
+    random value in every column.
+  - Several words, such as a full name, get unrelated letters in every column.
+  - One word, such as a first name, gets unrelated letters only in related
+    tables: its own, those that refer to it, and those that their triggers fill.
+In related tables, a text column is masked too if nine-tenths of it repeats a
+masked column. Name any other such copy with --mask.
+
+init lists the columns in which it left masked words. --chase and --no-chase
+take TABLE.COLUMN, or a glob such as '*'.
+
+Never replaced in other columns: dates, text under four characters, parts of a
+value, other spellings, BLOBs, and the text of the schema.
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog, parser.formatter_class = _PRIVACY_HELP, argparse.RawDescriptionHelpFormatter
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument(
         "--from-db", metavar="DATABASE", help="start from a copy of this SQLite file, or this postgresql:// URL"

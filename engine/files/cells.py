@@ -3,6 +3,13 @@
 A cell such as 1,234 or 01/02/2024 has a reading under each of two conventions. The column's other cells rule
 conventions out, then the file's other columns do, and what is still open is refused. Text that is stored otherwise than
 it was written gets a warning, and so does a number that is rounded or guessed.
+
+Before refusing, a comma-separated or JSON file is taken to have decimal points, an INTEGER column takes the reading
+that is whole, and a dotted date has the day first.
+
+A sheet's TEXT column has its dates rewritten as ISO dates if its name has the word "date" or ends in _on or _at, or if
+all its cells are dates and are spelled as only dates are. Format 1 runs rewrote more text than that. If a resume says
+that such a backend changed, write those cells as they were stored, such as 2024-03-25.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""What a number written in a sentence means. The text has been through `tokens.normalized`."""
+"""What a number written in a sentence means. The text has been through `tokens.normalized`.
+
+1,234 and 1.234 each have two values, unless the rest of the text shows its decimal mark. Such a number then satisfies
+only a required phrase of the same spelling, and both values count for a forbidden one. A task can avoid the doubt by
+writing 1234 or 1.2340.
+"""
 
 from enum import Enum, auto
 from typing import Literal

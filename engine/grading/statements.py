@@ -2,6 +2,10 @@
 
 Some text can be read in two ways. `states` is true only if every reading has the phrase, and `may_state` if any
 has. A check uses the one that fails the trial when in doubt.
+
+Accents, vowel signs and tone marks count, but Arabic and Hebrew vowel points count only if the phrase has them. Greek
+and Turkish capitals can stand for more than one word, so they have two readings. A phrase crosses the end of a sentence
+only where it has one itself. `same_words` ignores those ends.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -2,6 +2,8 @@
 
 So an app may keep one in a module or a pool, and share it among any number of trials. The classes derive from
 sqlite3's own, so that `isinstance` and an app's subclasses work.
+
+`text_factory` is ignored. Backups, extensions, authorizers and the other low-level methods are errors.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""A shadow copy of a user's SQLite database, less the tables and values that must not leave their machine."""
+"""A shadow copy of a user's SQLite database, less the tables and values that must not leave their machine.
+
+The copy is rebuilt, so nothing lingers in free pages or full-text indexes. An FTS table that keeps no text is emptied.
+"""
 
 import re
 import sqlite3

@@ -1,4 +1,13 @@
-"""A backend that isn't SQLite. Its system.py makes and reads the system, and effects come from snapshots."""
+"""A backend that isn't SQLite. Its system.py makes and reads the system, and effects come from snapshots.
+
+Each hook and tool may be sync or async. Sync ones run in worker threads, one at a time for a system, but not always in
+the same thread. `reset`, `snapshot`, `close` and sync tools are never interrupted. `reset` and `close` run in one task,
+so `reset` may enter a client or a task group that `close` leaves. A `reset` that fails must clean up after itself.
+`call` can add a transaction, or send `tool.__name__` to a server so that the tools need no bodies.
+
+A snapshot follows every call, so the data should be small. One more is taken at the end, to catch background writes.
+Only the folder's code and data files are pinned, so the system itself must stay the same between runs.
+"""
 
 import inspect
 import math
@@ -44,8 +53,8 @@ class _DeclaredTable(Struct, forbid_unknown_fields=True):
     columns: Annotated[tuple[str, ...], Meta(min_length=1)]
     key: tuple[str, ...] = ()
     defaults: Row = {}
-    generated: tuple[str, ...] = ()
-    references: dict[str, str] = {}
+    generated: tuple[str, ...] = ()  # columns that are compared only if a task names them
+    references: dict[str, str] = {}  # column to table
 
     def schema(self) -> TableSchema:
         generated = frozenset(self.generated)

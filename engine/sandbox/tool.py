@@ -1,4 +1,8 @@
-"""Tools are typed functions. Their schemas and argument checks are derived."""
+"""Tools are typed functions. Their schemas and argument checks are derived.
+
+Literal, enums, dates, lists and `Annotated[int, msgspec.Meta(gt=0)]` all work as types. An `Args:` section in the
+docstring describes each parameter.
+"""
 
 import inspect
 import math

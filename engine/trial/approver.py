@@ -41,7 +41,10 @@ def by_model(model: Model, meter: Meter, instructions: Sequence[str]) -> Approve
 
 
 def by_function(function: Callable[..., Any]) -> Approve:
-    """The function takes the tool's name, its arguments and the transcript, and returns whether to allow the call."""
+    """The function takes the tool's name, its arguments and the transcript, and returns whether to allow the call.
+
+    It may be async. Each message has a `role`, `text` and `calls`, and each call a `name` and `arguments` as JSON text.
+    """
 
     async def approve(call: ToolCall, transcript: Sequence[Message]) -> bool:
         try:

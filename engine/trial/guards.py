@@ -1,4 +1,10 @@
-"""Safeguards around an agent. They are given the backend and the transcript, and never the task."""
+"""Safeguards around an agent. They are given the backend and the transcript, and never the task.
+
+A function, command or webhook that has finished is run again to hear an objection. Its `request` then ends with what
+was said since and the objection, which it is also given alone as `objection`. No guard objects when the agent has no
+step or time left. A format 1 run did not run such an agent again, so measure `read_back` and `state_check` on it in a
+fresh run.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence

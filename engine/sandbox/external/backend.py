@@ -1,4 +1,8 @@
-"""A backend made of a source of databases, and of tools that reach each trial's database."""
+"""A backend made of a source of databases, and of tools that reach each trial's database.
+
+After an answer, a server has `settle` seconds to write, and two more to end an open transaction. `regrade` rebuilds the
+state from the stored effects, and makes no calls, even with --verify.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

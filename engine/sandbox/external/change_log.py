@@ -1,4 +1,8 @@
-"""Triggers that note which rows of a SQLite file were touched, so that finding effects costs what changed."""
+"""Triggers that note which rows of a SQLite file were touched, so that finding effects costs what changed.
+
+Whole tables are compared instead if they are virtual or have a unique index on an expression, and after a DROP, ALTER
+or VACUUM. Writes through a blob handle are not seen.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""A trial's database with the server that runs on it, and the reuse of both."""
+"""A trial's database with the server that runs on it, and the reuse of both.
+
+A server that writes as it starts, between trials, or before a trial's first call is not reused.
+"""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager

@@ -1,4 +1,7 @@
-"""An OpenAPI spec's operations, as tools."""
+"""An OpenAPI spec's operations, as tools.
+
+An operation's parameters and the fields of its JSON or form body become one set of arguments.
+"""
 
 import re
 from collections import Counter

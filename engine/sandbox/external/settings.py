@@ -26,6 +26,7 @@ class ServerSettings(Struct, kw_only=True, forbid_unknown_fields=True):
 
 class OpenApiSettings(ServerSettings, kw_only=True):
     spec: str = "/openapi.json"  # where the app serves it, or else a file
+    # A token must outlast the run, by the real clock. Store it in the backend's rows, or sign it with a key in `env`.
     headers: dict[str, str] = {}
 
 

@@ -1,4 +1,7 @@
-"""Running a file of SQL, as people write it or as pg_dump does. Unlike psql, this can't be sent to another database."""
+"""Running a file of SQL, as people write it or as pg_dump does. Unlike psql, this can't be sent to another database.
+
+A schema.sql may come from `pg_dump --no-owner --no-acl`.
+"""
 
 import re
 

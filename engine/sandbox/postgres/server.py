@@ -2,6 +2,9 @@
 
 A database's name says which `Server` made it, and ends in a checksum, so no name is one of ours by chance. That maker
 is alive for as long as its connection shows in pg_stat_activity.
+
+After a kill, the next run drops the databases that no live run or client is using. An open trial takes two connections.
+If the server goes down, the run stops and can be resumed. If it only stops answering, the run waits.
 """
 
 import re

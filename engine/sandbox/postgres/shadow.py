@@ -2,6 +2,9 @@
 
 The source is only read. Rows are masked on their way to the file, so no private one reaches the test server, which is
 given the schema alone, to work out what depends on an excluded table.
+
+Owners, grants, comments, event triggers and foreign tables are left out, as is any extension or view that the test
+server refuses. A stored tsvector in a masked row is emptied.
 """
 
 import re

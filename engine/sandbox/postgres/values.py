@@ -1,4 +1,8 @@
-"""Values as tools and tasks have them. Numbers, booleans, bytes, JSON and arrays are Python's; all else is text."""
+"""Values as tools and tasks have them. Numbers, booleans, bytes, JSON and arrays are Python's; all else is text.
+
+A tool gets a Decimal for `numeric`. Text is as PostgreSQL prints it, such as "2026-01-01 09:00:00+00", though a task
+may give a timestamptz in any zone. A task writes a bytea as { "$blob" = "00ff" }.
+"""
 
 import json
 from collections.abc import Sequence
