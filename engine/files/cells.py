@@ -7,6 +7,10 @@ it was written gets a warning, and so does a number that is rounded or guessed.
 Before refusing, a comma-separated or JSON file is taken to have decimal points, an INTEGER column takes the reading
 that is whole, and a dotted date has the day first.
 
+NULL and \\N are null, except in a sheet's TEXT column, where they are an error. So are values that a spreadsheet has
+lost, such as #N/A, two-digit years and serial numbers for dates. ISO dates and Unix times are stored as written. Month
+names are English.
+
 A sheet's TEXT column has its dates rewritten as ISO dates if its name has the word "date" or ends in _on or _at, or if
 all its cells are dates and are spelled as only dates are. Format 1 runs rewrote more text than that. If a resume says
 that such a backend changed, write those cells as they were stored, such as 2024-03-25.

@@ -1,4 +1,9 @@
-"""Reading a table's rows from a CSV, TSV, JSON or JSON Lines file."""
+"""Reading a table's rows from a CSV, TSV, JSON or JSON Lines file.
+
+A sheet's delimiter is a comma, semicolon, tab or |, or is named by a `sep=` line. Up to 20 title rows are skipped, as
+are empty rows and columns and a repeated header. An unknown column, a row of the wrong length and a last row of totals
+are errors.
+"""
 
 import csv
 import io

@@ -1,4 +1,8 @@
-"""Reading a text file, so that it gives the same text however it was saved."""
+"""Reading a text file, so that it gives the same text however it was saved.
+
+So saving it another way doesn't change its pin. A file that is not Unicode is read as Windows-1252, with a warning,
+because text in another code page then comes out wrong.
+"""
 
 import math
 import re

@@ -5,7 +5,8 @@ has. A check uses the one that fails the trial when in doubt.
 
 Accents, vowel signs and tone marks count, but Arabic and Hebrew vowel points count only if the phrase has them. Greek
 and Turkish capitals can stand for more than one word, so they have two readings. A phrase crosses the end of a sentence
-only where it has one itself. `same_words` ignores those ends.
+only where it has one itself. `same_words` ignores those ends. A semicolon, a new line that starts with a capital or a
+bullet, and a full stop after an unfamiliar abbreviation may each be such an end or not.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -1,4 +1,10 @@
-"""An existing app, run unchanged in this process: where its code is, and which file stands for the trial's clone."""
+"""An existing app, run unchanged in this process: where its code is, and which file stands for the trial's clone.
+
+While it is imported, the app has a clone that is then thrown away. An app that already has the real file open is
+refused. A process holds one package of each name, and the file's name stays redirected until the process ends.
+
+Trials share the app's caches. `validate` plays each reference twice, which finds only those that change its writes.
+"""
 
 import pkgutil
 import sys

@@ -1,4 +1,4 @@
-"""Importing a user's Python files by path."""
+"""Importing a user's Python files by path. Such a file imports its neighbours with `from .name import …`."""
 
 import importlib
 import sys

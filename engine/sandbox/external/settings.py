@@ -11,7 +11,7 @@ class ServerSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     command: Annotated[list[str], Meta(min_length=1)]
     cwd: str = "."  # relative to the backend's folder
     env: dict[str, str] = {}
-    pass_env: list[str] = []  # the engine's own variables that it is also given
+    pass_env: list[str] = []  # the engine's own variables that it is also given, which are hidden in results
     tools: tuple[str, ...] = ("*",)
     exclude: list[str] = []
     writes: list[str] | None = None  # None goes by what the server says of each tool

@@ -3,7 +3,7 @@
 The file is only ever opened with the standard library's sqlite3, as an agent in this process would open it: two
 copies of SQLite in one process can't see each other's locks. Whatever needs a clone gets one of the file's contents.
 
-A killed engine leaves its statecheck-trial-* folders in the temporary folder.
+Its URL is sqlite:/// and then its path. A killed engine leaves its statecheck-trial-* folders in the temporary folder.
 """
 
 import sqlite3
