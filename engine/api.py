@@ -44,6 +44,9 @@ async def run_async(
         fresh: Start a new run beside the old one.
 
     Raises InputError before anything is spent. A run that stops short gives a report that isn't `complete`.
+
+    It shows no progress, and handles no signals. The loop's thread limits are lifted until it returns. A default
+    executor that you set on uvloop can't be read, so set it again afterwards.
     """
     selection = await anyio.to_thread.run_sync(lambda: load_campaign(Path(campaign)).select(_agents(agents)))
     folder = run_folder(selection.campaign.output, Path(output) if output else None, fresh=fresh)
@@ -70,6 +73,8 @@ def assert_dependable(
     allow_crashes: bool = False,
 ) -> Report:
     """For a test: run the tasks that match a glob afresh, and fail with the findings unless every trial passes.
+
+    It runs in the test's own process, into a temporary run, and shows the first five trials that did not pass.
 
     Args:
         agent: Tested in place of the campaign's [[models]].

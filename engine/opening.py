@@ -156,6 +156,9 @@ def open(campaign: str | PathLike[str], task_id: str) -> Opening:
 
     Entering raises InputError for bad input, an evaluation-only task, or a limit of the campaign that leaves no room.
     It raises ProviderError if the sandbox or the user fails at the start. Leaving before `finish` grades nothing.
+
+    An argument of the wrong type raises TypeError, so pass a model's arguments as the JSON text that it wrote.
+    A process loads a campaign again only if its file changes. Each episode is its task's next repeat.
     """
     return Opening(Path(campaign), task_id)
 

@@ -1,4 +1,7 @@
-"""Clocks that leave out the time in which the event loop stood still, because it was blocked or suspended."""
+"""Clocks that leave out the time in which the event loop stood still, because it was blocked or suspended.
+
+Less than a second of each such pause counts towards an agent's time.
+"""
 
 import math
 from contextvars import ContextVar

@@ -3,6 +3,10 @@
 On the engine's loop, a synchronous SDK would wait for ever for a server that it was itself blocking.
 
 An agent's trials share the second loop, because the clients and locks that they share are bound to one loop.
+
+A synchronous SDK works here, and no trial is charged for the time that another blocks. But the trials take turns,
+unless the agent calls its SDK in a thread. Stuck code is named and ended when it next runs Python. If it stays in one
+blocking call, such as a socket read with no timeout, its trial is graded and the entry stops.
 """
 
 import asyncio

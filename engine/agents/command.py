@@ -1,4 +1,16 @@
-"""An agent that is a command: one process for each trial."""
+"""An agent that is a command: one process for each trial.
+
+It runs without a shell. It inherits the environment, apart from the tokens of webhooks and connectors. If it has a
+model address, it gets no endpoint's key either. Its addresses are in the briefing, and also in STATECHECK_MCP_URL,
+STATECHECK_DATABASE_URL and STATECHECK_MODEL_URL.
+
+The last 64,000 characters of its standard output are its last message. After a crash, the last 4,000 characters of its
+standard error are stored. Both are scrubbed of its addresses and of `likely_secrets`, but what it sends through a tool
+is not. If the command can't be started, the entry stops.
+
+Its processes are killed when the trial ends, and when the engine is killed. On Linux, that includes those that left its
+process group.
+"""
 
 import contextlib
 import errno

@@ -1,4 +1,9 @@
-"""One stable address, for a hosted agent that can be given only one."""
+"""One stable address, for a hosted agent that can be given only one.
+
+`statecheck_begin` gives the status `begun` with the briefing and a `statecheck_trial`. A late call with an old one is
+refused. So is another `statecheck_begin`, from the agent's first call until the conversation ends. Waiting for the
+agent to begin is not its working time. The tools that are listed are those of the latest trial's backend.
+"""
 
 import dataclasses
 import secrets

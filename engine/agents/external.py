@@ -1,4 +1,8 @@
-"""Someone else's agent, which drives an episode itself and may crash or hang."""
+"""Someone else's agent, which drives an episode itself and may crash or hang.
+
+The agent gets the instructions, the tools, the request and a seed, but never the task's id or its checks. Once the
+conversation is over, it has 10 seconds to report its usage.
+"""
 
 import traceback
 from abc import abstractmethod

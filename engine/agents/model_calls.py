@@ -1,4 +1,9 @@
-"""The model calls that an agent makes through its trial's address, and whose doing it is when one goes wrong."""
+"""The model calls that an agent makes through its trial's address, and whose doing it is when one goes wrong.
+
+A call that fails for good makes the trial an error, and so does an SDK that gives up because a call waited for quota.
+If the provider finds a request invalid or too long, the agent is told, and it is an error only if no request was
+accepted. An agent that makes no call is graded, and flagged `no_model_call`.
+"""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager

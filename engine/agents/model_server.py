@@ -1,4 +1,7 @@
-"""The HTTP side of the trials' model addresses."""
+"""The HTTP side of the trials' model addresses.
+
+A stream's events are sent together once it is whole. If it is slow, keep-alive comments go before them.
+"""
 
 import secrets
 from collections.abc import Iterator

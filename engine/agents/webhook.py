@@ -1,4 +1,12 @@
-"""An agent behind a URL: one POST for each trial."""
+"""An agent behind a URL: one POST for each trial.
+
+There is one more POST whenever a guard objects. With a `callback`, the run uses one worker.
+
+- 408, 429, 502, 503, 504 or no connection is an error, unless the conversation is already over.
+- Before the agent's first call, a redirect, 401, 403, 404 or 405 stops the entry. Another 4xx or a dropped connection
+  is an error.
+- Any other failure is the agent's crash, and is graded.
+"""
 
 from collections.abc import Collection
 

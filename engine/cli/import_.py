@@ -16,6 +16,7 @@ from engine.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The exit status is 0 once the run is written, even if it is incomplete, and 2 for bad input."
     parser.add_argument("file", type=Path, metavar="FILE", help="the results of `tb infer`, tau-bench or tau2-bench")
     parser.add_argument("--output", type=Path, metavar="RUN", required=True, help="a new folder")
     parser.add_argument("--model", help="what to call the agent (default: as the results do, or the file's name)")

@@ -19,8 +19,9 @@ TOKEN_VARIABLE = "STATECHECK_TOKEN"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Ctrl-C stops it with exit status 130, and SIGTERM with 0."
     parser.add_argument("campaign", type=Path, metavar="CAMPAIGN.toml")
-    parser.add_argument("--port", type=int, required=True, metavar="N", help="0 takes any free one")
+    parser.add_argument("--port", type=int, required=True, metavar="N", help="0 takes any free one, and prints it")
     parser.add_argument("--host", default="127.0.0.1", help=f"any but loopback needs a token in {TOKEN_VARIABLE}")
     parser.add_argument("--output", type=Path, metavar="RUN", help="default: the campaign's output, with -served added")
     parser.add_argument("--fresh", action="store_true", help="start a new run beside the old one")

@@ -1,4 +1,7 @@
-"""An HTTP server on the caller's event loop, and the checks on who may call it."""
+"""An HTTP server on the caller's event loop, and the checks on who may call it.
+
+Requests from another site's pages are always refused.
+"""
 
 import hmac
 import socket

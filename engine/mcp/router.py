@@ -1,4 +1,8 @@
-"""MCP for many addresses, each of which leads to one toolset."""
+"""MCP for many addresses, each of which leads to one toolset.
+
+Each address is unguessable, and answers 404 once its trial has ended. It speaks streamable HTTP, in both the stateless
+and the handshake versions of the protocol, and takes requests of up to 2 MiB.
+"""
 
 import secrets
 from collections.abc import AsyncIterator, Iterator

@@ -1,4 +1,8 @@
-"""Whether a model is answering, and where its callers wait while it is not."""
+"""Whether a model is answering, and where its callers wait while it is not.
+
+A few bad requests can look like an outage. So after 30 seconds, with at most 16 callers waiting, a request that was
+answered before is sent again every 30 seconds. Its cost is booked apart from any trial's.
+"""
 
 import asyncio
 import random

@@ -1,4 +1,11 @@
-"""One conversation with a model behind an endpoint."""
+"""One conversation with a model behind an endpoint.
+
+Reasoning and signatures go back untouched. The history differs from what the model wrote only where servers would
+refuse it. Arguments that aren't a JSON object go back as `{}`, and an illegal tool name goes back with underscores.
+Empty replies and cut-off calls are left out. The transcript keeps all of these as they were written.
+
+A turn that Anthropic pauses is continued, and ends as too long at its tenth pause.
+"""
 
 from collections.abc import Awaitable, Sequence
 from typing import Protocol

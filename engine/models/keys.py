@@ -1,4 +1,12 @@
-"""Keys that expire, and are renewed by running a command."""
+"""Keys that expire, and are renewed by running a command.
+
+The command runs in the campaign's folder, without a shell or a terminal, and has 30 seconds. Each worker runs it before
+its first call, again after `api_key_seconds`, and once when a call gets a 401. Nothing that it prints is shown or
+stored. These two print a Google access token and an Entra ID token for Microsoft Foundry:
+
+    gcloud auth print-access-token
+    az account get-access-token --scope https://ai.azure.com/.default --query accessToken -o tsv
+"""
 
 import math
 import os

@@ -1,4 +1,15 @@
-"""One endpoint's quota of requests, tokens and connections, and the queue for it."""
+"""One endpoint's quota of requests, tokens and connections, and the queue for it.
+
+Calls are paced evenly at 99% of `rpm`, `tpm` and `output_tpm`. Tokens are estimated before a call and settled after it.
+The unused part of an output cap is given back, except for a minute after a refusal for tokens.
+
+Without `rpm`, each worker starts with 16 calls in flight, and doubles that four times a second. Calls are paced once
+the provider's headers say that a limit is nearly spent, or it refuses more than 15% of them or five in a row. The pace
+is then the stated limit, or the rate that was accepted, and it climbs again until the next refusal.
+
+`Retry-After` holds the whole endpoint, in every worker. Trials under way go before new ones. Waiting is not charged to
+a trial's time limit.
+"""
 
 import asyncio
 import math

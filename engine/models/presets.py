@@ -1,4 +1,11 @@
-"""The usual providers, so that a model takes two or three lines."""
+"""The usual providers, so that a model takes two or three lines.
+
+- `openai` uses the Responses API, because current models call tools only there.
+- `bedrock` takes a bearer token, and does not sign requests with SigV4. For OpenAI's models, end `base_url` in
+  /openai/v1 and set api = "openai-responses".
+- `vertex` also takes a region's own address, where a call can cost more than the list price.
+- `llamacpp` needs a model whose chat template carries tools.
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""List prices from genai-prices, reduced to plain rates so that pricing a call takes microseconds."""
+"""List prices from genai-prices, reduced to plain rates so that pricing a call takes microseconds.
+
+A price is found by the endpoint's preset or URL. It follows the prompt's size, the cache's lifetime and, where the
+library has a price for it, the service tier that the reply names, such as flex or priority. The list cost, by which
+models are compared, always uses the standard tier.
+"""
 
 import time
 from datetime import UTC, datetime

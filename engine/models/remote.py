@@ -1,4 +1,9 @@
-"""A model behind an endpoint: its conversations, and one attempt at a call."""
+"""A model behind an endpoint: its conversations, and one attempt at a call.
+
+Every attempt that reports usage is booked, usable or not. A call that broke off, timed out, or lost its connection
+after five seconds may have been billed, so it is booked as abandoned, apart from its trial's cost. A call that is in
+flight when a run is killed is not booked.
+"""
 
 import time
 from collections.abc import Awaitable

@@ -1,4 +1,8 @@
-"""A model's settings, checked and merged with its endpoint's: all that is needed to call it and to price it."""
+"""A model's settings, checked and merged with its endpoint's: all that is needed to call it and to price it.
+
+`params` can't replace the model, the messages, the tools or streaming. `base_url` may have a query, but no credentials.
+At OpenRouter, a call costs what its reply says was charged, plus the host's own charge if you brought your own key.
+"""
 
 import os
 import re

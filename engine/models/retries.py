@@ -1,4 +1,18 @@
-"""The one layer that retries: it takes a call through queues, back-off and outages to an answer or an exception."""
+"""The one layer that retries: it takes a call through queues, back-off and outages to an answer or an exception.
+
+- A 429 waits and goes again, for up to the endpoint's `patience`.
+- A 5xx, a reset, a time-out, a cut stream, or an error or nonsense inside a 200 is retried with back-off. After
+  `retries`, the trial is an error.
+- Four such failures in a row are an outage. Conversations keep their retries while they wait, and after `patience` the
+  model stops. One request that alone keeps getting a 500 is no outage.
+- A model that gives only 500s from its first call stops after 10 to 20 seconds, unless it says that it is overloaded or
+  loading. An address that has never answered stops its model after about three seconds.
+- A bad key, an unknown model, spent credit or Gemini's daily quota stops the model. Once the model has answered, a 403
+  or 404 that names none of these is retried like a 5xx.
+- Any other 4xx makes the trial an error. Before the model's first success, it stops the model if it names one of the
+  `params`, or comes 25 times.
+- An overflow on a conversation's first call is an error. Every call to the user, judge or approver is a first call.
+"""
 
 import random
 import re

@@ -1,4 +1,8 @@
-"""What a model's trials take of each limit that the campaign sets."""
+"""What a model's trials take of each limit that the campaign sets.
+
+Those are the campaign's `concurrency` and the model's own, each endpoint's `connections`, `rpm`, `tpm` and
+`output_tpm`, each backend's `max_open`, and the workers' CPU. Outages and retries are not foreseen.
+"""
 
 from collections import defaultdict
 

@@ -1,4 +1,8 @@
-"""The smallest difference in pass@1 between two models that a campaign is likely to show."""
+"""The smallest difference in pass@1 between two models that a campaign is likely to show.
+
+A campaign shows it if `compare` would tell the models apart in four runs of five. More tasks narrow that difference far
+more than more repeats do.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations

@@ -1,4 +1,8 @@
-"""What a model writes into its text besides what it says: reasoning, tool calls and end markers."""
+"""What a model writes into its text besides what it says: reasoning, tool calls and end markers.
+
+<DONE> and the user's <STOP> must end a message. They may be in bold, in a code span or before a full stop. A marker
+that is quoted within a sentence ends nothing.
+"""
 
 import re
 from collections.abc import Container, Iterable

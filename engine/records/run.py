@@ -1,4 +1,9 @@
-"""A run folder, for reading. It may still be in progress."""
+"""A run folder, for reading. It may still be in progress.
+
+A torn last line is passed over. Damage elsewhere is reported, and a resume runs the trials that it cost again. Of the
+records for one trial, the highest (attempt, revision) counts, whatever the order of the files. A `spend/*.totals` file
+only caches the sums of its journal.
+"""
 
 import re
 import zlib

@@ -1,4 +1,12 @@
-"""The one rule for `budget_usd`: a job starts only if there is room for it, and for all that are in flight."""
+"""The one rule for `budget_usd`: a job starts only if there is room for it, and for all that are in flight.
+
+The budget covers every call in the run's journal: all roles, resumes and regrades, and errored and abandoned attempts.
+`regrade`, `serve` and `synth` keep the same rule, and grading that asks no judge needs no budget.
+
+A job's cost is judged by the model's mean so far, with a margin that narrows as jobs finish. So a run normally stops a
+few trials short, with all its money in graded trials. If spend reaches the budget anyway, no further call is sent. Once
+the budget is raised, the unfinished conversations go on first.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Grading stored trials again, to apply corrected checks or another judge."""
+"""Grading stored trials again, to apply corrected checks or another judge.
+
+No agent is called. The judge is asked only what it has not yet answered, even in a regrade that was killed. Recorded
+tool calls are replayed where invariants or Python checks need that. A regrade is refused if the agents met another
+request, backend or rows.
+"""
 
 import dataclasses
 from collections import Counter

@@ -2,6 +2,9 @@
 
 The conversation is run again from its start. Users, guards and faults therefore need no saved state, provided that
 they depend only on the seed and the replies.
+
+A trial starts again if a tool gives another result, such as a random id, or if the prompt or the model has changed. It
+also starts again after two errors at the same call.
 """
 
 from engine.agents.protocol import Agent

@@ -1,4 +1,8 @@
-"""Ctrl-C, SIGTERM and a closed terminal."""
+"""Ctrl-C, SIGTERM and a closed terminal.
+
+After the first signal, the trials under way finish. A second Ctrl-C stops the run within five seconds, even if code is
+stuck, unless C code holds the GIL.
+"""
 
 import asyncio
 import os

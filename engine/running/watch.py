@@ -1,4 +1,9 @@
-"""Noticing that a model's trials keep ending in errors, before they burn through the campaign."""
+"""Noticing that a model's trials keep ending in errors, before they burn through the campaign.
+
+The cheapest tasks are tried first. A model is stopped if its first three trials are errors, or if 25 in a row are,
+across five tasks or more. It is also stopped if a backend can't be opened five times in a row, as when a PostgreSQL
+server has gone down. Other models go on.
+"""
 
 from collections import Counter, deque
 from collections.abc import Iterable

@@ -1,4 +1,8 @@
-"""The episodes that clients have open."""
+"""The episodes that clients have open.
+
+An episode that is abandoned after a call or a message is graded as it stands, as `agent_crash`, so that a client can't
+drop those that go badly. One that is abandoned before any, or is open when the server stops, is not recorded.
+"""
 
 import math
 import secrets

@@ -1,4 +1,9 @@
-"""Numbering the episodes that clients open, and recording them in a run."""
+"""Numbering the episodes that clients open, and recording them in a run.
+
+Each task's repeats go on after a restart, up to 10,000. The run's `repeats` is the most that any task has had, so a
+report is complete when all tasks have had the same number. An error is replaced by the task's next episode. If only the
+judge failed, the episode is kept for `regrade`.
+"""
 
 from collections import Counter, defaultdict
 from heapq import heappop, heappush

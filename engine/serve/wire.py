@@ -1,4 +1,15 @@
-"""OpenEnv's messages, with the actions and observations of its ThinkingBox environment."""
+"""OpenEnv's messages, with the actions and observations of its ThinkingBox environment.
+
+A message that is refused changes nothing, except that a reset to a known task gives up the old episode. The codes are:
+
+- INVALID_JSON, UNKNOWN_TYPE: it is not a message.
+- VALIDATION_ERROR: a wrong field, an unknown task, a task with no tools, or more than 2 MiB. A message of over 8 MiB
+  closes the connection.
+- SESSION_ERROR: a step with no episode open, an expired session, or a spent `budget_usd`.
+- CAPACITY_REACHED: the campaign's `concurrency` or the backend's `max_open` is in use, or the open episodes may need
+  the rest of `budget_usd`.
+- EXECUTION_ERROR: the sandbox could not be opened.
+"""
 
 import json
 from typing import Any, Literal

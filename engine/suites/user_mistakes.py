@@ -1,6 +1,8 @@
 """Signs that the model playing the user, and not the agent, went wrong.
 
 They rest on ids alone, so they are hints for an audit: they flag a trial, and never change its verdict.
+
+The flags are `user_invented_id`, `user_accepted_wrong_detail` and `user_forgot_request`.
 """
 
 import re

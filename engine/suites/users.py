@@ -1,4 +1,12 @@
-"""Who answers the agent: a script, or a model that knows the user's facts and nothing else."""
+"""Who answers the agent: a script, or a model that knows the user's facts and nothing else.
+
+A model sees the task's `facts` and what was said aloud, but no tool traffic. If it confirms something and leaves in one
+message, the agent still gets to act. Three empty replies make the trial an error.
+
+A script can't answer a question that it doesn't foresee. A question is a message with a question mark, or with a
+request such as "please confirm". A trial that ends on one is flagged `unanswered_question`, and reports count such
+failures.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence

@@ -1,4 +1,11 @@
-"""Naming and ending a trial's code when it is stuck, whether it holds the loop, a thread or an await."""
+"""Naming and ending a trial's code when it is stuck, whether it holds the loop, a thread or an await.
+
+An agent is ended at its time limit, even if it swallows cancellation or is in a thread. A tool or a check is ended once
+it has blocked the loop for 60 seconds, or has run for five seconds longer than the whole time limit.
+
+Code that blocks the loop can be ended only when the engine runs in the main thread, and not if it never returns from C.
+Neither such code nor a tool can be ended if it catches every BaseException.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,7 @@
-"""The threads in which trials run blocking code: having enough of them, finding them and ending them."""
+"""The threads in which trials run blocking code: having enough of them, finding them and ending them.
+
+No trial waits for a free thread, because asyncio's and anyio's default limits are lifted on the engine's loop.
+"""
 
 import asyncio
 import ctypes

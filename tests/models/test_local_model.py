@@ -2,6 +2,8 @@
 
 At temperature 0 the APIs can be compared. A blank line stops the model, since a small one goes on to repeat its call
 until it meets the cap, and a reply that was cut off runs none of its calls.
+
+    STATECHECK_LOCAL_URL=http://127.0.0.1:8080/v1 pytest tests/models/test_local_model.py -s
 """
 
 import json

@@ -2,6 +2,8 @@
 
 The SDKs parse each reply and put each stream together. With -s, the test counts the differences by their reason.
 It was written against pydantic-ai's commit 4fda389.
+
+    PYDANTIC_AI=../pydantic-ai pytest tests/models/test_recorded_replies.py -s
 """
 
 import json

@@ -1,4 +1,7 @@
-"""The mistakes that can be made in a reference solution."""
+"""The mistakes that can be made in a reference solution.
+
+A slip can be harmless, such as repeating an update. A slip that a tool refuses is corrected.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random

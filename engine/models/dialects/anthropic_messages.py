@@ -1,4 +1,8 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API.
+
+Prompt-cache marks go after the system prompt and at the end of an agent's conversation. `params.cache_control` replaces
+the mark, or turns marks on for another vendor's model, and `false` turns them off.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum

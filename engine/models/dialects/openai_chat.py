@@ -1,4 +1,7 @@
-"""OpenAI's chat completions, and the many servers that imitate them."""
+"""OpenAI's chat completions, and the many servers that imitate them.
+
+A whole reply with no finish reason is read as complete. A stream must then have both its usage and `[DONE]`.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -1,4 +1,8 @@
-"""OpenAI's Responses API, used statelessly."""
+"""OpenAI's Responses API, used statelessly.
+
+The system prompt is the first message, in the role `developer` for OpenAI's models and `system` for others. Azure is
+asked for encrypted reasoning, unless `params` sets `include` or the model's name holds "gpt-4".
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar

@@ -1,4 +1,7 @@
-"""Tools as a particular model may be sent them, and its calls as the tools know them."""
+"""Tools as a particular model may be sent them, and its calls as the tools know them.
+
+Only top-level parameters are renamed. Names inside nested objects don't change.
+"""
 
 import re
 from collections.abc import Container, Mapping

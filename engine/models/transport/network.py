@@ -1,4 +1,8 @@
-"""The proxy and the certificates by which an endpoint is reached."""
+"""The proxy and the certificates by which an endpoint is reached.
+
+A proxy is an http:// or https:// URL. Without one, HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY apply. Certificates
+are always checked: against `ca_file`, or else SSL_CERT_FILE, SSL_CERT_DIR or certifi.
+"""
 
 import base64
 import functools

@@ -1,4 +1,8 @@
-"""Keep-alive connections to one origin."""
+"""Keep-alive connections to one origin.
+
+Connecting may take 10 seconds. A whole call may take an hour, or the endpoint's `timeout` if that is longer. A reply is
+held until it is whole, up to 128 MiB.
+"""
 
 import asyncio
 import socket

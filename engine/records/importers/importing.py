@@ -1,4 +1,10 @@
-"""From imported results to a run, which appears whole or not at all."""
+"""From imported results to a run, which appears whole or not at all.
+
+It is built in a hidden folder beside the output, and renamed once whole. An output that holds files is refused.
+
+Trials keep their source's numbers, from 0, and unnumbered ones are numbered as they come. The highest number sets the
+run's repeats, up to 10,000. Two trials with the same task and number are refused, since they may be two runs joined.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,8 @@
-"""The rows of a results file, one in memory at a time: its lines, its indented objects or its list's items."""
+"""The rows of a results file, one in memory at a time: its lines, its indented objects or its list's items.
+
+A file is in UTF-8, or in UTF-16 or UTF-32 with a byte-order mark. CRLF and blank lines are fine. There is no limit on
+its size, but a row may have only some 400 levels of nesting. An object on one line is limited as a row is.
+"""
 
 import json
 import re

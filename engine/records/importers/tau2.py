@@ -1,4 +1,10 @@
-"""The results of tau2-bench: one JSON object, whose simulations are in it or in a folder beside it."""
+"""The results of tau2-bench: one JSON object, whose simulations are in it or in a folder beside it.
+
+A task is named tau2/DOMAIN/ID, is a family of its own, and is for evaluation only. Its findings are the unmet checks in
+its `reward_basis`, or how it was cut short. Cached input is not told apart, and `duration` includes the user's time. A
+cost of 0 is read as unknown, because tau2-bench writes that when it knows no price. Voice runs have no transcripts. A
+folder must hold exactly the simulations that its results.json lists.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""The results of tau-bench: a list of trials, each with a reward and its chat messages."""
+"""The results of tau-bench: a list of trials, each with a reward and its chat messages.
+
+Each task is a family of its own. Tokens, time and cost are unknown, and `user_cost` is not read.
+"""
 
 from typing import Any
 

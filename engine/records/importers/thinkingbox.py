@@ -1,4 +1,9 @@
-"""The output of ThinkingBox's `tb infer`: a trial on each line."""
+"""The output of ThinkingBox's `tb infer`: a trial on each line.
+
+A task is named by its `uid`, and is for evaluation only. Its domain is `metadata.scenario`. Its findings are the first
+20 differences, or else the failed assertion. ThinkingBox compares rows by position, so one extra row can show as many
+wrong values, and the differences are not counted as defects. Cost is unknown.
+"""
 
 import re
 from itertools import islice

@@ -1,4 +1,11 @@
-"""The same workers, on a Ray cluster. Their records come back here, to the run folder."""
+"""The same workers, on a Ray cluster. Their records come back here, to the run folder.
+
+By default there is a worker for each of the cluster's cores. Quotas and the budget stay global. Nodes need no shared
+disk: the suite, prompts and agent files are sent, up to 2 GiB, and so are the API keys, over Ray's own connections.
+
+Another node goes on with a lost node's trials. The calls that the lost node had not yet reported, at most a fifth of a
+second's worth, are missing from the journal.
+"""
 
 import logging
 import math

@@ -2,6 +2,8 @@
 
 Five times a second, each endpoint's limits are split by demand, so no message is needed for each model call. Only the
 coordinator holds the queue, and so the budget.
+
+If a worker dies, another goes on with its trials. Verdicts don't depend on the number of workers.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Making the calls of imported trials again, to recover their effects and findings. No model is called."""
+"""Making the calls of imported trials again, to recover their effects and findings. No model is called.
+
+Each task is graded as the results state it, with the answers that their judge gave. If a writing call gives another
+result, or the verdict differs, the trial keeps the source's verdict and findings, and is flagged `unreplayed`.
+"""
 
 import json
 from functools import cache
