@@ -1,4 +1,7 @@
-"""Running a campaign's trials into a run: start it or resume it, and go on until it is done or stopped."""
+"""Running a campaign's trials into a run: start it or resume it, and go on until it is done or stopped.
+
+A full disk stops the run, which can then be resumed.
+"""
 
 import time
 from collections.abc import Mapping
