@@ -31,6 +31,22 @@ def task_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]
     return [part for part in parts if getattr(old, part) != getattr(new, part)]
 
 
+def material_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]:
+    """Those of a task's changes that make it another test. Its policy, documents and tool descriptions do not."""
+    same_scenario = bool(old.scenario) and old.scenario == new.scenario
+    return [part for part in task_changes(old, new) if not (part == "world" and same_scenario)]
+
+
+def comparable_tasks(old: Manifest, new: Manifest) -> list[str]:
+    """The tasks that are the same test in both runs."""
+    before, after = _active_tasks(old), _active_tasks(new)
+    return [name for name, pin in after.items() if name in before and not material_changes(before[name], pin)]
+
+
+def _active_tasks(manifest: Manifest) -> dict[str, TaskPin]:
+    return {name: pin for name, pin in manifest.tasks.items() if pin.active}
+
+
 def unlike_settings(old: Manifest, new: Manifest) -> list[str]:
     """The shared settings that keep two runs from being compared. Another seed does not."""
     return [key for key in differing(old.settings, new.settings) if key != "seed"]
@@ -121,7 +137,8 @@ def _was_and_is(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str
 
 def differences(old: Manifest, baseline: str, new: Manifest, candidate: str) -> list[str]:
     """One line for each difference between two models' set-ups, such as `params.temperature: 1.0 -> 0.2`."""
-    lines = [*_nested_differences(_set_up(old, baseline), _set_up(new, candidate)), *task_differences(old, new)]
+    lines = list(_nested_differences(_set_up(old, baseline), _set_up(new, candidate)))
+    lines += [*_backend_differences(old, new), *task_differences(old, new)]
     pairs = [(old.files, new.files), (old.models[baseline].files, new.models[candidate].files)]
     pairs += _file_pins(old, new, (), old.tasks)
     if files := sorted({name for before, now in pairs for name in changed_files(before, now)}):
@@ -129,9 +146,21 @@ def differences(old: Manifest, baseline: str, new: Manifest, candidate: str) -> 
     return lines
 
 
+def _backend_differences(old: Manifest, new: Manifest) -> Iterator[str]:
+    for domain in differing(old.backends, new.backends):
+        if domain not in old.backends or domain not in new.backends:
+            continue  # its tasks are named
+        if domain not in old.guidance or domain not in new.guidance:
+            yield f'backend "{domain}": its data, tools or policy changed, and the pins do not say which'
+        elif changed := differing(old.guidance[domain], new.guidance[domain]):
+            yield f'backend "{domain}": {some(changed, _SHOWN_FILES)} changed'
+        else:
+            yield f'backend "{domain}": its data, settings or code changed'
+
+
 def task_differences(old: Manifest, new: Manifest) -> Iterator[str]:
-    before, after = ({name: pin for name, pin in each.tasks.items() if pin.active} for each in (old, new))
-    shared = {name: task_changes(pin, after[name]) for name, pin in before.items() if name in after}
+    before, after = _active_tasks(old), _active_tasks(new)
+    shared = {name: material_changes(pin, after[name]) for name, pin in before.items() if name in after}
     groups = {
         "tasks only in the first": before.keys() - shared,
         "tasks only in the second": after.keys() - shared,
@@ -147,7 +176,7 @@ def _set_up(manifest: Manifest, model: str) -> dict[str, Any]:
     pin = manifest.models[model]
     skipping = {"stop_at_first_failure": manifest.stop_at_first_failure, "adaptive": manifest.adaptive}
     run = {"repeats": manifest.repeats, **skipping, **manifest.settings}
-    origin = {"source": manifest.source, "engine": manifest.engine, "backends": manifest.backends}
+    origin = {"source": manifest.source, "engine": manifest.engine}
     return {**pin.settings, "guards": pin.guards, "price": pin.price, "run": run | origin}
 
 

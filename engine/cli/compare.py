@@ -2,21 +2,35 @@
 
 import argparse
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
 from engine import pins
 from engine.cli import DONE, INCOMPLETE
 from engine.errors import InputError, some
+from engine.metrics.changes import Changes, find_changes, pair_tasks
+from engine.metrics.counts import read_statuses
 from engine.metrics.figures import Comparison
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
 from engine.output import print_output, write_output
+from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report import tables
+from engine.report.task_changes import Side, TaskChange, explain, power_warning
 from engine.report.terminal import print_lines, print_table
+from engine.terminal import printable
 
 _LISTED_TASKS = 10
+
+
+class _Result(NamedTuple):
+    paired: Comparison
+    changes: Changes
+    named: list[TaskChange]
+    warnings: list[str]
+    pins: list[str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,24 +52,32 @@ def run(args: argparse.Namespace) -> int:
     pairs = _pairs(old, new, args.models)
     report = summarize([old, new], intervals=False)
     names, models = model_names(runs), {model.name: model for model in report.models}
-    results = [
-        (
-            compare(models[names[labels[0], baseline]], models[names[labels[-1], candidate]], report.tasks),
-            pins.differences(old.manifest, baseline, new.manifest, candidate),
+    statuses = {label: read_statuses(each) for label, each in runs.items()}
+    tasks = pins.comparable_tasks(old.manifest, new.manifest)
+    results = []
+    for baseline, candidate in pairs:
+        before, after = models[names[labels[0], baseline]], models[names[labels[-1], candidate]]
+        counts = pair_tasks(before, statuses[labels[0]][baseline], after, statuses[labels[-1]][candidate], tasks)
+        changes = find_changes(counts, comparisons=len(pairs))
+        results.append(
+            _Result(
+                paired=compare(before, after, report.tasks),
+                changes=changes,
+                named=explain(changes, Side(old, baseline), Side(new, candidate)),
+                warnings=_warnings(changes, old.manifest, new.manifest, len(report.tasks)),
+                pins=pins.differences(old.manifest, baseline, new.manifest, candidate),
+            )
         )
-        for baseline, candidate in pairs
-    ]
     if args.json:
-        comparisons = [msgspec.structs.asdict(paired) | {"pins": changes} for paired, changes in results]
-        document = {"format": FORMAT, "comparisons": comparisons, "notes": report.notes}
+        document = {"format": FORMAT, "comparisons": [_as_json(result) for result in results], "notes": report.notes}
         write_output(msgspec.json.encode(document) + b"\n")
     else:
-        for index, (paired, changes) in enumerate(results):
+        for index, result in enumerate(results):
             if index:
                 print_output()
-            _print(paired, changes, tables.every_time(report.models))
+            _print(result, tables.every_time(report.models))
         print_lines([f"Note: {note}" for note in report.notes], "yellow")
-    return DONE if all(paired.complete for paired, _ in results) else INCOMPLETE
+    return DONE if all(result.paired.complete for result in results) else INCOMPLETE
 
 
 def _pairs(old: Run, new: Run, chosen: list[str] | None) -> list[tuple[str, str]]:
@@ -78,16 +100,60 @@ def _pairs(old: Run, new: Run, chosen: list[str] | None) -> list[tuple[str, str]
     return pairs
 
 
-def _print(paired: Comparison, changes: list[str], all_n: str) -> None:
+def _warnings(changes: Changes, old: Manifest, new: Manifest, tasks: int) -> list[str]:
+    warnings = []
+    if untested := tasks - len(changes.pairs):
+        warnings.append(
+            f"Tasks not tested for a change: {untested:,} of {tasks:,}. "
+            "A task needs graded trials in both runs, and the same world and checks."
+        )
+    if unlike := pins.unlike_settings(old, new):
+        warnings.append(f"The runs differ in their settings for {some(unlike, 9)}, so a change may not be the agent's.")
+    if warning := power_warning(changes):
+        warnings.append(warning)
+    return warnings
+
+
+def _as_json(result: _Result) -> dict[str, Any]:
+    return msgspec.structs.asdict(result.paired) | {
+        "regressed_tasks": result.changes.worse,
+        "improved_tasks": result.changes.better,
+        "task_changes": result.named,
+        "warnings": result.warnings,
+        "pins": result.pins,
+    }
+
+
+def _print(result: _Result, all_n: str) -> None:
+    paired = result.paired
     print_table(tables.comparison(paired, all_n))
     print_lines([paired.answer], "bold")
+    _print_tasks("worse", [change for change in result.named if change.worse])
+    _print_tasks("better", [change for change in result.named if not change.worse])
+    if result.changes.pairs and not result.named:
+        print_lines(["No single task got worse or better beyond chance."])
+    if result.changes.fell:
+        print_lines(["Taken together, these tasks fell beyond chance."], "bold")
+    print_lines(result.warnings, "yellow")
     for title, lines in (
         (f"Dependable tasks gained ({len(paired.gained):,}):", _listed(paired.gained)),
         (f"Dependable tasks lost ({len(paired.lost):,}):", _listed(paired.lost)),
-        ("What differs in the pins:", changes or ["nothing"]),
+        ("What differs in the pins:", result.pins or ["nothing"]),
     ):
         if lines:
             print_lines([title, *(f"  {line}" for line in lines)])
+
+
+def _print_tasks(direction: str, changes: list[TaskChange]) -> None:
+    """The lines are not wrapped, so that a command can be copied. Only the first tasks come with their findings."""
+    if changes:
+        print_lines([f"Tasks that got {direction} beyond chance ({len(changes):,}):"], "bold")
+    for index, change in enumerate(changes):
+        counts, *explanation = change.lines()
+        print_output(printable(f"  {change.task}   {counts}"))
+        if index < _LISTED_TASKS:
+            for line in explanation:
+                print_output(printable(f"    {line}"))
 
 
 def _listed(tasks: list[str]) -> list[str]:

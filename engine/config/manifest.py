@@ -12,6 +12,7 @@ from engine.config.file_pins import FilePinner
 from engine.records.manifest import Manifest
 from engine.records.trial import FORMAT
 from engine.records.values import digest, storable
+from engine.sandbox.protocol import parts_of
 from engine.usercode import function_digest
 from engine.version import VERSION
 
@@ -33,6 +34,7 @@ def manifest_for(selection: Selection, run: Path, source: Path | None = None) ->
         settings=_shared_settings(selection),
         prices={role: model.price_pin() for role, model in selection.config.models.items()},
         backends={case.backend.name: case.backend.digest for case in cases},
+        guidance={case.backend.name: parts.guidance for case in cases if (parts := parts_of(case.backend))},
         backend_files={case.backend.name: files.of_backend(case) for case in cases},
         files=files.of_campaign(),
         models={name: replace(agent.pin(), files=files.of_agent(agent)) for name, agent in selection.agents.items()},

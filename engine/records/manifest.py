@@ -28,6 +28,7 @@ class TaskPin(Struct, kw_only=True):
     family: str
     tags: list[str] = []
     world: str = ""  # hash of what the agent and the user meet: backend, prompts, rows, request and facts
+    scenario: str = ""  # the same without the policy, documents and tool descriptions; empty where that is unknown
     checks: str = ""  # hash of what grades it
     files: FilePins = {}  # its Python checks, and what they import
     irreversible: bool | None = None  # its reference solution calls an irreversible tool
@@ -52,6 +53,7 @@ class Manifest(Struct, kw_only=True):
     settings: dict[str, Any] = {}  # shared by all trials: seed, user, judge, limits and faults
     prices: dict[str, Any] = {}  # of the models in other roles, by role
     backends: dict[str, str] = {}  # hash of each domain's data, tools and policy
+    guidance: dict[str, dict[str, str]] = {}  # hashes of each domain's policy, documents and tool descriptions
     backend_files: dict[str, FilePins] = {}  # each domain's code, and what that imports
     files: FilePins = {}  # those that the campaign lists
     pinned_late: list[str] = []  # the files that were first pinned after trials that may have used them

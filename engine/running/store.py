@@ -94,6 +94,7 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
         settings=new.settings | kept,
         created=old.created,
         backends=old.backends | new.backends,
+        guidance=old.guidance | new.guidance,
         backend_files=old.backend_files | new.backend_files,
         pinned_late=pinned_late,
         models=new.models | {n: replace(pin, active=False) for n, pin in old.models.items() if n not in new.models},

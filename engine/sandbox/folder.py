@@ -17,6 +17,7 @@ from engine.records.values import digest
 from engine.sandbox import frozen_clock
 from engine.sandbox.app import App, app_in, import_tools
 from engine.sandbox.external.settings import OpenApiSettings, ServerSettings
+from engine.sandbox.guidance import pin_parts, read_policy
 from engine.sandbox.image import build, read_database
 from engine.sandbox.layout import Layout
 from engine.sandbox.modules import code_digest, import_file
@@ -81,6 +82,8 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
     messages = instructions(folder, settings.now)
     image_hash = hashlib.sha256(image).hexdigest()
     app_pin = [settings.app.file_name, settings.app.refusals] if settings.app else []
+    specs = (each.spec for each in functions.values())
+    system = image_hash, data, settings.now.isoformat(), settings.ids, settings.foreign_keys, *app_pin
     return SqliteBackend(
         name=folder.name,
         instructions=messages,
@@ -94,6 +97,7 @@ def load_sqlite(folder: Path, settings: BackendSettings) -> SqliteBackend:
         invariants=settings.invariants,
         detours=settings.detours,
         digest=digest(image_hash, data, code, messages, documents, settings.ids, settings.foreign_keys, *app_pin),
+        parts=pin_parts(folder, documents, specs, *system),
         app=app,
         max_open=settings.max_open,
     )
@@ -113,12 +117,11 @@ def _read_tools(folder: Path, code: str, app: App | None, vfs: MemoryVfs, pages:
 
 def instructions(folder: Path, now: datetime) -> tuple[str, ...]:
     """The system message: the policy, the time, and how to end."""
-    policy = read_text(folder / "policy.md").strip() if (folder / "policy.md").exists() else ""
     ending = (
         f"{time_statement(now)} A message without tool calls goes to the user. When nothing is left "
         f"to do or to ask, end your last message with {DONE}, which closes the conversation."
     )
-    return (f"{policy}\n\n{ending}".lstrip(),)
+    return (f"{read_policy(folder)}\n\n{ending}".lstrip(),)
 
 
 def _text_keyed(layouts: Mapping[str, Layout]) -> list[str]:

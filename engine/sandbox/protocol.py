@@ -16,6 +16,7 @@ from engine.grading.expectation import Invariant, Schema
 from engine.records.transcript import Effect, Row, ToolCall, ToolSpec
 from engine.records.trial import Finding
 from engine.records.values import clean
+from engine.sandbox.guidance import PinParts
 
 MAX_ARGUMENT_CHARS = 1_000_000
 MAX_ARGUMENT_DEPTH = 64
@@ -152,6 +153,11 @@ def in_utc(moment: datetime) -> datetime:
 def time_statement(now: datetime) -> str:
     """How a backend's instructions tell the agent the time."""
     return f"It is now {now:%A, %Y-%m-%d %H:%M} UTC."
+
+
+def parts_of(backend: Backend) -> PinParts | None:
+    """Only a backend that is read from a folder can tell its guidance from its system."""
+    return getattr(backend, "parts", None)
 
 
 def parse_arguments(arguments: str) -> dict[str, Any]:

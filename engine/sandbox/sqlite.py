@@ -25,6 +25,7 @@ from engine.records.transcript import Row, ToolSpec
 from engine.records.trial import Finding
 from engine.sandbox.app import App, needs_threads
 from engine.sandbox.database import Database
+from engine.sandbox.guidance import PinParts
 from engine.sandbox.image import add_rows
 from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, Locator, read_layouts
@@ -55,6 +56,7 @@ class SqliteBackend:
     invariants: Sequence[Invariant]
     detours: str
     digest: str
+    parts: PinParts
     max_open: int | None = None
     app: App | None = None
     in_memory: bool = True

@@ -30,6 +30,7 @@ from engine.grading.expectation import Invariant, Schema, TableSchema
 from engine.records.transcript import Row, ToolSpec
 from engine.records.values import digest, storable
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
+from engine.sandbox.guidance import PinParts, pin_parts
 from engine.sandbox.image import MAX_SQL_BYTES
 from engine.sandbox.lifetime import Lifetime
 from engine.sandbox.modules import code_digest, import_file, user_code_error
@@ -74,6 +75,7 @@ class SystemBackend:
     invariants: Sequence[Invariant]
     detours: str
     digest: str
+    parts: PinParts
     max_open: int | None
     in_memory: bool = False
 
@@ -240,6 +242,7 @@ def load_system(folder: Path, settings: BackendSettings) -> Backend:
         ignore=frozenset(settings.ignore),
         invariants=settings.invariants,
         digest=digest(code, data, messages, documents),
+        parts=pin_parts(folder, documents, (each.spec for each in functions.values()), data, settings.now.isoformat()),
         detours=settings.detours,
         max_open=settings.max_open or 1,  # a reset may clear one shared system, so more must be asked for
     )

@@ -22,7 +22,7 @@ from engine.models.protocol import Meter, Model
 from engine.records.manifest import TaskPin
 from engine.records.transcript import Message, Prompt, ToolCall, ToolSpec
 from engine.records.values import digest
-from engine.sandbox.protocol import Backend, Template, ToolResult, unknown_tool
+from engine.sandbox.protocol import Backend, Template, ToolResult, parts_of, unknown_tool
 from engine.sandbox.sqlite import SqliteBackend
 from engine.suites.history import read_history
 from engine.suites.prompts import Prompts
@@ -158,11 +158,13 @@ class Case:
             world.append(suite.version)
         if task.history or task.now:
             world.append({"history": task.history, "now": task.now})
+        parts = parts_of(self.backend)
         return TaskPin(
             domain=self.backend.name,
             family=self.family,
             tags=list(task.tags),
             world=digest(*world),
+            scenario=digest(parts.system, *world[1:]) if parts else "",
             checks=self.checks_digest,
             irreversible=any(tools[call.tool].irreversible for call in task.reference if not call.fails),
             evaluation_only=suite.evaluation_only,

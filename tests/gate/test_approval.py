@@ -101,6 +101,9 @@ def test_a_history_in_format_1_still_opens_and_counts(tmp_path):
         ("PRAGMA user_version = 2", "Upgrade statecheck"),
         ("PRAGMA application_id = 0", "some other database"),
         ("UPDATE replays SET started = 'never'", "can't be used as a history"),
+        ("UPDATE replays SET started = '2026-01-05T12:00:00'", "can't be used as a history"),
+        ("UPDATE replays SET dependable = x'ff'", "can't be used as a history"),
+        ("ALTER TABLE replays DROP COLUMN dependable", "can't be used as a history"),
     ],
 )
 def test_a_file_that_is_not_our_history_is_left_as_it_was(tmp_path, statement, complaint):

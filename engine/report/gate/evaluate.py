@@ -46,7 +46,7 @@ async def evaluate(run: Run, options: GateOptions) -> GateResult:
         if not options.rules.allow_crashes:
             own += crashes(gated, model, excused)
         if baseline:
-            own.append(regression(gated, model, baseline, options.rules.margin, excused))
+            own += regression(gated, model, baseline, options.rules.margin, excused)
         if options.history:
             own += approval.approvals(gated, model, options.rules, replays.get(model.name), past)
         checks += [replace(check, model=labelled(model.name, model.simulated)) for check in own]

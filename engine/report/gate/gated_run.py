@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice
 
+from engine.metrics.counts import read_statuses
 from engine.metrics.summary import summarize
 from engine.records.run import Run
 from engine.records.trial import Trial
@@ -20,6 +21,7 @@ class GatedRun:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.report = summarize([run], intervals=False)
+        self.statuses = read_statuses(run)
         self.unjudged: set[tuple[str, str]] = set()  # each model and task with a trial whose rubrics went unjudged
         self.crashes: dict[str, Counter[str]] = defaultdict(Counter)  # by model and task
         self._failures: dict[tuple[str, str], list[Trial]] = defaultdict(list)

@@ -3,7 +3,9 @@
 import sqlite3
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import aiosqlite
 import msgspec
@@ -20,6 +22,7 @@ _SCHEMA = """CREATE TABLE replays (
     dependable TEXT NOT NULL,
     PRIMARY KEY (run, model)
 ) WITHOUT ROWID"""
+_READ = "SELECT run, model, set_up, started, CAST(dependable AS TEXT) FROM replays"
 
 
 class HistoryEntry(msgspec.Struct):
@@ -28,7 +31,7 @@ class HistoryEntry(msgspec.Struct):
     run: str  # the same for a run that is copied, moved, resumed or regraded
     model: str
     set_up: str  # a hash of the pins that must stay the same for replays to add up
-    started: datetime
+    started: Annotated[datetime, msgspec.Meta(tz=True)]
     dependable: frozenset[str]
 
 
@@ -37,11 +40,13 @@ async def record(path: Path, replays: Sequence[HistoryEntry]) -> list[HistoryEnt
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.open("ab").close()  # a connection that fails to open leaves aiosqlite's thread to outlive the loop
-        async with aiosqlite.connect(path.absolute(), timeout=30, isolation_level=None) as database:
+        # Not `connect`, which gives a trial's clone for any file that has the name of an app's database.
+        connect = partial(sqlite3.Connection, path.absolute(), timeout=30, isolation_level=None)
+        async with aiosqlite.Connection(connect, iter_chunk_size=64) as database:
             await database.execute("BEGIN IMMEDIATE")
             await _prepare(database, path)
             await database.executemany("REPLACE INTO replays VALUES (?, ?, ?, ?, ?)", map(_row, replays))
-            history = [_entry(*row) for row in await database.execute_fetchall("SELECT * FROM replays")]
+            history = [_entry(*row) for row in await database.execute_fetchall(_READ)]
             await database.commit()
     except (OSError, sqlite3.Error, msgspec.DecodeError) as error:
         raise InputError(f"{path} can't be used as a history: {error}. Restore it, or name a new file.") from None

@@ -26,7 +26,7 @@ def _lines(gate: GateResult) -> Iterator[str]:
         yield model or "The run"
         for check in checks:
             if (check.kind, check.result) != ("task", "pass"):
-                yield f"  {check.result.upper()}  {_title(check)}: {check.message}"
+                yield f"  {check.result.upper()}  {_title(check)}: {_hanging(check.message)}"
             if check.evidence and explained < _EXPLAINED:
                 explained += 1
                 yield indent(_clip(check.evidence, _EVIDENCE_CHARS), " " * 8)
@@ -37,6 +37,10 @@ def _lines(gate: GateResult) -> Iterator[str]:
     results = Counter(check.result for check in gate.checks)
     counts = f"{results['pass']:,} passed, {results['fail']:,} failed, {results['skip']:,} skipped"
     yield f"\nThe gate {'passes' if gate.passed else 'fails'}. Checks: {counts}."
+
+
+def _hanging(message: str) -> str:
+    return message.replace("\n", "\n" + " " * 8)
 
 
 def render_junit(gate: GateResult) -> bytes:

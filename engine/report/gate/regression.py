@@ -1,57 +1,92 @@
-"""No regression against a baseline run, by the paired test."""
+"""No regression against a baseline run: no task got worse, and the tasks did not fall as a whole."""
 
-from collections.abc import Collection
-from fractions import Fraction
+from collections.abc import Collection, Iterator
 
 from engine.errors import some
-from engine.metrics.figures import ModelReport
-from engine.metrics.paired import compare, pass_rates
-from engine.pins import differences, task_changes, unlike_settings
+from engine.metrics.changes import Changes, find_changes, pair_tasks
+from engine.metrics.figures import Comparison, Difference, ModelReport
+from engine.metrics.paired import compare
+from engine.pins import comparable_tasks, differences, unlike_settings
 from engine.records.manifest import Manifest
 from engine.report.gate import soundness
 from engine.report.gate.gated_run import GatedRun
-from engine.report.gate.rules import RuleResult, pass_if
-from engine.report.numbers import points
+from engine.report.gate.rules import RuleResult, RuleStatus, pass_if
+from engine.report.task_changes import Side, TaskChange, explain, power_warning
 
 _NAME = "against the baseline"
 
 
 def regression(
     gated: GatedRun, model: ModelReport, baseline: GatedRun, margin: float, excused: Collection[str]
-) -> RuleResult:
-    """A fall fails when it is larger than the margin, and its interval doesn't put it down to chance."""
+) -> list[RuleResult]:
+    """The verdict, and then a result for each task that changed. A fall fails if it is beyond chance and the margin."""
     old, new = baseline.run.manifest, gated.run.manifest
     if (before := _counterpart(model, baseline)) is None:
-        return _refusal(f'it has no model "{model.name}"')
+        return [_refusal(f'it has no model "{model.name}"')]
     if obstacle := _why_not_comparable(baseline, before, new, model):
-        return _refusal(obstacle)
-    alike = {task: facts for task, facts in gated.report.tasks.items() if task not in excused and _same(old, new, task)}
-    paired = compare(before, model, alike)
+        return [_refusal(obstacle)]
     if len(excused) == model.tasks:
-        return RuleResult("regression", _NAME, "skip", "Every task is a known failure.")
+        return [RuleResult("regression", _NAME, "skip", "Every task is a known failure.")]
+    tasks = {task: gated.report.tasks[task] for task in comparable_tasks(old, new) if task not in excused}
+    paired = compare(before, model, tasks)
+    pins = differences(old, before.name, new, model.name)
+    about_pins = f" What differs in the pins: {'; '.join(pins)}." if pins else ""
     if not paired.tasks:
-        return _refusal("the two have no finished task with the same world and checks")
+        return [_refusal("the two have no finished task with the same world and checks", about_pins)]
     if (difference := paired.pass_at_1 or paired.all_pass_share) is None:
-        return _refusal("stopping at first failures leaves no pass@1, and the repeats differ or are unfinished")
-    low, high = difference.interval or (None, None)
-    fell = round(difference.change, 12) < -margin and (high is None or high < 0)
+        return [_refusal("stopping at first failures leaves no pass@1, and the repeats differ or are unfinished")]
+
+    pairs = pair_tasks(before, baseline.statuses[before.name], model, gated.statuses[model.name], tasks)
+    changes = find_changes(pairs, comparisons=len(gated.report.models))
+    named = explain(changes, Side(baseline.run, before.name), Side(gated.run, model.name))
+    of_tasks = [_task_result(change, margin) for change in named]
+    fell = bool(changes.fell) and _exceeds(-difference.change, margin)
+    result: RuleStatus = pass_if(not fell and all(each.result == "pass" for each in of_tasks))
+    if not changes.could_fall:
+        result = "skip"
+    message = " ".join(_sentences(model, paired, difference, changes, margin)) + about_pins
+    evidence = gated.evidence(model.name, _by_fall(changes)) if fell else ""
+    return [RuleResult("regression", _NAME, result, message, evidence), *of_tasks]
+
+
+def _exceeds(fall: float, margin: float) -> bool:
+    return round(fall, 12) > margin
+
+
+def _task_result(change: TaskChange, margin: float) -> RuleResult:
+    counts, *rest = change.lines()
+    fails = change.worse and _exceeds(change.fall, margin)
+    if change.worse and not fails:
+        counts += ", which is within the margin"
+    return RuleResult(
+        "worse" if change.worse else "better", change.task, pass_if(not fails), "\n".join([counts, *rest])
+    )
+
+
+def _sentences(
+    model: ModelReport, paired: Comparison, difference: Difference, changes: Changes, margin: float
+) -> Iterator[str]:
     figure = "pass@1" if paired.pass_at_1 else f"The {model.repeats}/{model.repeats} share"
-    sentences = [
-        f"{figure} changed by {points(difference)} points on {paired.tasks:,} of {model.tasks:,} tasks,",
-        f"and the margin is {margin * 100:g}.",
-    ]
+    yield f"{figure} changed by {difference.change * 100:+.1f} points on {paired.tasks:,} of {model.tasks:,} tasks,"
+    yield f"and the margin is {margin * 100:g}."
     if paired.pass_at_1 and paired.estimated:
-        sentences.append("It is estimated from each task's first repeats.")
-    if low is None:
-        sentences.append("One family gives no interval, so the margin alone decides.")
-    elif not fell and low < -margin:
-        sentences.append("A larger fall is not shown, but neither is it ruled out.")
-    if pins := differences(old, before.name, new, model.name):
-        sentences.append(f"What differs in the pins: {'; '.join(pins)}.")
-    was, now = (pass_rates(each) if paired.pass_at_1 else _dependable(each) for each in (before, model))
-    losses = {task: was[task] - now[task] for task in alike if task in was and task in now and was[task] > now[task]}
-    evidence = gated.evidence(model.name, sorted(losses, key=lambda task: -losses[task])) if fell else ""
-    return RuleResult("regression", _NAME, pass_if(not fell), " ".join(sentences), evidence)
+        yield "It is estimated from each task's first repeats."
+    if changes.fell is None:
+        yield "The overall change is not tested until the run is finished."
+    elif _exceeds(-difference.change, margin):
+        yield "The overall fall is beyond chance." if changes.fell else "The overall fall could be chance."
+    if changes.worse:
+        yield f"Worse beyond chance: {some(changes.worse)}."
+    if changes.better:
+        yield f"Better beyond chance: {some(changes.better)}."
+    if warning := power_warning(changes):
+        yield warning
+
+
+def _by_fall(changes: Changes) -> list[str]:
+    """The tasks with a lower share of passes, the furthest fallen first."""
+    falls = {task: was.passed / was.trials - now.passed / now.trials for task, (was, now) in changes.pairs.items()}
+    return sorted((task for task in falls if falls[task] > 0), key=lambda task: -falls[task])
 
 
 def _counterpart(model: ModelReport, baseline: GatedRun) -> ModelReport | None:
@@ -73,14 +108,6 @@ def _why_not_comparable(baseline: GatedRun, before: ModelReport, new: Manifest, 
     return f"the two differ in their settings for {some(unlike, 9)}" if unlike else ""
 
 
-def _same(old: Manifest, new: Manifest, task: str) -> bool:
-    was, now = old.tasks.get(task), new.tasks[task]
-    return was is not None and was.active and not task_changes(was, now)
-
-
-def _dependable(model: ModelReport) -> dict[str, Fraction]:
-    return {task: Fraction(outcomes.passed == model.repeats) for task, outcomes in model.per_task.items()}
-
-
-def _refusal(reason: str) -> RuleResult:
-    return RuleResult("regression", _NAME, "fail", f"The baseline can't be compared: {reason}. Renew the baseline.")
+def _refusal(reason: str, more: str = "") -> RuleResult:
+    message = f"The baseline can't be compared: {reason}. Renew the baseline.{more}"
+    return RuleResult("regression", _NAME, "fail", message)

@@ -21,6 +21,7 @@ from engine.records.transcript import Effect, ToolSpec
 from engine.records.trial import Finding
 from engine.sandbox.external.instances import Instance, Instances
 from engine.sandbox.external.protocol import DatabaseSource, Rows
+from engine.sandbox.guidance import PinParts
 from engine.sandbox.lifetime import Lifetime
 from engine.sandbox.protocol import NO_CALL, Sandbox, State, ToolResult
 from engine.sandbox.tool import Tool, result_of
@@ -45,6 +46,7 @@ class ExternalBackend:
     invariants: Sequence[Invariant]
     detours: str
     digest: str
+    parts: PinParts
     max_open: int | None
     in_memory: bool = False
 

@@ -11,6 +11,7 @@ from engine.sandbox.external.imported import imported_tools, server_of
 from engine.sandbox.external.instances import Instances
 from engine.sandbox.external.protocol import DatabaseSource
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
+from engine.sandbox.guidance import pin_parts
 from engine.sandbox.modules import code_digest, entry_points, import_file
 from engine.sandbox.protocol import REFERENCE_SQL
 from engine.sandbox.tool import derive, tool, tools_of
@@ -32,6 +33,7 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
     documents, messages = read_documents(folder), instructions(folder, settings.now)
     functions = search_tools(documents) | functions
     pin = [source.digest, code, messages, documents, settings.share_database]
+    system = [source.system_digest, settings.now.isoformat(), settings.share_database]
     where = f"{folder / 'backend.toml'}: [{'mcp' if settings.mcp else 'openapi'}]"
     instances = Instances(source, server_of(server, folder, where) if server else None, ignore)
     imported: dict[str, ToolSpec] = {}
@@ -39,7 +41,10 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
         imported = imported_tools(server, instances, where)
         if both := imported.keys() & functions.keys():
             raise InputError(f'{where}: the backend has its own tool "{min(both)}" too. Add the server\'s to exclude.')
-        pin += [imported, server.command, server.env, server.settle, settings.openapi and settings.openapi.headers]
+        launch = [server.command, server.env, server.settle, settings.openapi and settings.openapi.headers]
+        pin += [imported, *launch]
+        system += [sorted(imported), *launch]
+    specs = [*(each.spec for each in functions.values()), *imported.values()]
     return ExternalBackend(
         name=folder.name,
         instructions=messages,
@@ -55,6 +60,7 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
         invariants=settings.invariants,
         detours=settings.detours,
         digest=digest(*pin),
+        parts=pin_parts(folder, documents, specs, *system),
         max_open=settings.max_open or _USUAL_MAX_OPEN,
     )
 

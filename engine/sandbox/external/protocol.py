@@ -53,6 +53,7 @@ class DatabaseSource(Protocol):
 
     schema: Schema
     digest: str  # of the tables and their rows, and not of where they are kept
+    system_digest: str  # the same without any policy, documents and tool descriptions
 
     async def open(self, rows: Rows, seed: int) -> TrialDatabase:
         """A clean database with a task's rows on top, which are no effects. Raises InputError if they don't fit."""

@@ -52,6 +52,7 @@ class _Start:
 class SqliteFiles:
     def __init__(self, data: SqliteBackend) -> None:
         self.data, self.schema, self.digest = data, data.schema, data.digest
+        self.system_digest = data.parts.system
         self._starts: dict[str, _Start] = {}
 
     def start_of(self, rows: Rows) -> _Start:

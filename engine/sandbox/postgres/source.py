@@ -25,7 +25,7 @@ class PostgresSource:
             )
         self._template = Template(folder, settings, _server_address(settings.postgres, where))
         self.schema: Schema = self._template.schema
-        self.digest = self._template.digest
+        self.digest = self.system_digest = self._template.digest
 
     async def open(self, rows: Rows, seed: int) -> PostgresTrial:
         return await run_sync(PostgresTrial, self._template, rows, seed)
