@@ -30,6 +30,9 @@ SPREADS: dict[str, Callable[[Generator, int], Rates]] = {
 }
 BROAD_FALL = 0.05
 
+_STATUSES: tuple[Status, ...] = "pass", "fail", "error"
+_PASS, _FAIL, _ERROR = range(3)
+
 
 class MemoryRun(Run):
     def __init__(self, manifest: Manifest, trials: list[Trial]) -> None:
@@ -58,6 +61,8 @@ class Plan:
     repeats: int = 20
     mode: Mode = "full"
     models: int = 1
+    error_rate: float = 0.0
+    stopped: bool = False  # it was interrupted, so each task has had a random number of its repeats
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -73,12 +78,10 @@ class Plan:
         )
 
     @cached_property
-    def _records(self) -> dict[tuple[str, str], list[tuple[Trial, Trial]]]:
-        """For each repeat, its record as a failure and as a pass."""
+    def _records(self) -> dict[tuple[str, str], list[list[Trial]]]:
+        """For each repeat, its record with each status."""
         return {
-            (model, task): [
-                (_trial(model, task, n, "fail"), _trial(model, task, n, "pass")) for n in range(self.repeats)
-            ]
+            (model, task): [[_trial(model, task, n, status) for status in _STATUSES] for n in range(self.repeats)]
             for model in self.manifest.models
             for task in self.manifest.tasks
         }
@@ -86,11 +89,16 @@ class Plan:
     def run(self, rates: Rates, random: Generator) -> GatedRun:
         """Every model has these pass rates."""
         first = {"full": self.repeats, "adaptive": FIRST_REPEATS, "stop_at_first_failure": 1}[self.mode]
-        passes = random.random((self.models * self.tasks, self.repeats)) < np.tile(rates, self.models)[:, None]
+        shape = self.models * self.tasks, self.repeats
+        statuses = np.where(random.random(shape) < np.tile(rates, self.models)[:, None], _PASS, _FAIL)
+        statuses[random.random(shape) < self.error_rate] = _ERROR
         trials: list[Trial] = []
-        for records, row in zip(self._records.values(), passes.tolist(), strict=True):
-            taken = self.repeats if all(row) else max(first, row.index(False) + 1)
-            trials += [either[passed] for either, passed in zip(records[:taken], row, strict=False)]
+        for records, row in zip(self._records.values(), statuses.tolist(), strict=True):
+            not_passed = next((n for n, status in enumerate(row) if status != _PASS), self.repeats - 1)
+            taken = max(first, not_passed + 1)
+            if self.stopped:
+                taken = min(taken, int(random.integers(self.repeats + 1)))
+            trials += [records[n][row[n]] for n in range(taken)]
         return GatedRun(MemoryRun(self.manifest, trials))
 
 

@@ -151,9 +151,9 @@ def _backend_differences(old: Manifest, new: Manifest) -> Iterator[str]:
         if domain not in old.backends or domain not in new.backends:
             continue  # its tasks are named
         if domain not in old.guidance or domain not in new.guidance:
-            yield f'backend "{domain}": its data, tools or policy changed, and the pins do not say which'
+            yield f'backend "{domain}": its data, tools or policy changed, and the pins of one run do not say which'
         elif changed := differing(old.guidance[domain], new.guidance[domain]):
-            yield f'backend "{domain}": {some(changed, _SHOWN_FILES)} changed'
+            yield f'backend "{domain}": {some(changed, _SHOWN_FILES)} changed, which is a change to the agent'
         else:
             yield f'backend "{domain}": its data, settings or code changed'
 

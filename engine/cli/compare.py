@@ -18,7 +18,7 @@ from engine.output import print_output, write_output
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report import tables
-from engine.report.task_changes import Side, TaskChange, explain, power_warning
+from engine.report.task_changes import OVERALL, Side, TaskChange, explain, power_warning
 from engine.report.terminal import print_lines, print_table
 from engine.terminal import printable
 
@@ -116,8 +116,7 @@ def _warnings(changes: Changes, old: Manifest, new: Manifest, tasks: int) -> lis
 
 def _as_json(result: _Result) -> dict[str, Any]:
     return msgspec.structs.asdict(result.paired) | {
-        "regressed_tasks": result.changes.worse,
-        "improved_tasks": result.changes.better,
+        "overall": result.changes.overall,
         "task_changes": result.named,
         "warnings": result.warnings,
         "pins": result.pins,
@@ -132,8 +131,8 @@ def _print(result: _Result, all_n: str) -> None:
     _print_tasks("better", [change for change in result.named if not change.worse])
     if result.changes.pairs and not result.named:
         print_lines(["No single task got worse or better beyond chance."])
-    if result.changes.fell:
-        print_lines(["Taken together, these tasks fell beyond chance."], "bold")
+    if result.changes.pairs:
+        print_lines([OVERALL[result.changes.overall]])
     print_lines(result.warnings, "yellow")
     for title, lines in (
         (f"Dependable tasks gained ({len(paired.gained):,}):", _listed(paired.gained)),

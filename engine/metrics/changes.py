@@ -1,8 +1,13 @@
-"""Which tasks got worse or better beyond chance, and whether the tasks fell as a whole."""
+"""Which tasks got worse or better beyond chance, and whether the tasks fell or rose as a whole.
+
+The tasks are taken as given, and chance lies only in their repeats, so the files that hold them play no part. Each task
+gets an exact test. The allowance for the number of tasks uses only the p-values that each task's counts make possible,
+so tasks that always pass cost the others no power, as they would under Bonferroni's or Holm's method.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,12 +26,14 @@ EXAMPLE_FALL = 0.95, 0.30
 _MOST_ADAPTIVE_REPEATS = 200  # Barnard's test goes through every outcome of both runs
 _AMPLE_REPEATS = 40  # with which the example fall is all but sure to be named
 
+Overall = Literal["worse", "better", "within chance"]
+
 
 class Changes(NamedTuple):
     pairs: dict[str, Pair]  # the tasks with a graded trial in both runs
     worse: list[str]  # the clearest first
     better: list[str]
-    fell: bool | None  # as a whole; None while any task is unfinished
+    overall: Overall | None  # None while any task is unfinished
     power: float  # the chance that one task with the example fall would be named
     could_fall: bool  # False if nothing would be found even had every task gone from all passes to none
 
@@ -62,10 +69,16 @@ def find_changes(pairs: dict[str, Pair], comparisons: int = 1) -> Changes:
         pairs=pairs,
         worse=_fallen(pairs, task_level),
         better=_fallen({task: pair.swapped for task, pair in pairs.items()}, task_level),
-        fell=overall_p_value(list(pairs.values())) <= overall_level if finished else None,
+        overall=_overall(pairs.values(), overall_level) if finished else None,
         power=_power(pairs.values(), task_level),
         could_fall=bool(_fallen(collapsed, task_level)) or overall_p_value(list(collapsed.values())) <= overall_level,
     )
+
+
+def _overall(pairs: Collection[Pair], level: float) -> Overall:
+    if overall_p_value(list(pairs)) <= level:
+        return "worse"
+    return "better" if overall_p_value([pair.swapped for pair in pairs]) <= level else "within chance"
 
 
 def _fallen(pairs: Mapping[str, Pair], level: float) -> list[str]:

@@ -37,9 +37,6 @@ class Counts(NamedTuple):
     def trials(self) -> int:
         return self.passed + self.failed
 
-    def __str__(self) -> str:
-        return f"{self.passed}/{self.trials}"
-
 
 def read_statuses(run: Run) -> dict[str, dict[str, Statuses]]:
     """By model and task."""

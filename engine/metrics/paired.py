@@ -114,6 +114,7 @@ def _migration(rate: Difference | None, share: Difference, more: int) -> tuple[b
 
 
 def _doubt(gain: Difference) -> str:
+    """The interval is about other tasks of the same kind. Whether these tasks changed is for `changes` to say."""
     if gain.interval is None:
-        return ", on too few families to rule out chance"
-    return "" if gain.interval[0] > 0 else ", though the interval allows that this is chance"
+        return ", on too few families to say that it holds for other tasks"
+    return "" if gain.interval[0] > 0 else ", though it may not hold for other tasks"

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from engine.metrics.changes import EXAMPLE_FALL, Changes
+from engine.metrics.changes import EXAMPLE_FALL, Changes, Overall
 from engine.metrics.counts import Counts
 from engine.records.run import DamagedRecord, Run
 from engine.records.trial import Finding, Trial
+
+OVERALL: dict[Overall | None, str] = {
+    "worse": "Taken together, the tasks got worse beyond chance.",
+    "better": "Taken together, the tasks got better beyond chance.",
+    "within chance": "Taken together, the tasks changed no more than chance allows.",
+    None: "The tasks are not tested together until both runs are finished.",
+}
 
 _READ_FAILURES = 50  # of one task in one run
 _ENOUGH_POWER = 0.75

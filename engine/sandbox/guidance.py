@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from engine.files.text import read_text
 from engine.records.transcript import ToolSpec
 from engine.records.values import digest
@@ -28,6 +30,21 @@ def pin_parts(folder: Path, documents: Mapping[str, str], tools: Iterable[ToolSp
     guidance |= {f"the description of {tool.name}": digest(tool.description, tool.parameters) for tool in tools}
     code = {path.name: _without_descriptions(read_text(path)) for path in folder.glob("[!.]*.py")}
     return PinParts(guidance, digest(code, *system))
+
+
+def interface_of(tool: ToolSpec) -> ToolSpec:
+    """What is left of a server's tool without the words that describe it."""
+    return replace(tool, description="", parameters=_bare_schema(tool.parameters))
+
+
+def _bare_schema(schema: Any) -> Any:
+    """A parameter that is named "description" stays, because its value is a schema and not text."""
+    if isinstance(schema, list):
+        return [_bare_schema(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    prose = {key for key in ("description", "title") if isinstance(schema.get(key), str)}
+    return {key: _bare_schema(value) for key, value in schema.items() if key not in prose}
 
 
 def _without_descriptions(source: str) -> str:

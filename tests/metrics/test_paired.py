@@ -31,7 +31,7 @@ def test_pairing_sees_a_small_steady_gain_among_unlike_tasks(paired):
 
 def test_one_task_gained_could_be_chance(paired):
     result = paired(["PF"] * 10, ["PP"] + ["PF"] * 9)
-    assert result.gain and result.answer.endswith("the interval allows that this is chance.")
+    assert result.gain and result.answer.endswith("it may not hold for other tasks.")
 
 
 def test_a_higher_pass_rate_with_fewer_dependable_tasks_says_so(paired):

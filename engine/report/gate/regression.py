@@ -11,7 +11,7 @@ from engine.records.manifest import Manifest
 from engine.report.gate import soundness
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.rules import RuleResult, RuleStatus, pass_if
-from engine.report.task_changes import Side, TaskChange, explain, power_warning
+from engine.report.task_changes import OVERALL, Side, TaskChange, explain, power_warning
 
 _NAME = "against the baseline"
 
@@ -40,7 +40,7 @@ def regression(
     changes = find_changes(pairs, comparisons=len(gated.report.models))
     named = explain(changes, Side(baseline.run, before.name), Side(gated.run, model.name))
     of_tasks = [_task_result(change, margin) for change in named]
-    fell = bool(changes.fell) and _exceeds(-difference.change, margin)
+    fell = changes.overall == "worse" and _exceeds(-difference.change, margin)
     result: RuleStatus = pass_if(not fell and all(each.result == "pass" for each in of_tasks))
     if not changes.could_fall:
         result = "skip"
@@ -71,10 +71,7 @@ def _sentences(
     yield f"and the margin is {margin * 100:g}."
     if paired.pass_at_1 and paired.estimated:
         yield "It is estimated from each task's first repeats."
-    if changes.fell is None:
-        yield "The overall change is not tested until the run is finished."
-    elif _exceeds(-difference.change, margin):
-        yield "The overall fall is beyond chance." if changes.fell else "The overall fall could be chance."
+    yield OVERALL[changes.overall]
     if changes.worse:
         yield f"Worse beyond chance: {some(changes.worse)}."
     if changes.better:

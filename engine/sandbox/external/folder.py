@@ -11,7 +11,7 @@ from engine.sandbox.external.imported import imported_tools, server_of
 from engine.sandbox.external.instances import Instances
 from engine.sandbox.external.protocol import DatabaseSource
 from engine.sandbox.folder import BackendSettings, instructions, read_documents, search_tools
-from engine.sandbox.guidance import pin_parts
+from engine.sandbox.guidance import interface_of, pin_parts
 from engine.sandbox.modules import code_digest, entry_points, import_file
 from engine.sandbox.protocol import REFERENCE_SQL
 from engine.sandbox.tool import derive, tool, tools_of
@@ -43,7 +43,7 @@ def load_external(folder: Path, settings: BackendSettings, source: DatabaseSourc
             raise InputError(f'{where}: the backend has its own tool "{min(both)}" too. Add the server\'s to exclude.')
         launch = [server.command, server.env, server.settle, settings.openapi and settings.openapi.headers]
         pin += [imported, *launch]
-        system += [sorted(imported), *launch]
+        system += [{name: interface_of(spec) for name, spec in imported.items()}, *launch]
     specs = [*(each.spec for each in functions.values()), *imported.values()]
     return ExternalBackend(
         name=folder.name,
