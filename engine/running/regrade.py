@@ -67,9 +67,9 @@ async def regrade(campaign: Campaign, run: Run, cases: Mapping[str, Case]) -> Re
             outcome.halted = await regrader.run()
             if not outcome.halted:
                 pins = {name: replace(new.tasks.get(name, pin), active=pin.active) for name, pin in begun.tasks.items()}
-                write_manifest(
-                    run.path, replace(begun, tasks=pins, notes=[n for n in begun.notes if n != MIXED_GRADERS_NOTE])
-                )
+                notes = [note for note in begun.notes if note != MIXED_GRADERS_NOTE]
+                guidance = new.guidance | begun.guidance
+                write_manifest(run.path, replace(begun, tasks=pins, guidance=guidance, notes=notes))
         except OSError as error:
             outcome.halted = unwritable(error)
     return outcome

@@ -97,7 +97,6 @@ def against(tmp_path, before, after, rules="", old=None, new=None):
         ([1], "", "pass", "-0.1"),
         ([1] * 12, "", "pass", "-1.5"),
         ([1] * 12, "margin = 0.01\n", "fail", "-1.5"),
-        ([20], "", "pass", "neither is it ruled out"),
         ([3] * 20, "", "fail", "-7.5"),
     ],
 )
@@ -111,9 +110,20 @@ def test_a_known_failure_is_no_regression(tmp_path):
     assert against(tmp_path / "2", {"pay/b": "P"}, {"pay/b": "F"}, KNOWN).result == "skip"
 
 
-def test_with_one_family_the_margin_decides(tmp_path):
-    check = against(tmp_path, {"a": "PPPP"}, {"a": "PPFF"})
-    assert check.result == "fail" and "no interval" in check.message
+@pytest.mark.parametrize(("rules", "result"), [("", "fail"), ("margin = 0.5\n", "pass")])
+def test_one_task_that_falls_by_more_than_the_margin_fails_whatever_the_mean(tmp_path, rules, result):
+    check = against(tmp_path, forty([]), forty([10]), rules)
+    assert check.result == result
+    assert "Worse beyond chance: t00." in check.message
+
+
+@pytest.mark.parametrize(
+    ("repeats", "result", "words"), [(2, "skip", "to tell any fall"), (8, "pass", "to be sure of finding one")]
+)
+def test_too_few_repeats_are_pointed_out(tmp_path, repeats, result, words):
+    check = against(tmp_path, {"a": "P" * repeats}, {"a": "P" * (repeats - 2) + "FF"})
+    assert check.result == result
+    assert f"too few repeats {words}" in check.message
 
 
 def test_runs_that_stop_early_are_compared_by_their_all_pass_share(tmp_path):
@@ -143,7 +153,7 @@ def test_an_unlike_baseline_is_refused(tmp_path, before, old, reason):
 
 def test_changed_tasks_are_left_out_and_named(tmp_path):
     old, new = pins(a="1", b="1"), pins(a="1", b="2")
-    check = against(tmp_path, {"a": "PP", "b": "PP"}, {"a": "PP", "b": "FF"}, old=old, new=new)
+    check = against(tmp_path, {"a": "P" * 8, "b": "P" * 8}, {"a": "P" * 8, "b": "F" * 8}, old=old, new=new)
     assert check.result == "pass" and "on 1 of 2 tasks" in check.message and "another world: b" in check.message
 
 
