@@ -23,7 +23,7 @@ VERBS = {
     "validate": "Prove each task solvable and each check able to fail",
     "plan": "Estimate trials, tokens, cost and time, spending nothing",
     "init": "Write a working project to start from",
-    "draft": "Draft a task's expected effects from its reference calls",
+    "draft": "Draft a task's expected effects, or a whole task from an incident",
     "report": "Report on runs, finished or in progress",
     "view": "Browse every trial in a live page",
     "show": "Read one trial, or list failures or passes",

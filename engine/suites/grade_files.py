@@ -13,8 +13,7 @@ from engine.checks.state import StateCheck
 from engine.errors import InputError
 from engine.records.transcript import Effect, Message
 from engine.records.trial import Finding
-from engine.sandbox.external.backend import ExternalBackend
-from engine.sandbox.external.sqlite_file import SqliteFiles
+from engine.sandbox.external.sqlite_file import sqlite_data
 from engine.sandbox.image import read_database
 from engine.sandbox.invariants import violations
 from engine.sandbox.layout import Layout, read_layouts
@@ -28,10 +27,8 @@ from engine.suites.protocol import Case
 
 async def grade_files(case: Case, before: Path, after: Path, reply: str | None) -> list[Finding]:
     """With no calls to go by, a payload check holds if any row written to its table meets it."""
-    backend, task = case.backend, case.task
-    if isinstance(backend, ExternalBackend) and isinstance(backend.source, SqliteFiles):
-        backend = backend.source.data
-    if not isinstance(backend, SqliteBackend):
+    backend, task = sqlite_data(case.backend), case.task
+    if backend is None:
         raise InputError(f"{case.id} does not run on SQLite, so it can't be graded from database files.")
     if reply is None and (task.must_say or task.must_not_say):
         raise InputError(

@@ -47,6 +47,10 @@ def matching(patterns: Sequence[str], task_ids: Iterable[str]) -> list[str]:
     return [task_id for task_id in task_ids if any(matches(task_id, pattern) for pattern in patterns)]
 
 
+def is_included(task_id: str, settings: SuiteSettings) -> bool:
+    return bool(matching(settings.include, [task_id])) and not matching(settings.exclude, [task_id])
+
+
 def _check_text(case: Case) -> None:
     """Or else a trial would be paid for, and then could not be recorded."""
     try:
@@ -76,12 +80,7 @@ def _chosen(suite: Suite, settings: SuiteSettings, beside: Path, where: str) -> 
                 suggest(pattern, [case.id for case in suite.cases]) if suite.cases else 'Ids read "domain/family/name".'
             )
             raise InputError(f'{where}: include "{pattern}" selects no task. {hint}')
-    chosen = [
-        case
-        for case in suite.cases
-        if any(matches(case.id, pattern) for pattern in settings.include)
-        and not any(matches(case.id, pattern) for pattern in settings.exclude)
-    ]
+    chosen = [case for case in suite.cases if is_included(case.id, settings)]
     if not chosen:
         raise InputError(f"{where} selects no task. Widen include, or narrow exclude.")
     if settings.failed_in:

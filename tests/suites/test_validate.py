@@ -148,3 +148,15 @@ def test_a_counterexample_must_fail_the_task_by_any_check(project):
     assert project.cli("validate", project.campaign) == 1
     assert "counterexamples[0]" not in project.out
     assert "counterexamples[1] passes, and must fail" in project.out
+
+
+def test_a_draft_changes_no_other_byte_of_its_file(project):
+    call = 'reference = [{ tool = "update_ticket", arguments = { ticket_id = "T-1", status = "hold" } }]'
+    start = f'request = """Not a heading:\n[[tasks]]\n"""\n{call}  # shared\n\n  [[ tasks ]]\n  name = "a"\n'
+    end = '\n  # About b.\n  [[ tasks ]]\n  name = "b"\n  [tasks.rows]\n  orders = []\n# The end.\n'
+    start, end = (text.replace("\n", "\r\n").encode() for text in (start, end))
+    (path := project.folder / LATE).write_bytes(start + end)
+    assert project.cli("draft", project.campaign, "shop/late/a", "--write") == 0
+    assert path.read_bytes().startswith(start)
+    assert path.read_bytes().endswith(end)
+    assert [len(task.expect) for task in read_tasks(path)] == [1, 0]

@@ -26,13 +26,14 @@ from engine.records.values import derive_seed, digest
 from engine.sandbox import invariants
 from engine.sandbox.database import Database
 from engine.sandbox.external import change_log
+from engine.sandbox.external.backend import ExternalBackend
 from engine.sandbox.external.change_log import LogReader, Place, read_definitions
 from engine.sandbox.external.definitions import definition_effects
 from engine.sandbox.external.protocol import SQLITE_URL, Rows
 from engine.sandbox.image import decoded, without_wal
 from engine.sandbox.layout import Layout, quoted
 from engine.sandbox.pages import Clone, MemoryVfs, Pages
-from engine.sandbox.protocol import DEFINITION
+from engine.sandbox.protocol import DEFINITION, Backend
 from engine.sandbox.running_call import RunningCall
 from engine.sandbox.snapshot import Keyed, diff_keyed
 from engine.sandbox.sqlite import SqliteBackend, SqliteTemplate
@@ -69,6 +70,13 @@ class SqliteFiles:
     def check_invariant(self, invariant: Invariant, where: str) -> None:
         with closing(self.data.clone(self.data.pages.copy())) as clone:
             invariants.check(clone, invariant, where)
+
+
+def sqlite_data(backend: Backend) -> SqliteBackend | None:
+    """The backend's data, if SQLite holds it."""
+    if isinstance(backend, ExternalBackend) and isinstance(backend.source, SqliteFiles):
+        return backend.source.data
+    return backend if isinstance(backend, SqliteBackend) else None
 
 
 class SqliteFile:
