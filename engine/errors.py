@@ -9,7 +9,7 @@ Interruption    the trial is dropped unrecorded, and a resume runs it
 Stuck           raised into code that will not return
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -76,6 +76,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not known:
         return "There are none."
     return f"Choose from: {', '.join(known[:20])}{', …' if len(known) > 20 else ''}."
+
+
+def suggest_task(pattern: str, task_ids: Collection[str]) -> str:
+    """Like `suggest`, but for the name of a folder or a family of tasks, it offers all that is under it."""
+    folder = pattern.rstrip("/") + "/"
+    if any(task_id.startswith(folder) for task_id in task_ids):
+        return f'Did you mean "{folder}*"?'
+    return suggest(pattern, task_ids)
 
 
 def some(names: list[str], limit: int = 3) -> str:

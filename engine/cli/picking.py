@@ -4,7 +4,7 @@ import argparse
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from engine.errors import InputError, suggest
+from engine.errors import InputError, suggest, suggest_task
 from engine.records.run import Run
 from engine.records.trial import Trial
 
@@ -22,7 +22,7 @@ def picked(run: Run, args: argparse.Namespace) -> list[Trial]:
         raise InputError(f'{run.path} has no model "{args.model}". {suggest(args.model, models)}')
     names = {args.task} if args.task in tasks else {name for name in tasks if fnmatchcase(name, args.task or "*")}
     if args.task is not None and not names:
-        raise InputError(f'{run.path} has no task "{args.task}". {suggest(args.task, tasks)}')
+        raise InputError(f'{run.path} has no task "{args.task}". {suggest_task(args.task, tasks)}')
     trials = [
         trial
         for trial in run.trials()

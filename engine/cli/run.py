@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
         complete = summarize([Run(place).only(selection.agents, selection.cases, selection.repeats)]).complete
     target = [str(args.campaign), *(["--output", str(folder)] if args.output else [])]
     if complete and not report.complete:
-        say(f"That part of the campaign is done. To forecast the rest: statecheck plan {shlex.join(target)}")
+        say(f"That part of the campaign is done. To run the rest: statecheck {shlex.join(target)}")
+        say(f"To forecast it first: statecheck plan {shlex.join(target)}")
     elif args.fresh and not complete:  # the same command would start yet another run
         say(f"{folder} is incomplete. To resume it: {shlex.join(['statecheck', *target, *_part_flags(args)])}")
     elif not (complete or outcome.halted):

@@ -29,7 +29,10 @@ def run(args: argparse.Namespace) -> int:
     stored = Run(args.run)
     trials = picked(stored, args)
     if not trials:
-        raise InputError(f"{args.run} holds no such trial. It has {stored.manifest.repeats} repeats, counted from 0.")
+        repeats = stored.manifest.repeats
+        planned = args.repeat is None or 0 <= args.repeat < repeats
+        reason = "It has not been run." if planned else f"It has {repeats} repeats, counted from 0."
+        raise InputError(f"{args.run} holds no such trial. {reason}")
     if len(trials) == 1 and args.status in (None, trials[0].status):
         print_output(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
         return DONE

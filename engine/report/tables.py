@@ -117,7 +117,8 @@ def leaderboard(report: Report) -> TextTable:
         caption += " An interval takes two families of tasks with unlike scores."
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
     simulated = bool(report.models) and all(model.simulated for model in report.models)
-    return TextTable(labelled(scope(report), simulated), columns, rows, caption)
+    title = scope(report) if report.complete else f"{scope(report)}, incomplete"
+    return TextTable(labelled(title, simulated), columns, rows, caption)
 
 
 def progress(report: Report) -> TextTable:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from engine.config.campaign import Part, Selection
-from engine.errors import InputError, suggest
+from engine.errors import InputError, suggest, suggest_task
 from engine.running.order import fair_order
 from engine.suites.selection import matching
 
@@ -28,7 +28,7 @@ def select_part(
             raise InputError(f'{path} has no model "{name}". {suggest(name, whole.agents)}')
     for glob in tasks:
         if not matching([glob], whole.cases):
-            raise InputError(f'{path} has no task that matches "{glob}". {suggest(glob, whole.cases)}')
+            raise InputError(f'{path} has no task that matches "{glob}". {suggest_task(glob, whole.cases)}')
     if repeats is not None and not 1 <= repeats <= whole.repeats:
         raise InputError(f"--repeats must be from 1 to {whole.repeats:,}, the repeats that {path} sets.")
     chosen, repeats = matching(tasks or ["*"], whole.cases), repeats or whole.repeats

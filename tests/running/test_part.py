@@ -30,6 +30,30 @@ def test_parts_add_up_to_the_whole_run_and_leave_its_plan_alone(project):
     assert project.verdicts() == project.verdicts(project.folder / "whole")
 
 
+def test_a_part_does_not_pass_for_the_whole(project):
+    assert project.run("--task", TASKS[2]) == 0
+    assert "1 model x 3 tasks x 2 repeats, incomplete (simulated)" in project.out
+    assert f"To run the rest: statecheck {project.campaign}\n" in project.err
+    assert project.cli("report", project.output) == 3
+    assert project.cli("gate", project.output) == 1
+    assert "FAIL  complete: 2 of 6 planned trials are graded." in project.out
+    assert project.cli("show", project.output, "--task", TASKS[0]) == 2
+    assert "It has not been run." in project.err
+    assert project.cli("show", project.output, "--repeat", 2) == 2
+    assert "It has 2 repeats" in project.err
+
+
+@pytest.mark.parametrize("saving", ["adaptive", "stop_at_first_failure"])
+def test_a_part_changes_nothing_in_a_run_that_skips_repeats(project, saving):
+    project.write(simulated("b", '"flaky"'), f"repeats = 8\n{saving} = true")
+    assert project.run("--repeats", "2") == 0
+    assert project.run("--task", TASKS[0], "--repeats", "6") == 0
+    assert project.run() == 0
+    assert project.run("--output", project.folder / "whole") == 0
+    assert project.verdicts() == project.verdicts(project.folder / "whole")
+    assert len(project.trials()) < 3 * 8
+
+
 def test_a_part_runs_in_worker_processes_without_the_other_models_keys(project):
     locked = '[endpoints.e]\npreset = "openai"\napi_key_env = "NO_SUCH_KEY_HERE"\n'
     locked += '[[models]]\nname = "locked"\nendpoint = "e"\nmodel = "m"\nprice = { input = 1, output = 1 }\n'
@@ -51,6 +75,7 @@ def test_a_part_that_stops_short_exits_3_and_says_how_to_resume_only_that_part(p
     [
         (["--model", "sin"], 'has no model "sin". Did you mean "sim"?'),
         (["--task", "shop/lat"], 'has no task that matches "shop/lat". Did you mean "shop/late"?'),
+        (["--task", "shop/damaged"], 'Did you mean "shop/damaged/*"?'),
         (["--repeats", "3"], "--repeats must be from 1 to 2"),
         (["--repeats", "0"], "--repeats must be from 1 to 2"),
         (["--pilot", "0"], "--pilot must be a percentage above 0"),
