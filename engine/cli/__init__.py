@@ -1,6 +1,7 @@
 """The command line. Each verb is a module with `add_arguments(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import faulthandler
 import io
 import os
 import sys
@@ -48,6 +49,7 @@ _GUESSES = {
 def script() -> NoReturn:
     if sys.argv[1:2] != ["report"]:  # which runs no code of the user's, and may be told to write to /dev/stdout
         reserve_output()
+    faulthandler.enable(2, all_threads=False)  # so that code which crashes the process is named
     exit_promptly(main())
 
 

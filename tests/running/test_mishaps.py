@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.records import log
 from engine.records.run import Run
 from engine.running.loop import run_loop
-from tests.project import OFFLINE, served, simulated, wait_for
+from tests.project import OFFLINE, TASKS, served, simulated, wait_for
 
 SLOW = simulated("a", '{ profile = "flaky", latency = 0.02 }')
 AGENT = '[[models]]\nname = "x"\nagent = "agent.py:act"\n' + OFFLINE
@@ -29,10 +29,44 @@ def test_a_worker_that_exits_with_status_0_is_lost_like_any_other(project):
     (project.folder / "agent.py").write_text("import os\nasync def act(episode):\n    os._exit(0)\n")
     process = project.write(AGENT, "workers = 2").start()
     try:
-        err = process.communicate(timeout=45)[1]
+        err = process.communicate(timeout=120)[1]
     finally:
         process.kill()
-    assert (process.returncode, "workers in a row died" in err, "Traceback" in err) == (3, True, False)
+    assert process.returncode == 3
+    assert "x is stopped: 3 trials in a row ended in an error: its worker ended of its own accord" in err
+    assert "Traceback" not in err
+
+
+def test_workers_that_die_as_they_start_halt_the_run(project):
+    leave = "import os, sys\nif sys.argv[0].endswith('child.py'):\n    os._exit(7)\n"
+    (project.folder / "agent.py").write_text(f"{leave}async def act(episode):\n    pass\n")
+    assert project.write(AGENT, "workers = 2").run() == 3
+    assert "3 workers in a row died before finishing a trial. The last one exited with status 7." in project.err
+
+
+CRASH = """
+import os, resource, signal
+
+async def act(episode):
+    if "late" in episode.request:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.kill(os.getpid(), signal.SIGSEGV)
+"""
+
+
+def test_a_trial_that_crashes_its_worker_is_named_and_the_others_are_finished(project):
+    (project.folder / "agent.py").write_text(CRASH)
+    process = project.write(AGENT, "repeats = 1\nworkers = 2").start()
+    err = process.communicate(timeout=120)[1]
+    assert process.returncode == 3
+    assert "shop/late   x #0 is left for the next resume, because its worker was killed by signal 11" in err
+    assert sorted(trial.task for trial in project.trials()) == sorted(TASKS[:2])
+
+
+def test_code_that_crashes_the_only_process_is_named(project):
+    (project.folder / "agent.py").write_text(CRASH)
+    err = project.write(AGENT, "repeats = 1\nworkers = 1").start().communicate(timeout=120)[1]
+    assert 'agent.py", line 7 in act' in err
 
 
 @pytest.mark.parametrize("mishap", ["SystemExit(0)", "__import__('asyncio').CancelledError()"])

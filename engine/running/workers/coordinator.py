@@ -33,7 +33,8 @@ _ROUNDING_USD = 1e-7
 class _WorkerState:
     """A worker, as the coordinator knows it."""
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, *, cautious: bool) -> None:
+        self._cautious = cautious
         self.config = WorkerConfig(new_log_name(), share)
         self.sender, self.inbox = anyio.create_memory_object_stream[ToWorker](math.inf)
         self.ready = self.finished_any = False
@@ -42,6 +43,15 @@ class _WorkerState:
         self.loads: dict[str, Load] = {}
         self.cpu = 0.0
         self.allowance = math.inf
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """After a worker that died without finishing anything, so that a second death shows which trial is to blame."""
+        return self._cautious and not self.finished_any
+
+    @property
+    def has_room(self) -> bool:
+        return not (self.one_at_a_time and self.holding)
 
 
 class Coordinator:
@@ -117,8 +127,10 @@ class Coordinator:
         if ready and not (self.interrupted or self._out_of_money):
             batches: dict[_WorkerState, list[Job]] = defaultdict(list)
             # Workers that are still starting keep their part, so that no one process must hold every connection.
-            for job in queue.admit(math.ceil(queue.concurrency * len(ready) / self._count)):
-                worker = min(ready, key=lambda worker: len(worker.holding))
+            limited = sum(worker.one_at_a_time for worker in ready)
+            admitted = queue.admit(math.ceil(queue.concurrency * (len(ready) - limited) / self._count) + limited)
+            while (with_room := [worker for worker in ready if worker.has_room]) and (job := next(admitted, None)):
+                worker = min(with_room, key=lambda worker: len(worker.holding))
                 worker.holding.add(job.slot)
                 job.replies = self.saved.pop(job.slot, job.replies)
                 batches[worker].append(job)
@@ -158,7 +170,7 @@ class Coordinator:
     async def _keep_a_worker(self) -> None:
         deaths = 0
         while not self._over.is_set():
-            worker = _WorkerState(1 / self._count)
+            worker = _WorkerState(1 / self._count, cautious=deaths > 0)
             self._workers.append(worker)
             try:
                 with worker.inbox:
@@ -168,7 +180,7 @@ class Coordinator:
             except WorkerLost as loss:
                 self._workers.remove(worker)
                 worker.sender.close()
-                self._recover(worker)
+                self._recover(worker, loss)
                 deaths = 0 if worker.finished_any else deaths + 1
                 if deaths == _FRUITLESS_DEATHS:
                     self._halt(f"{deaths} workers in a row died before finishing a trial. The last one {loss}.")
@@ -176,7 +188,7 @@ class Coordinator:
                     self._say(f"A worker {loss}. Another will go on with its trials.")
                     self._dispatch()
 
-    def _recover(self, worker: _WorkerState) -> None:
+    def _recover(self, worker: _WorkerState, loss: WorkerLost) -> None:
         """A dead worker may have recorded more than it reported, and that must not be paid for twice."""
         trials, journal = (self._run / kind / f"{worker.config.log}.jsonl" for kind in ("trials", "spend"))
         for batch in lines.batches(trials, msgspec.json.Decoder(Trial), set()) if trials.exists() else ():
@@ -185,7 +197,13 @@ class Coordinator:
                     self._finish(worker, result)
         self.saved |= read_replies(self._run, worker.holding)
         for slot in list(worker.holding):
-            self._finish(worker, JobResult(slot, "withdrawn"))
+            if worker.one_at_a_time and not self._over.is_set():
+                model, task, repeat = slot
+                reason = f"its worker {loss}, with no other trial under way"
+                self._say(f"{task}   {model} #{repeat} is left for the next resume, because {reason}.")
+                self._finish(worker, JobResult(slot, "error", reason=reason))
+            else:
+                self._finish(worker, JobResult(slot, "withdrawn"))
         for charges in lines.batches(journal, msgspec.json.Decoder(Charge), set()) if journal.exists() else ():
             for charge in charges:
                 self.queue.budget.spend(charge.model, charge.spend.usd or 0.0)
