@@ -8,6 +8,7 @@ from engine.cli import DONE, FAILED
 from engine.config.settings import read_settings
 from engine.errors import InputError
 from engine.output import print_output
+from engine.running.slow_work import SlowWork
 from engine.suites.lint import lint_case, lint_data
 from engine.suites.protocol import Case
 from engine.suites.selection import select
@@ -30,14 +31,20 @@ def run(args: argparse.Namespace) -> int:
 
 async def _count_invalid(cases: Collection[Case]) -> int:
     invalid = 0
-    for case in cases:
-        try:
-            lint_case(case)
-            found = [f"{case.where}: {problem}" for problem in await problems(case)]
-        except InputError as error:
-            found = [str(error)]
-        for problem in found:
-            print_output(printable(problem))
-        if found:
-            invalid += 1
+    with SlowWork() as slow:
+        for case in cases:
+            with slow.step(f"{case.id}: its validation has yet to finish"):
+                found = await _problems(case)
+            for problem in found:
+                print_output(printable(problem))
+            if found:
+                invalid += 1
     return invalid
+
+
+async def _problems(case: Case) -> list[str]:
+    try:
+        lint_case(case)
+        return [f"{case.where}: {problem}" for problem in await problems(case)]
+    except InputError as error:
+        return [str(error)]

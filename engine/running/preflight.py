@@ -6,7 +6,7 @@ from engine.agents.external import ExternalAgent
 from engine.agents.protocol import Agent
 from engine.config.campaign import Selection
 from engine.errors import InputError, some
-from engine.running.slow_cases import naming_slow_cases
+from engine.running.slow_work import SlowWork
 from engine.sandbox.protocol import REFERENCE_SQL, shares_database
 from engine.suites.protocol import Case
 from engine.suites.reference import solve
@@ -48,14 +48,14 @@ def _check_has_tools(agent: Agent, cases: Iterable[Case]) -> None:
 async def check_references(selection: Selection, cases: Iterable[Case]) -> None:
     """A task that its own solution can't pass would only waste money."""
     simulated = any(agent.simulated for agent in selection.agents.values())
-    with naming_slow_cases() as progress:
+    with SlowWork() as slow:
         for case in cases:
-            progress.case = case
             try:
-                if case.task.reference or simulated:
-                    await solve(case)
-                else:
-                    await (await case.template.open(0)).close()
+                with slow.step(f"{case.id}: its reference solution has yet to return, so no trial has begun"):
+                    if case.task.reference or simulated:
+                        await solve(case)
+                    else:
+                        await (await case.template.open(0)).close()
             except InputError as error:
                 raise InputError(f"{case.where}: {error}") from None
 

@@ -9,6 +9,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ from engine.running.jobs import Job, JobResult, result_of
 from engine.running.preflight import check_access
 from engine.running.resuming import judge_replies
 from engine.running.runner import Runner
+from engine.running.slow_work import SlowWork
 from engine.running.workers.hosts import do_jobs
 from engine.running.workers.messages import unwritable
 from engine.running.workers.worker import Sink, Work
@@ -121,7 +123,9 @@ class _Regrader:
 
     async def _work_through(self, trials: Iterator[Trial], config: TrialConfig) -> str:
         backlog = JobStream((self._job(trial, config) for trial in trials), _AT_ONCE)
-        return await do_jobs(Work(self._do, config), backlog, self._run.path, self._budget, self._cases)
+        with SlowWork() as slow:
+            do = self._do if config.models else partial(self._do_watched, slow)  # a judge's queue may rightly be long
+            return await do_jobs(Work(do, config), backlog, self._run.path, self._budget, self._cases)
 
     def _job(self, trial: Trial, config: TrialConfig) -> Job:
         detail = self._run.detail(trial)
@@ -130,6 +134,11 @@ class _Regrader:
         if self._budget.limit:
             job.estimate = estimate.judging_usd(config, self._cases[trial.task], self._without_stale_answers(detail))
         return job
+
+    async def _do_watched(self, slow: SlowWork, runner: Runner, job: Job, sink: Sink) -> JobResult:
+        assert job.stored
+        with slow.step(f"{job.stored[0].label}: its replay or a check has yet to return"):
+            return await self._do(runner, job, sink)
 
     async def _do(self, runner: Runner, job: Job, sink: Sink) -> JobResult:
         assert job.stored

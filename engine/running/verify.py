@@ -6,6 +6,7 @@ from engine.pins import changes
 from engine.records.run import Run
 from engine.records.trial import Detail, Trial
 from engine.running.runner import Runner, open_runner
+from engine.running.slow_work import SlowWork
 from engine.sandbox.protocol import DEFINITION
 from engine.suites.protocol import Case
 from engine.trial.config import TrialConfig
@@ -20,11 +21,14 @@ async def verify(campaign: Campaign, run: Run) -> tuple[int, list[str]]:
     problems += [f'The campaign no longer has the task "{name}".' for name in lost]
     replayed, config = 0, TrialConfig(seed=old.settings["seed"], claims="claims" in old.settings)
     async with open_runner(config, lambda _: None) as runner:
-        for trial in run.trials():
-            if trial.status != "error" and trial.task in campaign.cases and run.is_whole(trial):
-                replayed += 1
-                if problem := await _departure(runner, campaign.cases[trial.task], trial, run.detail(trial)):
-                    problems.append(f"{trial.label}: {problem}")
+        with SlowWork() as slow:
+            for trial in run.trials():
+                if trial.status != "error" and trial.task in campaign.cases and run.is_whole(trial):
+                    replayed += 1
+                    with slow.step(f"{trial.label}: its replay has yet to finish"):
+                        problem = await _departure(runner, campaign.cases[trial.task], trial, run.detail(trial))
+                    if problem:
+                        problems.append(f"{trial.label}: {problem}")
     return replayed, problems + [f"A record is damaged: {place}." for place in sorted(run.damage)]
 
 

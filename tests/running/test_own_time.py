@@ -10,7 +10,7 @@ import pytest
 from benchmarks.provider import Provider, reference
 from engine.records.run import Run
 from engine.trial import supervisor
-from tests.project import OFFLINE, served, wait_for
+from tests.project import OFFLINE, served, simulated, wait_for
 from tests.serve.serving import Env, running
 
 AGENT = '[[models]]\nname = "x"\nagent = "agent.py:act"\n' + OFFLINE
@@ -119,11 +119,39 @@ def test_a_stuck_tool_is_named_and_makes_an_error_of_its_trial_alone(project, he
 
 
 def test_a_tool_that_holds_up_a_reference_solution_is_named(project, monkeypatch):
-    monkeypatch.setattr("engine.running.slow_cases.NAMED_AFTER_SECONDS", 0.1)
+    monkeypatch.setattr("engine.running.slow_work.NAMED_AFTER_SECONDS", 0.1)
     project.edit("backends/shop/tools.py", LOOKUP, f"    __import__('time').sleep(0.6)\n{LOOKUP}")
     assert with_agent(project, "pass", 10).run("--task=*/late") == 0
     assert "shop/late: its reference solution has yet to return" in project.err
     assert "sleep(0.6)" in project.err
+
+
+SLOW_CHECK = """
+import time
+waited = []
+
+def slow(outcome):
+    if not waited:
+        waited.append(time.sleep(0.4))
+"""
+
+
+@pytest.mark.parametrize(
+    ("verb", "flags", "complaint"),
+    [
+        ("validate", [], "one_of_four: its validation has yet to finish"),
+        ("regrade", ["--verify"], "#0: its replay has yet to finish"),
+        ("regrade", [], "#0: its replay or a check has yet to return"),
+    ],
+)
+def test_a_check_that_holds_up_another_command_is_named(project, monkeypatch, verb, flags, complaint):
+    project.write(simulated(), "repeats = 1", '[[suites]]\npath = "."\ninclude = ["*/one_of_four"]\n').run()
+    monkeypatch.setattr("engine.running.slow_work.NAMED_AFTER_SECONDS", 0.05)
+    (project.folder / "checks.py").write_text(SLOW_CHECK)
+    project.edit("tasks/shop/damaged.py", "tags=", 'checks=["../../checks.py:slow"], tags=')
+    project.cli(verb, project.campaign if verb == "validate" else project.output, *flags)
+    assert complaint in project.err
+    assert "sleep(0.4)" in project.err
 
 
 CALLS_OVER_MCP = """
