@@ -35,7 +35,11 @@ class Insert(Struct, frozen=True, omit_defaults=True):
 
 
 class Update(Struct, frozen=True, omit_defaults=True):
-    """A change to the row that `where` picks out as it was before. A column that isn't named must not change."""
+    """A change to the row that `where` picks out as it was before. A column that isn't named must not change.
+
+    If `where` matches more rows than `count`, any of them will do. A row that already held the `values` is not counted.
+    An optional change may be made to any number of rows up to `count`.
+    """
 
     table: str
     where: Row

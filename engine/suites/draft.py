@@ -1,4 +1,8 @@
-"""Expected effects, drafted from what a reference solution does. They are for an author to review."""
+"""Expected effects, drafted from what a reference solution does. They are for an author to review.
+
+The reference is played twice, and a value that differs is left open. Three or more rows that change alike become one
+change with a `count`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

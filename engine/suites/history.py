@@ -1,7 +1,8 @@
 """The earlier turns of a task that starts in mid-conversation.
 
 They are shown, and never run: the task's rows already hold whatever their calls changed. They are kept apart from a
-trial's own messages, so nothing grades, counts or trains on them unless it asks for them.
+trial's own messages, so nothing grades, counts or trains on them unless it asks for them. A provider still bills for
+them as input, and a trial's cost is what it was billed.
 """
 
 from collections.abc import Sequence

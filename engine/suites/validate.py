@@ -1,4 +1,9 @@
-"""Proving that a task can be passed, and can't be passed by accident."""
+"""Proving that a task can be passed, and can't be passed by accident.
+
+The reference must pass. An idle agent must fail without the judge's help, and so must each counterexample. Each conduct
+check and Python check must be able to fail. Leaving out a write of the reference must fail, as must changing a field or
+adding or deleting a row: see `mutations` for what is exempt. A key that a reference call passes in counts as a field.
+"""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence

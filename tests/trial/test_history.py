@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+import engine
 from benchmarks.provider import Answer, Call, Provider
 from engine.agents.simulated.profiles import Simulation
 from engine.errors import InputError
@@ -12,6 +13,7 @@ from engine.mcp.episode import open_remote
 from engine.models.providers import Providers
 from engine.records.run import Run
 from engine.records.transcript import Message, Prompt, ToolSpec
+from engine.serve.local import close_servers
 from engine.suites.history import read_history
 from engine.suites.lint import lint_case
 from engine.suites.task_file import task_data, task_from
@@ -19,7 +21,7 @@ from engine.suites.validate import problems
 from tests.models.calling import Meter, every_api, route
 from tests.project import OFFLINE, served
 from tests.provider.test_engine_requests import validator
-from tests.serve.serving import ONE_TASK
+from tests.serve.serving import ONE_TASK, Env, server
 from tests.trial.playing import DAMAGED, LATE, Canned, CannedAgent, calling, play, solution, with_task
 
 pytestmark = pytest.mark.anyio
@@ -110,6 +112,17 @@ async def test_an_agent_in_another_process_is_briefed_with_them(monkeypatch):
     await play(agent(), LATE)
     assert briefings[0]["history"][0] == {"role": "user", "content": "Where is order O-1?"}
     assert "history" not in briefings[1]
+
+
+def test_an_episode_that_is_served_or_opened_has_them(project):
+    project.write(OFFLINE).edit("tasks/shop/late.toml", "request =", 'history = [{ agent = "Hello." }]\nrequest =')
+    with server(project) as url, Env(url) as env:
+        assert [message["role"] for message in env.reset()["observation"]["messages"]] == ["assistant", "user"]
+    try:
+        with engine.open(project.campaign, "shop/late") as episode:
+            assert episode.history == [{"role": "assistant", "content": "Hello."}]
+    finally:
+        close_servers()
 
 
 @every_api

@@ -121,7 +121,7 @@ def _events(items: list[Any], where: str) -> list[_Event]:
 
 
 def _message(message: dict[str, Any], where: str) -> Iterator[_Event]:
-    role, content = message["role"].lower(), message.get("content") or message.get("refusal") or []
+    role, content = message["role"].strip().lower(), message.get("content") or message.get("refusal") or []
     if role in ("system", "developer"):
         return
     if role in ("tool", "function"):
