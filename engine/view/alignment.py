@@ -1,23 +1,27 @@
 """Two trials of one task, step beside step.
 
 A step is a tool call or a turn of the user. A model's words differ in every trial, so they make no step, and are
-compared only when all the steps are alike.
+compared only when all the steps are alike, or when all the findings are about words.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from engine.records.trial import Detail
+from engine.records.trial import Detail, Finding
 from engine.report.trial_text import ASKS_FOR, TranscriptLine
 from engine.view.transcript import readable_lines
 
 _CALL_PARTS = ("result", "error", "effect")
 _END = "the end"
+_WORDS_DIFFER = "The words differ."
+_ABOUT_WORDS = ("response", "rubric", "claim")
+_ROWS = 20  # of one call's effects on one table
 
 
 class Step(Struct):
@@ -25,6 +29,7 @@ class Step(Struct):
     arguments: dict[str, bytes]  # each as JSON, in which an id that the trial itself made is a placeholder
     lines: list[TranscriptLine]  # with the words that led to it, and a call's result and effects
     is_call: bool = False
+    call: int = 0
 
     @property
     def failed(self) -> bool:
@@ -39,6 +44,10 @@ class Step(Struct):
         return self.name, tuple(sorted(self.arguments.items())), self.failed
 
     @property
+    def result(self) -> tuple[str, ...]:
+        return tuple(line.text for line in self.lines if line.kind in ("result", "error"))
+
+    @property
     def words(self) -> list[str]:
         return [line.text for line in self.lines if line.kind in ("user", "agent")]
 
@@ -47,30 +56,52 @@ class Pair(Struct):
     failure: list[TranscriptLine]
     passing: list[TranscriptLine]
     difference: str  # empty where the two are alike
-    writes: bool  # on either side
+    cause: bool = False  # it is the difference likeliest to explain the findings
 
 
 def steps_of(detail: Detail) -> list[Step]:
-    made = [value for effect in detail.effects if effect.op == "insert" for value in effect.key.values()]
-    placeholders = {value: f"new id {number}" for number, value in enumerate(made) if isinstance(value, str)}
+    placeholders = {value: f"new id {number}" for number, value in enumerate(_new_ids(detail))}
+    called = {call.name for message in detail.messages for call in message.calls}
     steps: list[Step] = []
     calls: dict[int, Step] = {}
     words: list[TranscriptLine] = []
-    for line in readable_lines(detail):
+    for line in readable_lines(detail, _ROWS):
         if line.kind in _CALL_PARTS and line.call in calls:
             calls[line.call].lines.append(line)
             continue
         words.append(line)
-        if line.kind == "call" or (line.kind == "model" and line.text.startswith(ASKS_FOR)):
-            name, _, arguments = line.text.removeprefix(ASKS_FOR).partition(" ")
-            steps.append(Step(name, _arguments(arguments, placeholders), words, is_call=True))
+        name, _, arguments = line.text.removeprefix(ASKS_FOR).partition(" ")
+        is_own_tool = line.kind == "model" and line.text.startswith(ASKS_FOR) and name not in called
+        if line.kind == "call" or is_own_tool:
+            steps.append(Step(name, _arguments(arguments, placeholders), words, is_call=True, call=line.call))
             if line.call:
                 calls[line.call] = steps[-1]
             words = []
         elif line.kind in ("user", "guard"):
             steps.append(Step(f"a turn of the {line.kind}", {}, words))
             words = []
-    return [*steps, Step(_END, {}, words)]
+    return [*_parallel_reads_sorted(steps, detail), Step(_END, {}, words)]
+
+
+def _new_ids(detail: Detail) -> Iterator[str]:
+    """The keys of inserted rows, except for those that the agent had given by then, such as the order of a refund."""
+    calls = [call for message in detail.messages for call in message.calls]
+    for effect in detail.effects:
+        for value in effect.key.values() if effect.op == "insert" else ():
+            if isinstance(value, str):
+                quoted = msgspec.json.encode(value).decode()
+                if not any(quoted in call.arguments for call in calls if call.number <= effect.call):
+                    yield value
+
+
+def _parallel_reads_sorted(steps: list[Step], detail: Detail) -> Iterator[Step]:
+    """The order of reads that were asked for at once means nothing."""
+    replies = {call.number: place for place, message in enumerate(detail.messages) for call in message.calls}
+    for reply, group in groupby(steps, lambda step: replies.get(step.call) if step.call else None):
+        together = list(group)
+        if reply is not None and not any(step.writes for step in together):
+            together.sort(key=lambda step: (step.name, sorted(step.arguments.items())))
+        yield from together
 
 
 def _arguments(text: str, placeholders: dict[str, str]) -> dict[str, bytes]:
@@ -90,22 +121,34 @@ def distance(failure: Sequence[Step], passing: Sequence[Step]) -> tuple[int, int
     return alike.count(False), -[*alike, False].index(False)
 
 
-def align(failure: Sequence[Step], passing: Sequence[Step]) -> list[Pair]:
-    paired = list(_paired(failure, passing))
+def align(failure: Sequence[Step], passes: Sequence[Sequence[Step]], findings: Sequence[Finding]) -> list[Pair]:
+    """Beside the first of the passes. The others tell a steady result from one that is new in every trial."""
+    paired = list(_paired(failure, passes[0]))
     differences = [_difference(one, other) for one, other in paired]
-    if not any(differences):
-        differences = [
-            "The words differ." if one and other and one.words != other.words else "" for one, other in paired
-        ]
-    return [
-        Pair(
-            one.lines if one else [],
-            other.lines if other else [],
-            difference,
-            any(step and step.writes for step in (one, other)),
-        )
-        for (one, other), difference in zip(paired, differences, strict=True)
-    ]
+    about_words = bool(findings) and all(finding.kind in _ABOUT_WORDS for finding in findings)
+    compare_words = about_words or not any(differences)
+    results = Counter(each for steps in passes for each in {(step.key, step.result) for step in steps})
+    pairs = []
+    for (one, other), difference in zip(paired, differences, strict=True):
+        if one and other and not difference:
+            if one.result != other.result and results[other.key, other.result] >= min(2, len(passes)):
+                difference = f"The calls of {one.name} got different results."
+            elif compare_words and one.words != other.words:
+                difference = _WORDS_DIFFER
+        pairs.append(Pair(one.lines if one else [], other.lines if other else [], difference))
+    blamed = {finding.call for finding in findings if finding.call}
+
+    def likelihood(place: int) -> tuple[int, ...]:
+        """Trials part harmlessly too, such as over the wording of a query, so the first difference may be no cause."""
+        one, other = paired[place]
+        if about_words and pairs[place].difference == _WORDS_DIFFER:
+            return 2, place
+        writers = sum(bool(step and step.writes) for step in (one, other)) if differences[place] else 0
+        return bool(one and one.call in blamed and differences[place]), writers == 1, writers, -place
+
+    if differing := [place for place, pair in enumerate(pairs) if pair.difference]:
+        pairs[max(differing, key=likelihood)].cause = True
+    return pairs
 
 
 def _paired(
@@ -132,6 +175,8 @@ def _difference(failure: Step | None, passing: Step | None) -> str:
     names = failure.arguments | passing.arguments
     if differing := [name for name in names if failure.arguments.get(name) != passing.arguments.get(name)]:
         return f"The calls of {failure.name} differ in {', '.join(differing)}."
+    if bool(failure.result) != bool(passing.result):
+        return f"The call of {failure.name} got an answer only in the {'failure' if failure.result else 'pass'}."
     if failure.failed != passing.failed:
         return f"The call of {failure.name} got an error only in the {'failure' if failure.failed else 'pass'}."
     return ""

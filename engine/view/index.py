@@ -26,6 +26,7 @@ class Outcome(Struct, frozen=True):
     signature: str | None
     kinds: tuple[str, ...]
     fields: tuple[str, ...]
+    has_error: bool  # a crash has one too
 
 
 _outcome = cache(Outcome)
@@ -78,7 +79,15 @@ class RunIndex:
         earlier = cell.get(trial.repeat)
         if earlier and (earlier.attempt, earlier.revision) >= (trial.attempt, trial.revision):
             return
-        outcome = _outcome(trial.status, trial.ending, trial.silent, trial.signature, trial.kinds or (), trial.fields)
+        outcome = _outcome(
+            trial.status,
+            trial.ending,
+            trial.silent,
+            trial.signature,
+            trial.kinds or (),
+            trial.fields,
+            bool(trial.error),
+        )
         start, size, _ = trial.detail or (0, 0, 0)
         cell[trial.repeat] = Entry(trial.repeat, trial.attempt, trial.revision, outcome, path, offset, start, size)
 

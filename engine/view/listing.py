@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from engine.errors import InputError, suggest
 from engine.records.manifest import TaskPin
 from engine.records.run import DamagedRecord
+from engine.records.trial import Finding
 from engine.report.evidence import clip
 from engine.view.index import Cell, Entry, Index, Outcome
 from engine.view.search import Search
@@ -28,10 +29,14 @@ class Filters(Struct, forbid_unknown_fields=True):
     kind: str = ""
     signature: str = ""
     silent: str = ""
+    common: str = ""  # only the tasks on which every model has a graded trial
     text: str = ""
     after_task: str = ""  # with the next two, the last trial that an earlier page looked at
     after_model: str = ""
     after_repeat: int = -1
+
+    def admits_task(self, pin: TaskPin) -> bool:
+        return self.domain in ("", pin.domain) and self.tag in ("", *pin.tags)
 
     def admits(self, outcome: Outcome) -> bool:
         return (
@@ -59,6 +64,12 @@ class Listing(Struct):
     total: int  # that match the filters, apart from the text
     left: int  # of those, how many come after this page
     next: dict[str, str | int]  # what to add to the filters for the next page
+
+
+class _Findings(Struct):
+    """Of a full record, whose effects can take far longer to decode."""
+
+    findings: list[Finding]
 
 
 def list_trials(index: Index, filters: Filters) -> Listing:
@@ -90,16 +101,21 @@ def _matching_cells(index: Index, filters: Filters) -> Iterator[Cell]:
         raise InputError(f'There is no model "{filters.model}" here. {suggest(filters.model, index.models)}')
     for task in _matching_tasks(index, filters):
         for cell in [index.cell(filters.model, task)] if filters.model else index.cells(task):
-            cell.entries = [entry for entry in cell.entries if filters.admits(entry.outcome)]
-            yield cell
+            if cell.entries and filters.admits_task(cell.index.run.manifest.tasks[task]):
+                cell.entries = [entry for entry in cell.entries if filters.admits(entry.outcome)]
+                yield cell
 
 
 def _matching_tasks(index: Index, filters: Filters) -> list[str]:
-    pins: dict[str, TaskPin] = {task: run.manifest.tasks[task] for run in index.runs for task in run.active_tasks}
-    tasks = [filters.task] if filters.task in pins else [each for each in pins if filters.task.lower() in each.lower()]
-    return sorted(
-        task for task in tasks if filters.domain in ("", pins[task].domain) and filters.tag in ("", *pins[task].tags)
+    every = {task for run in index.runs for task in run.active_tasks}
+    tasks = (
+        [filters.task] if filters.task in every else [each for each in every if filters.task.lower() in each.lower()]
     )
+    return sorted(task for task in tasks if not filters.common or _is_common(index, task))
+
+
+def _is_common(index: Index, task: str) -> bool:
+    return all(any(entry.outcome.status != "error" for entry in cell.entries) for cell in index.cells(task))
 
 
 def _entries_after(cell: Cell, after: tuple[str, str, int]) -> list[Entry]:
@@ -113,7 +129,7 @@ def _summary(cell: Cell, entry: Entry) -> str:
         return ""
     trial = cell.index.trial(entry)
     try:
-        findings = cell.index.run.detail(trial).findings
+        findings = json.decode(cell.index.run.stored_line(trial), type=_Findings).findings
     except DamagedRecord:
         return "Its full record is damaged."
     if not findings:

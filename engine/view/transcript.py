@@ -12,8 +12,8 @@ _ONE_LINE_CHARS = 80
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
-def readable_lines(detail: Detail) -> list[TranscriptLine]:
-    return [_readable(line) for line in transcript_lines(detail, max_rows=None)]
+def readable_lines(detail: Detail, max_rows: int | None = None) -> list[TranscriptLine]:
+    return [_readable(line) for line in transcript_lines(detail, max_rows)]
 
 
 def _readable(line: TranscriptLine) -> TranscriptLine:

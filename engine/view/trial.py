@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
 
@@ -123,10 +122,11 @@ def _facts(trial: Trial, run: Run) -> Iterator[str]:
 
 
 def _nearest_pass(index: Index, own: Cell, failure: Detail) -> NearestPass | None:
-    """Of the same model. If that never passed the task, of any other, such as a baseline's."""
-    passes = list(_passes([own])) or list(_passes(list(index.cells(own.task))))
+    """Of the same model. If that never passed the task, of the same one in another run, and failing that of any."""
+    cells = list(index.cells(own.task))
+    namesakes = [cell for cell in cells if index.models[cell.name][1] == index.models[own.name][1]]
     candidates = []
-    for cell, entry in islice(passes, MAX_PASSES_TRIED):
+    for cell, entry in (_passes([own]) or _passes(namesakes) or _passes(cells))[:MAX_PASSES_TRIED]:
         try:
             candidates.append((cell.name, entry.repeat, steps_of(cell.index.run.detail(cell.index.trial(entry)))))
         except DamagedRecord:
@@ -134,9 +134,10 @@ def _nearest_pass(index: Index, own: Cell, failure: Detail) -> NearestPass | Non
     if not candidates:
         return None
     steps = steps_of(failure)
-    model, repeat, nearest = min(candidates, key=lambda candidate: distance(steps, candidate[2]))
-    return NearestPass(model, repeat, align(steps, nearest))
+    candidates.sort(key=lambda candidate: distance(steps, candidate[2]))
+    model, repeat, _ = candidates[0]
+    return NearestPass(model, repeat, align(steps, [each for _, _, each in candidates], failure.findings))
 
 
-def _passes(cells: list[Cell]) -> Iterator[tuple[Cell, Entry]]:
-    return ((cell, entry) for cell in cells for entry in cell.entries if entry.outcome.status == "pass")
+def _passes(cells: list[Cell]) -> list[tuple[Cell, Entry]]:
+    return [(cell, entry) for cell in cells for entry in cell.entries if entry.outcome.status == "pass"]

@@ -1,5 +1,6 @@
 """What `view` answers, over real sockets."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -7,7 +8,9 @@ import sys
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
+from engine.records.run import write_manifest
 from engine.view import listing
 from tests.metrics.runs import trial, trials
 from tests.view.tickets import LONG_NOTE, add_trials, ticket_run
@@ -59,6 +62,28 @@ def test_a_search_reads_words_results_reasons_and_errors(serve, run):
     assert listed(url, text="solved marked") == []
 
 
+def test_a_search_finds_text_as_it_is_read(serve, run):
+    url = serve(run)
+    assert len(listed(url, text='the gate at the "caf\u00e9"')) == 12
+    assert len(listed(url, text="call 2")) == 3  # the page adds these words to a finding
+    assert listed(url, text="-" * 50 + " gate") == []  # every word is stored, so this tries the whole pattern
+
+
+def test_the_common_tasks_hold_the_failures_that_the_report_counts_on_them(serve, tmp_path):
+    records = trials("a", {"both": "PF", "one": "FF"}) + trials("b", {"both": "FP"})
+    run = ticket_run(tmp_path / "run", [*records, trial("b", "one", 0, "error")])
+    url = serve(run)
+    assert '<button data-drill data-status="fail" data-common="common tasks">2</button>' in get(url, "/").text
+    assert listed(url, status="fail", common="common tasks") == ["a both 1", "b both 0"]
+
+
+def test_a_tag_is_that_of_the_trial_s_own_run(serve, tmp_path):
+    before, after = (ticket_run(tmp_path / name, trials("m", {"late": "P"})) for name in ("before", "after"))
+    before.manifest.tasks["late"] = replace(before.manifest.tasks["late"], tags=("hard",))
+    write_manifest(before.path, before.manifest)
+    assert listed(serve(before, after), tag="hard") == ["m@before late 0"]
+
+
 def test_pages_neither_skip_nor_repeat_a_trial(serve, run, monkeypatch):
     url = serve(run)
     whole, found = listed(url), listed(url, text="marked solved")
@@ -71,7 +96,7 @@ def test_pages_neither_skip_nor_repeat_a_trial(serve, run, monkeypatch):
 def test_a_pass_is_whole(serve, run):
     shown = get(serve(run), "/trial", model="a", task="late", repeat=0).json()
     results = [text for kind, text, *_ in shown["transcript"] if kind == "result"]
-    assert results[0] == f'{{\n  "id": "T-104",\n  "note": "{LONG_NOTE}"\n}}'
+    assert results[0] == json.dumps({"id": "T-104", "note": LONG_NOTE}, indent=2, ensure_ascii=False)
     assert shown["system"][0].startswith("Hold late tickets.")
     assert shown["nearest"] is None
 
@@ -105,7 +130,7 @@ def test_a_fresh_run_in_the_same_folder_replaces_the_old_one(serve, run):
 
 
 def test_a_task_that_never_passes_is_set_beside_another_run_s_pass(serve, tmp_path):
-    before = ticket_run(tmp_path / "before", trials("m", {"late": "PP"}))
+    before = ticket_run(tmp_path / "before", trials("another", {"late": "PP"}) + trials("m", {"late": "PP"}))
     after = ticket_run(tmp_path / "after", trials("m", {"late": "FF"}))
     shown = get(serve(before, after), "/trial", model="m@after", task="late", repeat=0).json()
     assert shown["nearest"]["model"] == "m@before"

@@ -9,7 +9,7 @@ from tests.metrics.runs import detail, write_run
 
 MARKUP = """</script><img src=x onerror="document.title='ran'"><b id="injected">'&amp;{{ 7 * 7 }}"""
 PROMPT = Prompt((f"Hold late tickets. {MARKUP}",), (ToolSpec("update_ticket", f"Change a ticket. {MARKUP}", {}),))
-LONG_NOTE = "padding " * 300 + "Zoë left it by the gate"
+LONG_NOTE = "padding " * 300 + 'Zoë left it by the gate\nat the "cafe\u0301" ' + "-" * 60
 
 
 def exchange(number, name, arguments, result="{}", error=False):

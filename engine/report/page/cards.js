@@ -34,7 +34,7 @@ function transcript(lines, blamed) {
     element(
       "li",
       { class: `${who}${blamed.includes(call) ? " blamed" : ""}` },
-      element("small", {}, who === "call" ? `call ${call}` : who),
+      element("small", {}, ["call", "result", "error"].includes(who) && call ? `${who} ${call}` : who),
       element("span", {}, text),
       note && element("small", { class: "note" }, note),
     ),

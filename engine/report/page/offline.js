@@ -11,6 +11,7 @@ const FILTERS = {
   kind: (trial, kind) => trial.kinds.includes(kind),
   signature: (trial, signature) => trial.signature === signature,
   silent: (trial) => trial.silent,
+  common: (trial) => tasksById.get(trial.task).cells.every((cell) => cell && cell[0] + cell[1]),
 };
 let exhibits;
 let waiting = [];

@@ -2,7 +2,7 @@
 
 const LIST_PAGE = 100;
 const FORM_FILTERS = ["text", "task", "model", "status", "ending", "field"];
-const OTHER_FILTERS = ["domain", "tag", "kind", "signature", "silent"];
+const OTHER_FILTERS = ["domain", "tag", "kind", "signature", "silent", "common"];
 
 function drawFilters(wanted) {
   const fields = byId("filters").elements;
@@ -26,7 +26,7 @@ function drawOtherFilters(wanted) {
 
 function removableFilter(name, wanted) {
   const { [name]: value, ...others } = wanted;
-  const label = name === "silent" ? name : `${name}: ${name === "signature" ? grid.signatures[value] : value}`;
+  const label = ["silent", "common"].includes(name) ? value : `${name}: ${name === "signature" ? grid.signatures[value] : value}`;
   return element("a", { class: "badge warn", href: addressOf(others), title: "Remove this filter" }, `${label} ×`);
 }
 
@@ -44,7 +44,8 @@ function listedTrial(trial) {
 function countText(wanted, shown, { total, left }) {
   if (!wanted.text?.trim()) return `${plural(total, "trial")}.${left ? ` The first ${number(shown)} are shown.` : ""}`;
   const searched = left ? `the first ${number(total - left)} of ` : "";
-  return `Found in ${number(shown)} of ${searched}${plural(total, "trial")}.`;
+  const scope = shown || left ? "" : " System prompts and tool descriptions are not searched.";
+  return `Found in ${number(shown)} of ${searched}${plural(total, "trial")}.${scope}`;
 }
 
 // A search answers with as much as it found in a moment, so one page may take many requests.

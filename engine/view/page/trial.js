@@ -32,21 +32,21 @@ function verdictCard(trial) {
 function comparison(trial) {
   const { model, repeat, pairs } = trial.nearest;
   const first = pairs.find((pair) => pair.difference);
-  const firstWrite = pairs.find((pair) => pair.difference && pair.writes);
-  const lead = (pair) => (pair === first ? "They first part here. " : pair === firstWrite ? "The first write that differs. " : "");
+  const cause = pairs.find((pair) => pair.cause);
+  const lead = (pair) => (pair === first ? "They first part here. " : pair === cause ? "The likeliest cause. " : "");
   const pass = () => element("a", { href: trialAddress(model, trial.task, repeat) }, `${model} #${repeat}`);
   const heads = () => [element("h4", {}, "This failure"), element("h4", {}, "The pass: ", pass())];
   const rows = pairs.map((pair) =>
     element(
       "div",
-      { class: `pair${pair.difference ? " differs" : ""}${pair === first ? " first" : ""}` },
+      { class: `pair${pair.difference ? " differs" : ""}${pair === first ? " first" : ""}${pair.cause ? " cause" : ""}` },
       pair.difference && element("p", {}, element("b", {}, lead(pair)), pair.difference),
-      ...(pair === first || pair === pairs[0] ? heads() : []),
+      ...([pairs[0], first, cause].includes(pair) ? heads() : []),
       transcript(pair.failure, trial.blamed),
       transcript(pair.passing, []),
     ),
   );
-  const title = first ? `Beside the nearest pass. ${first.difference}` : "Beside the nearest pass, which has the same calls and words.";
+  const title = cause ? `Beside the nearest pass. ${cause.difference}` : "Beside the nearest pass, which has the same calls and words.";
   const details = folded(title, list("div", "pairs", rows));
   details.id = "comparison";
   details.addEventListener("toggle", () => details.open && details.querySelector(".first")?.scrollIntoView({ block: "center" }));
