@@ -95,12 +95,16 @@ def _new_ids(detail: Detail) -> Iterator[str]:
 
 
 def _parallel_reads_sorted(steps: list[Step], detail: Detail) -> Iterator[Step]:
-    """The order of reads that were asked for at once means nothing."""
+    """The order of reads that were asked for at once means nothing. The words that led to them stay in front."""
     replies = {call.number: place for place, message in enumerate(detail.messages) for call in message.calls}
     for reply, group in groupby(steps, lambda step: replies.get(step.call) if step.call else None):
         together = list(group)
         if reply is not None and not any(step.writes for step in together):
+            first = together[0]
+            start = [line.kind for line in first.lines].index("call")
+            words, first.lines = first.lines[:start], first.lines[start:]
             together.sort(key=lambda step: (step.name, sorted(step.arguments.items())))
+            together[0].lines[:0] = words
         yield from together
 
 
@@ -115,10 +119,12 @@ def _arguments(text: str, placeholders: dict[str, str]) -> dict[str, bytes]:
     }
 
 
-def distance(failure: Sequence[Step], passing: Sequence[Step]) -> tuple[int, int]:
-    """Less is nearer: first by the steps that differ, and then by how late the first of them comes."""
-    alike = [bool(one and other and one.key == other.key) for one, other in _paired(failure, passing)]
-    return alike.count(False), -[*alike, False].index(False)
+def distance(failure: Sequence[Step], passing: Sequence[Step]) -> tuple[int, int, int]:
+    """Less is nearer: by the steps that differ, then by how late the first of them comes, and then by results."""
+    paired = list(_paired(failure, passing))
+    alike = [bool(one and other and one.key == other.key) for one, other in paired]
+    other_results = sum(one.result != other.result for one, other in paired if one and other)
+    return alike.count(False), -[*alike, False].index(False), other_results
 
 
 def align(failure: Sequence[Step], passes: Sequence[Sequence[Step]], findings: Sequence[Finding]) -> list[Pair]:

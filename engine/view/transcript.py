@@ -1,6 +1,7 @@
 """A whole transcript, with its JSON laid out for reading."""
 
 import re
+from itertools import groupby
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +14,14 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def readable_lines(detail: Detail, max_rows: int | None = None) -> list[TranscriptLine]:
-    return [_readable(line) for line in transcript_lines(detail, max_rows)]
+    """A call's effects are joined into one, since there may be many thousands."""
+    lines = []
+    for (kind, call), alike in groupby(transcript_lines(detail, max_rows), lambda line: (line.kind, line.call)):
+        if kind == "effect":
+            lines.append(TranscriptLine(kind, "\n".join(line.text for line in alike), call))
+        else:
+            lines += map(_readable, alike)
+    return lines
 
 
 def _readable(line: TranscriptLine) -> TranscriptLine:

@@ -77,9 +77,10 @@ def test_the_order_of_parallel_reads_is_no_difference():
     def at_once(*names):
         calls = tuple(ToolCall(name, "{}", number) for number, name in enumerate(names, 1))
         results = [Message("tool", call.name, call=call.number) for call in calls]
-        return steps_of(detail(trial(), messages=[Message("assistant", calls=calls), *results]))
+        return steps_of(detail(trial(), messages=[Message("assistant", "Looking.", calls), *results]))
 
     assert differences(at_once("policy", "orders"), at_once("orders", "policy")) == []
+    assert at_once("policy", "orders")[0].words == ["Looking."]
 
 
 def test_a_call_that_an_agent_s_own_model_asked_for_is_one_step():
@@ -106,6 +107,7 @@ def test_the_likeliest_cause_follows_the_findings_past_harmless_wording():
 def test_the_nearest_pass_has_the_fewest_differing_steps():
     failure = steps(LOOK, ("refund", {"id": "A-1", "cents": 99}))
     assert distance(failure, steps(LOOK, REFUND)) < distance(failure, steps(REFUND))
+    assert distance(failure, steps(LOOK, REFUND)) < distance(failure, steps((*LOOK, "[]"), REFUND))
 
 
 def test_readable_json_changes_no_value():

@@ -4,8 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from engine.records.manifest import ModelPin
-from tests.metrics.runs import trial, trials
-from tests.view.tickets import MARKUP, add_trials, ticket_run
+from engine.records.transcript import Effect
+from tests.metrics.runs import detail, trial, trials, write_run
+from tests.view.tickets import MARKUP, add_trials, exchange, ticket_run
 
 
 @pytest.fixture
@@ -68,6 +69,22 @@ def test_a_failure_is_set_beside_a_pass_even_on_a_phone(page):
     expect(first.locator(".effect span")).to_contain_text(['"open" → "solved"', '"open" → "hold"'])
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth") <= 375
+
+
+def test_very_many_effects_are_laid_out_only_when_asked_for(browser, serve, tmp_path):
+    effects = [Effect("items", "delete", {"id": number}, {"id": number}, call=1) for number in range(1000)]
+    run = write_run(
+        tmp_path / "run",
+        trials("m", {"clear": "P"}),
+        lambda record: detail(record, messages=exchange(1, "clear", {}), effects=effects),
+    )
+    page = browser.new_page()
+    page.goto(serve(run) + "#model=m&task=clear&repeat=0")
+    expect(page.locator("#conversation small")).to_have_text(["call 1", "result 1", "effect"])
+    expect(page.locator(".effect")).not_to_contain_text("items[999]")
+    page.locator(".effect button").click()
+    expect(page.locator(".effect")).to_contain_text("items[999]")
+    page.close()
 
 
 def test_the_page_follows_a_run_as_it_grows(page, run):

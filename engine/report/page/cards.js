@@ -1,6 +1,7 @@
 // The parts of a trial, as both pages draw them.
 
 const BADGES = { pass: ["good", "passed"], fail: ["bad", "failed"], error: ["warn", "error"] };
+const LONG_TEXT = 20000;
 const NO_FINDINGS = { pass: "Nothing wrong.", fail: "Its source recorded no findings.", error: "It was not graded." };
 
 function statusBadge(status, silent) {
@@ -29,13 +30,22 @@ function claimBesideFindings(claim, faults, status) {
   );
 }
 
+// A browser takes many seconds to lay out a few megabytes, so it does that only when asked.
+function longText(text) {
+  if (text.length <= LONG_TEXT) return element("span", {}, text);
+  const more = element("button", { class: "plain" }, `Show all ${number(text.length)} characters`);
+  const span = element("span", {}, `${text.slice(0, LONG_TEXT)}…\n`, more);
+  more.addEventListener("click", () => span.replaceChildren(text));
+  return span;
+}
+
 function transcript(lines, blamed) {
   const items = lines.map(([who, text, call, note]) =>
     element(
       "li",
       { class: `${who}${blamed.includes(call) ? " blamed" : ""}` },
       element("small", {}, ["call", "result", "error"].includes(who) && call ? `${who} ${call}` : who),
-      element("span", {}, text),
+      longText(text),
       note && element("small", { class: "note" }, note),
     ),
   );
