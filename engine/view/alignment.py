@@ -142,15 +142,18 @@ def align(failure: Sequence[Step], passes: Sequence[Sequence[Step]], findings: S
             elif compare_words and one.words != other.words:
                 difference = _WORDS_DIFFER
         pairs.append(Pair(one.lines if one else [], other.lines if other else [], difference))
-    blamed = {finding.call for finding in findings if finding.call}
+    blamed_calls = {finding.call for finding in findings if finding.call}
+    blamed = {step.key for step in failure if step.call in blamed_calls}  # after a rollback, it may be a repeat
 
     def likelihood(place: int) -> tuple[int, ...]:
         """Trials part harmlessly too, such as over the wording of a query, so the first difference may be no cause."""
         one, other = paired[place]
         if about_words and pairs[place].difference == _WORDS_DIFFER:
-            return 2, place
+            return 3, place
+        if one and one.key in blamed and differences[place]:
+            return 2, -place
         writers = sum(bool(step and step.writes) for step in (one, other)) if differences[place] else 0
-        return bool(one and one.call in blamed and differences[place]), writers == 1, writers, -place
+        return writers == 1, writers, -place
 
     if differing := [place for place, pair in enumerate(pairs) if pair.difference]:
         pairs[max(differing, key=likelihood)].cause = True

@@ -100,6 +100,8 @@ def test_the_likeliest_cause_follows_the_findings_past_harmless_wording():
 
     passing, too_little = worded("one", REFUND), worded("other", ("refund", {"id": "A-1", "cents": 99}))
     assert cause(too_little, passing, Finding("wrong", "", call=3)) == "The calls of refund differ in cents."
+    twice = worded("other", *[("refund", {"id": "A-1", "cents": 99})] * 2)
+    assert cause(twice, passing, Finding("wrong", "", call=4)) == "The calls of refund differ in cents."
     assert cause(worded("other"), passing, Finding("missing", "")) == "Only the pass calls refund."
     assert cause(worded("other", REFUND, closing="Go away."), passing, Finding("rubric", "")) == "The words differ."
 
