@@ -11,7 +11,7 @@ from engine.config.campaign import Selection, load_campaign
 from engine.config.manifest import manifest_for
 from engine.errors import some
 from engine.output import print_output
-from engine.pins import changes
+from engine.pins import PinChange, changes
 from engine.planning.forecast import ROUGHNESS, Forecast, Projection, Range, certain_repeats, useful_pilot
 from engine.planning.pass_rates import TYPICAL_PASS_RATE
 from engine.planning.power import detectable_difference
@@ -19,7 +19,7 @@ from engine.planning.samples import ROLES, Array, Column, Sample, read_samples
 from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.report.numbers import dollars, labelled
-from engine.running.store import is_run, run_folder
+from engine.running.store import is_run, resume_refusal, run_folder
 from engine.terminal import duration, printable, say
 
 _ASSUMPTIONS = f"""\
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     selection = load_campaign(args.campaign).select()
     folder = run_folder(selection.campaign.output, args.output)
-    stored = _resumable_run(selection, folder)
+    stored, to_regrade = _run_to_go_on_with(selection, folder)
     trials = stored.only(selection.agents, selection.cases, selection.repeats).trials() if stored else ()
     samples = read_samples(selection, trials)
     models, tasks, repeats = len(selection.agents), len(selection.cases), selection.repeats
@@ -54,7 +54,10 @@ def run(args: argparse.Namespace) -> int:
     left = sum(forecast.likely.trials.values())
     if stored:
         graded = sum(sample.trials.sum() for sample in samples.values())
-        rest = "The figures are for the rest." if left else "Nothing is left to run."
+        if to_regrade:
+            rest = "It needs a regrade, whose cost and new verdicts this plan leaves out."
+        else:
+            rest = "The figures are for the rest." if left else "Nothing is left to run."
         lines.append(f"{stored.path} holds {graded:,.0f} graded trials, and has spent {dollars(spent)}. {rest}")
     if left:
         lines += ["", *_table(selection, forecast), "", *_totals(selection, forecast, spent)]
@@ -67,21 +70,26 @@ def run(args: argparse.Namespace) -> int:
             lines.append(f"To measure, run a pilot, whose trials count towards the run: {command}")
         if not all(sample.trials.any() for sample in samples.values()):
             lines += ["", _ASSUMPTIONS]
+    if to_regrade:
+        lines += ["", resume_refusal(folder, to_regrade)]
     print_output(printable("\n".join(lines)))
     return DONE
 
 
-def _resumable_run(selection: Selection, folder: Path) -> Run | None:
-    """The run in that folder, unless the campaign has changed so that its trials would be unlike those to come."""
+def _run_to_go_on_with(selection: Selection, folder: Path) -> tuple[Run | None, list[PinChange]]:
+    """The run in that folder, unless its trials are unlike those to come, and what a regrade must first apply to it."""
     if not is_run(folder):
-        return None
+        return None, []
     stored, manifest = Run(folder), manifest_for(selection, folder)
     ran = {(trial.model, trial.task) for trial in stored.including_inactive().trials() if trial.conversed}
-    for change in changes(stored.manifest, manifest, {model for model, _ in ran}, {task for _, task in ran}):
+    found = list(changes(stored.manifest, manifest, {model for model, _ in ran}, {task for _, task in ran}))
+    if stored.manifest.source != manifest.source:
+        found.insert(0, PinChange(f"it holds results from {stored.manifest.source}"))
+    for change in found:
         if not change.regradable:
             say(f"This plan is for a fresh run, because {folder} can't be resumed: {change.text}.")
-            return None
-    return stored
+            return None, []
+    return stored, found
 
 
 def _table(selection: Selection, forecast: Forecast) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from engine.checks.grade import GRADER
 from engine.config.campaign import Selection
 from engine.errors import InputError
-from engine.pins import changes, compared_files, met_approver
+from engine.pins import PinChange, changes, compared_files, met_approver
 from engine.records.lock import locked
 from engine.records.log import store_prompt
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
@@ -78,7 +78,8 @@ def _resumed(run: Run, new: Manifest) -> Manifest:
             models.add(trial.model)
             tasks.add(trial.task)
             graders.add(trial.grader)
-    _refuse_changes(run, new, models, tasks)
+    if found := list(changes(old, new, models, tasks)):
+        raise InputError(resume_refusal(run.path, found))
     notes = [
         f"The price of {name} changed during the run: each call is costed at the price then."
         for name in _repriced(run, new, models)
@@ -111,14 +112,12 @@ def _repriced(run: Run, new: Manifest, with_results: Collection[str]) -> list[st
     return [name for name in changed if name in with_results or name in with_replies]
 
 
-def _refuse_changes(run: Run, new: Manifest, models: Collection[str], tasks: Collection[str]) -> None:
-    if not (found := list(changes(run.manifest, new, models, tasks))):
-        return
+def resume_refusal(path: Path, found: Sequence[PinChange]) -> str:
     lines = [change.text for change in found[:_SHOWN_CHANGES]]
     if len(found) > _SHOWN_CHANGES:
         lines.append(f"and {len(found) - _SHOWN_CHANGES} more")
-    regrade = f", run `statecheck regrade {run.path}` first" if all(change.regradable for change in found) else ""
-    raise InputError(
-        f"{run.path} can't be resumed, because that would mix unlike results:\n  " + "\n  ".join(lines) + "\n"
+    regrade = f", run `statecheck regrade {path}` first" if all(change.regradable for change in found) else ""
+    return (
+        f"{path} can't be resumed, because that would mix unlike results:\n  " + "\n  ".join(lines) + "\n"
         f"Undo the change{regrade}, or start a new run with --fresh."
     )

@@ -81,3 +81,18 @@ def test_the_estimate_reads_the_prompt_from_the_cache_and_uses_the_tier_that_is_
     assert estimate.trial_usd(config, flex, case) == pytest.approx(
         estimate.trial_usd(config, usual, case) / 2, rel=0.02
     )
+
+
+@pytest.mark.parametrize("flags", [[], ["--repeats", "1"]])
+def test_a_plan_says_what_a_resume_would_refuse_until_the_run_is_regraded(project, flags):
+    assert project.run(*flags) == 0
+    project.edit("tasks/shop/late.toml", "reply =", 'must_say = ["sorry"]\nreply =')
+    assert project.run() == 2
+    refusal = project.err
+    assert project.cli("plan", project.campaign) == 0
+    assert project.out.endswith(refusal)
+    assert "It needs a regrade" in project.out
+    assert "Nothing is left" not in project.out
+    assert project.cli("regrade", project.output) == 0
+    assert project.cli("plan", project.campaign) == 0
+    assert "regrade" not in project.out.replace(str(project.folder), "")
