@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import cache
+from math import floor, log10
 
 Say = Callable[[str], None]
 
@@ -42,6 +43,12 @@ def duration(seconds: float) -> str:
         return f"{seconds:.0f} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 100 else f"{seconds / 3600:.1f} h"
+
+
+def money(usd: float) -> str:
+    """Cents, or three significant digits under a dollar."""
+    digits = min(6, 2 - floor(log10(usd))) if 0 < usd < 1 else 2
+    return f"${usd:,.{digits}f}"
 
 
 def stay_quiet(line: str) -> None:

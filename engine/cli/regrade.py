@@ -30,7 +30,9 @@ async def _regrade(campaign: Campaign, stored: Run) -> int:
         print_output(printable(line))
     changed = f"{len(outcome.changes):,} of {outcome.examined:,} verdicts changed."
     print_output(f"{changed} The old ones are kept as earlier revisions.")
-    problems = [outcome.halted] if outcome.halted else []
+    problems = []
+    if outcome.halted:
+        problems += [outcome.halted, "The regrade is unfinished. Run it again before you resume the campaign."]
     if outcome.errors:
         problems.append(f"{len(outcome.errors):,} trials could not be graded. The first: {outcome.errors[0]}")
     for reason, count in outcome.kept.items():

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"To forecast it first: statecheck plan {shlex.join(target)}")
     elif args.fresh and not complete:  # the same command would start yet another run
         say(f"{folder} is incomplete. To resume it: {shlex.join(['statecheck', *target, *_part_flags(args)])}")
-    elif not (complete or outcome.halted):
+    elif not complete:
         say(f"{folder} is incomplete. Run the same command to resume it.")
     if outcome.interrupted:
         return INTERRUPTED

@@ -234,7 +234,7 @@ class RetryLoop:
             self._stop(failure, f"has been failing for {seconds:.0f} s", "Wait until it is back")
 
     def _stop(self, failure: Failure, what: str, advice: str) -> NoReturn:
-        self._model.client.stop(self._model.resolved.model, f"{self._describe(failure, what)} {advice}, then resume.")
+        self._model.client.stop(self._model.resolved.model, f"{self._describe(failure, what)} {advice}.")
         raise ModelStopped(self._model.breaker.stopped)
 
     def _describe(self, failure: Failure, what: str) -> str:

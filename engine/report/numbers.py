@@ -1,8 +1,7 @@
 """How figures and their labels are written for people."""
 
-from math import floor, log10
-
 from engine.metrics.figures import Difference, Interval
+from engine.terminal import money
 
 UNKNOWN = "-"
 
@@ -25,11 +24,7 @@ def span(interval: Interval | None) -> str:
 
 
 def dollars(usd: float | None) -> str:
-    """Cents, or three significant digits under a dollar."""
-    if usd is None:
-        return UNKNOWN
-    digits = min(6, 2 - floor(log10(usd))) if 0 < usd < 1 else 2
-    return f"${usd:,.{digits}f}"
+    return UNKNOWN if usd is None else money(usd)
 
 
 def seconds(value: float | None) -> str:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from engine.records.run import Run
 from engine.records.trial import Slot
 from engine.running.jobs import Job, JobResult
+from engine.terminal import money
 
 _MARGIN = 1.25
 _DOUBT = 30.0  # how many times dearer than the first job the next ones may be
@@ -72,8 +73,8 @@ class Budget:
 
     @property
     def refusal(self) -> str:
-        spent = f"${self.spent:,.2f} of budget_usd = {self.limit:g} is spent"
-        return f"{spent}, which leaves too little to go on. Raise the budget, then resume."
+        spent = f"{money(self.spent)} of budget_usd = {self.limit:g} is spent"
+        return f"{spent}, which leaves too little to go on. Raise the budget."
 
     def allows(self, job: Job) -> bool:
         if self.limit is None or _is_free(job):

@@ -1,3 +1,4 @@
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -60,7 +61,10 @@ def test_a_regrade_keeps_the_budget_and_goes_on_when_it_is_raised(project):
         project.write(models + judge, "repeats = 60\nbudget_usd = 0.3")
         assert project.cli("regrade", project.output) == 3
         assert "budget_usd = 0.3" in project.err
+        assert "Raise the budget.\nThe regrade is unfinished. Run it again before you resume" in project.err
         assert 0.15 < spent(project) <= 0.3
+        assert project.cli("plan", project.campaign) == 0
+        assert "a regrade changed the checks or the judge, and did not finish" in project.out
         project.cli("report", project.output)
         assert "A regrade stopped short" in project.out
         project.write(models + judge, "repeats = 60\nbudget_usd = 50")
@@ -209,3 +213,11 @@ def test_one_trials_spend_can_be_capped(project):
     capped = [trial for trial in project.trials() if trial.ending == "cost_limit"]
     assert [trial.task for trial in capped] == ["shop/late"] * 2
     assert all(0.5 <= trial.agent.usd < 0.7 for trial in capped)
+
+
+def test_a_stop_at_a_tiny_budget_gives_the_fraction_of_a_cent_that_was_spent(project, provider):
+    body = served(provider, "m", more="price = { input = 0.1, output = 0.1 }") + OFFLINE
+    assert project.write(body, "repeats = 50\nbudget_usd = 0.002").run() == 3
+    shown = re.search(r"\$([\d.]+) of budget_usd = 0.002 is spent", project.err)[1]
+    assert float(shown) == pytest.approx(spent(project), rel=0.01)
+    assert project.err.endswith("Run the same command to resume it.\n")

@@ -46,4 +46,4 @@ By the time it returns or raises, all that the worker recorded is in the run fol
 
 
 def unwritable(error: OSError) -> str:
-    return f"The run can't be written to: {error.strerror}. Put that right, then resume."
+    return f"The run can't be written to: {error.strerror}. Put that right."
