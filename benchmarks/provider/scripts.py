@@ -22,7 +22,8 @@ def user(request: Request) -> Answer:
 
 
 def judge(request: Request) -> Answer:
-    return Answer("yes")
+    """Says yes to every rubric, and finds no faulty claim."""
+    return Answer('{"faults": []}' if '{"faults":' in request.system else "yes")
 
 
 def reference(tasks: Iterable[Listed]) -> Script:

@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from benchmarks.provider import Answer, Provider, reference
+from benchmarks.provider import Answer, Provider, reference, scripts
 from engine.records.log import Log
 from engine.records.run import Run
 from tests.project import SUITE, served, simulated
@@ -103,3 +103,13 @@ def test_trials_whose_tool_makes_random_ids_keep_their_verdict_and_the_tool_is_n
     assert sum(trial.status == "pass" for trial in project.trials()) == 4
     assert project.run() == 0
     assert "4 trials keep the verdict of earlier checks" in project.out
+
+
+def test_the_fake_providers_judge_answers_both_rubrics_and_the_question_about_claims(project):
+    with (provider := Provider({"m": reference(project.listing()), "j": scripts.judge})).in_thread():
+        body = served(provider, "m") + '[user]\nscripted = true\n[judge]\nendpoint = "local"\nmodel = "j"\n'
+        assert project.write(body).run() == 0
+        assert project.write(body + "claims = true").cli("plan", project.campaign) == 0
+        assert "claims was" in project.out
+        assert project.cli("regrade", project.output) == 0
+    assert {(trial.status, trial.claims) for trial in project.trials()} == {("pass", ())}
