@@ -194,3 +194,4 @@ class Report(Struct, kw_only=True):
     unsolved_tasks: list[str]  # every model failed them and none passed: audit these
     wrong_fields: dict[str, int]
     tasks: dict[str, TaskFacts]
+    dropped_cost_usd: dict[str, float | None] = {}  # all that was spent on each model that a campaign no longer names

@@ -90,12 +90,17 @@ def _estimates(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[st
     whose = "" if len(estimated) == len(models) else f" for {some([model.name for model in estimated], 12)}"
     ran, full = sum(model.trials for model in estimated), sum(model.tasks * model.repeats for model in estimated)
     if manifest.adaptive:
-        cause, remedy = "Adaptive repeats ran", "Resuming with adaptive = false makes the figures exact."
+        planned = sum(model.planned for model in estimated)
+        cause = f"Adaptive repeats skipped {full - planned:,} of {full:,} trials{whose}."
+        if ran < planned:
+            cause += f" Another {planned - ran:,} have yet to be run."
+        remedy = "Resuming with adaptive = false makes the figures exact."
     else:
-        cause, remedy = "The run once skipped repeats after failures, and has", "Resuming makes the figures exact."
+        cause = f"The run once skipped repeats after failures, and has {ran:,} of {full:,} trials{whose}."
+        remedy = "Resuming makes the figures exact."
     yield (
-        f"{cause} {ran:,} of {full:,} trials{whose}. Figures marked ~ are estimates, from each task's "
-        "first repeats, of what all the repeats would show. A task counts as dependable only if every repeat passed. "
+        f"{cause} Figures marked ~ estimate what all the repeats would show, from each task's first repeats. "
+        "A task counts as dependable only if every repeat passed. "
         f"Counts and spend are of the trials that ran. {remedy}"
     )
     sizes = {model.name: len(model.sample) for model in estimated if model.sample and len(model.sample) < model.tasks}
@@ -129,7 +134,7 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
     if unpriced := [model.name for model in models if model.cost_usd is None]:
         yield f"Cost is unknown, for want of a price or of token counts: {some(unpriced)}."
     if lost := sum(model.unmetered_calls for model in models if model.uncounted_cost_usd is not None):
-        yield f"The uncounted spend is a lower bound: {lost:,} abandoned calls reported no usage, and may be billed."
+        yield f"More may be billed than this report shows, because {lost:,} abandoned calls reported no usage."
 
 
 def _idle_passes(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[str]:

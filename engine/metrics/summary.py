@@ -30,17 +30,22 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
     models: list[ModelReport] = []
     tallies: list[Tally] = []
     lifts: list[Lift] = []
+    dropped: dict[str, float | None] = {}
     all_notes = list(notes.about_runs(labelled)) if labelled else []
     for label, run in labelled.items():
         counted = tally_run(run)
         samples = tally_samples(run, counted)
-        own = _report_models(run, counted, samples, intervals)
+        journals = _journals(run)  # after the trials, so that in a run in progress they cover them all
+        own = _report_models(run, counted, samples, journals, intervals)
         for name, model in own.items():
             model.name = names[label, name]
             model.run = label if len(labelled) > 1 else None
         models += own.values()
         tallies += (counted | samples).values()
         lifts += _lifts(run, own, tasks)
+        for name, pin in run.manifest.models.items():
+            if not pin.active and journals[name].calls:
+                dropped[f"{name}@{label}" if len(labelled) > 1 else name] = journals[name].usd
         prefix = f"{label}: " if len(labelled) > 1 else ""
         all_notes += [prefix + note for note in notes.about_run(run, own)]
     _mark_all_frontiers(models)
@@ -57,6 +62,7 @@ def summarize(runs: Sequence[Run], *, intervals: bool = True) -> Report:
         unsolved_tasks=_unsolved(models),
         wrong_fields=commonest_first(sum((Counter(model.wrong_fields) for model in models), Counter[str]())),
         tasks=tasks,
+        dropped_cost_usd=dropped,
     )
 
 
@@ -79,14 +85,18 @@ def _tasks(runs: Sequence[Run]) -> dict[str, TaskFacts]:
     return {task: TaskFacts(pins[task].domain, pins[task].family, pins[task].tags) for task in sorted(pins)}
 
 
-def _report_models(
-    run: Run, tallies: dict[str, Tally], samples: dict[str, Tally], intervals: bool
-) -> dict[str, ModelReport]:
-    # The journal is read after the trials, so that in a run in progress it covers them all.
+def _journals(run: Run) -> dict[str, Spend]:
+    """All that was spent on each model, in every role."""
     journals: dict[str, Spend] = defaultdict(Spend.nothing)
     for total in run.spend().values():
         # An abandoned call often reports no usage. That must not hide what is known of the rest.
         journals[total.model].add(replace(total.spend, usd=total.known_usd) if total.spend.unmetered else total.spend)
+    return journals
+
+
+def _report_models(
+    run: Run, tallies: dict[str, Tally], samples: dict[str, Tally], journals: dict[str, Spend], intervals: bool
+) -> dict[str, ModelReport]:
     return {
         name: report_model(name, tally, samples.get(name), run.manifest, journals[name], intervals)
         for name, tally in tallies.items()

@@ -201,26 +201,37 @@ def claims(report: Report) -> TextTable:
 
 def spend(report: Report) -> TextTable:
     """Only where there is more to it than the agent's own spend."""
-    models = ranked(report)
-    more = {"In full": [model.estimated_full_cost_usd for model in models]}
-    more |= {role.title(): [model.other_cost_usd[role] for model in models] for role in ("user", "judge", "approver")}
-    more["Uncounted"] = [model.uncounted_cost_usd for model in models]
-    more = {title: costs for title, costs in more.items() if any(costs)}
-    rows = [
-        [
-            model.name,
-            dollars(model.cost_usd),
-            *(marked(dollars(costs[index]), title == "In full") for title, costs in more.items()),
-        ]
-        for index, model in enumerate(models)
-        if more
-    ]
+    costs = {model.name: _costs(model) for model in ranked(report)}
+    costs |= {f"{name} (dropped)": {"Uncounted": usd, "Total": usd} for name, usd in report.dropped_cost_usd.items()}
+    optional = ("User", "Judge", "Approver", "Uncounted", "In full")
+    more = [title for title in optional if any(each.get(title) for each in costs.values())]
+    if not more:
+        return TextTable("Spend", [], [])
+    columns = ["Agent", *(title for title in more if title != "In full"), "Total"]
+    rows = [[name, *(dollars(each.get(title, 0.0)) for title in columns)] for name, each in costs.items()]
+    sums = ["All models", *(dollars(_sum([each.get(title, 0.0) for each in costs.values()])) for title in columns)]
+    if "In full" in more:
+        columns.append("In full")
+        for row, each in zip(rows, costs.values(), strict=True):
+            row.append(marked(dollars(each.get("In full")), True))
+        sums.append("")
     meanings = {
-        "In full": "what the agent would cost with every repeat",
-        "Uncounted": "errored, abandoned and unfinished attempts",
+        "Uncounted": "spend on attempts that errored or never finished, and on trials that the campaign has dropped",
+        "In full": "what the agent alone would cost if every repeat were run",
     }
     caption = " ".join(f"{title}: {meaning}." for title, meaning in meanings.items() if title in more)
-    return TextTable("Spend", ["Model", "Agent", *more], rows, caption)
+    return TextTable("Spend", ["Model", *columns], [*rows, sums] if len(rows) > 1 else rows, caption)
+
+
+def _costs(model: ModelReport) -> dict[str, float | None]:
+    """By the title of its column."""
+    others = {role.title(): usd for role, usd in model.other_cost_usd.items()}
+    spent = {"Agent": model.cost_usd, **others, "Uncounted": model.uncounted_cost_usd}
+    return spent | {"Total": _sum(list(spent.values())), "In full": model.estimated_full_cost_usd}
+
+
+def _sum(costs: list[float | None]) -> float | None:
+    return None if None in costs else sum(filter(None, costs))
 
 
 def leads(report: Report) -> list[str]:

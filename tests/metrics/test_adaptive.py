@@ -158,9 +158,14 @@ def test_every_form_labels_the_estimates(tmp_path):
     run = write_run(tmp_path, priced(trials("m", MIXED)), adaptive=True)
     report = summarize([run])
     assert r"| \~62.5% |" in render_markdown(report)
-    assert "Adaptive repeats ran 22 of 32 trials" in render_markdown(report)
+    assert "Adaptive repeats skipped 10 of 32 trials. Figures" in render_markdown(report)
     assert {row["estimated"] for row in csv.DictReader(io.StringIO(render_csv(report)))} == {"True"}
     page = render_html(report, [run])
     assert "<td>~62.5%</td>" in page
     assert "<td>~$56.00</td>" in page
     assert "Costs and pass@1 are estimates." in page
+
+
+def test_trials_that_have_yet_to_run_are_not_counted_as_skipped(report_of):
+    report = report_of(trials("m", {"a": "FFFF", "b": "PPPPP"}), repeats=8)
+    assert any("skipped 4 of 16 trials. Another 3 have yet to be run." in note for note in report.notes)

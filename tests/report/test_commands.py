@@ -5,8 +5,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from engine.cli import main
+from engine.metrics.summary import summarize
+from engine.records.log import Log
 from engine.records.manifest import ModelPin, TaskPin
-from engine.records.spend import Spend
+from engine.records.spend import Charge, Spend
+from engine.report import tables
 from engine.report.numbers import percent
 from tests.metrics.runs import trial, trials, write_run
 
@@ -124,3 +127,24 @@ def test_compare_asks_which_models(cli, experiment, tmp_path):
     assert status == 2 and 'Did you mean "held"?' in err
     status, _, err = cli("compare", write_run(tmp_path / "three", [trial(name) for name in "abc"]).path)
     assert status == 2 and "--models BASELINE CANDIDATE" in err
+
+
+def test_the_spend_table_adds_up_to_all_that_was_spent_even_on_a_dropped_model(tmp_path):
+    costs = {"agent": Spend(2.0, 2.0, calls=1), "user": Spend(0.5, 0.5, calls=1)}
+    records = trials("kept", {"t": "PP"}, **costs) + trials("gone", {"t": "PPP"}, **costs)
+    models = {"kept": ModelPin(settings={}), "gone": ModelPin(settings={}, active=False)}
+    table = tables.spend(summarize([write_run(tmp_path, records, models=models, repeats=2)]))
+    assert [table.columns, *table.rows] == [
+        ["Model", "Agent", "User", "Uncounted", "Total"],
+        ["kept", "$4.00", "$1.00", "$0.00", "$5.00"],
+        ["gone (dropped)", "$0.00", "$0.00", "$7.50", "$7.50"],
+        ["All models", "$4.00", "$1.00", "$7.50", "$12.50"],
+    ]
+
+
+def test_calls_without_usage_are_noted_without_naming_a_column_that_is_not_shown(tmp_path):
+    run = write_run(tmp_path, [trial()])
+    with Log(tmp_path) as log:
+        log.charge(Charge("m", "t", 0, 1, "agent", Spend(None, None, calls=1, unmetered=1)))
+    (note,) = summarize([run]).notes
+    assert note.startswith("More may be billed than this report shows")
