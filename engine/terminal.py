@@ -51,5 +51,10 @@ def money(usd: float) -> str:
     return f"${usd:,.{digits}f}"
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as `1 task` or `1,200 tasks`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def stay_quiet(line: str) -> None:
     """In place of `say`."""

@@ -20,7 +20,7 @@ from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.report.numbers import dollars, labelled
 from engine.running.store import is_run, resume_refusal, run_folder
-from engine.terminal import duration, printable, say
+from engine.terminal import counted, duration, printable, say
 
 _ASSUMPTIONS = f"""\
 For a model with no trials, the estimate assumes that:
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     models, tasks, repeats = len(selection.agents), len(selection.cases), selection.repeats
     at_most = "at most " if certain_repeats(selection) < repeats else ""
     sizes = {"model": models, "task": tasks, "repeat": repeats}
-    scope = " x ".join(f"{size:,} {what}{'' if size == 1 else 's'}" for what, size in sizes.items())
+    scope = " x ".join(counted(size, what) for what, size in sizes.items())
     lines = [f"{scope} = {at_most}{models * tasks * repeats:,} trials"]
     spent = sum(total.known_usd for total in stored.spend().values()) if stored else 0.0
     forecast = Forecast(selection, samples)

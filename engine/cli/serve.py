@@ -13,7 +13,7 @@ from engine.mcp.access import bind, is_loopback, read_token, require_extra, url_
 from engine.output import print_output
 from engine.running.loop import run_loop
 from engine.running.store import run_folder
-from engine.terminal import say
+from engine.terminal import counted, say
 
 TOKEN_VARIABLE = "STATECHECK_TOKEN"
 
@@ -55,7 +55,8 @@ async def _serve(server: AbstractAsyncContextManager[None], campaign: Campaign, 
 
 
 def _announce(campaign: Campaign, output: Path, url: str) -> None:
-    say(f"Serving {len(campaign.cases):,} tasks over OpenEnv (/ws) and MCP (/mcp), into {output}. Ctrl-C stops it.")
+    tasks = counted(len(campaign.cases), "task")
+    say(f"Serving {tasks} over OpenEnv (/ws) and MCP (/mcp), into {output}. Ctrl-C stops it.")
     if campaign.settings.user is None:
         say("There is no [user], so each task's script plays the user.")
     if "judge" not in campaign.config.models and (count := sum(bool(c.rubrics) for c in campaign.cases.values())):

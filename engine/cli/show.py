@@ -3,11 +3,12 @@ from typing import get_args
 
 from engine.cli import DONE
 from engine.cli.picking import add_trial_arguments, picked
-from engine.errors import InputError
+from engine.errors import InputError, some
 from engine.output import print_output
 from engine.records.run import Run
 from engine.records.trial import CUT_SHORT, Signature, Status, Trial
 from engine.report.trial_text import transcript_text, verdict_text
+from engine.terminal import counted, printable
 
 _NOTED = frozenset({"detour", "side_effect", "late_crash"})
 _OUTCOMES = {"pass": "passed", "fail": "failed", "error": "ended in an error"}
@@ -20,7 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--silent", action="store_true", help="list only silent failures")
     parser.add_argument("--signature", choices=get_args(Signature), help="list only failures with this signature")
-    parser.add_argument("--field", metavar="TABLE.COLUMN", help="list only failures with a wrong value there")
+    parser.add_argument(
+        "--field",
+        metavar="TABLE.COLUMN",
+        help="list only failures in which that field is wrong, was not changed, or should not have changed",
+    )
     parser.add_argument("--limit", type=int, default=20, help="list at most this many (default: 20)")
     parser.epilog = "When --model, --task and --repeat leave one trial, it is shown whole."
 
@@ -37,21 +42,44 @@ def run(args: argparse.Namespace) -> int:
         print_output(f"{transcript_text(stored.detail(trials[0]))}\n\n{_verdict(stored, trials[0])}")
         return DONE
     listed = sorted((trial for trial in trials if _wanted(trial, args)), key=lambda trial: trial.status == "pass")
+    advice = ""
+    if args.field:
+        fields = [_faulty_fields(stored, trial) for trial in listed]
+        listed = [trial for trial, own in zip(listed, fields, strict=True) if args.field in own]
+        advice = "" if listed else _about_fields(sorted(set[str]().union(*fields)))
     shown = listed[: max(args.limit, 0)]
     for trial in shown:
         print_output(_verdict(stored, trial), end="\n\n")
-    more = f" The first {len(shown):,} are shown: see --limit." if len(shown) < len(listed) else ""
-    print_output(_count(listed, len(trials), args) + more)
+    if len(shown) < len(listed):
+        advice = f" The list stops after {len(shown):,}. Raise --limit to see more."
+    print_output(printable(_count(listed, len(trials), args) + advice))
     return DONE
 
 
+def _faulty_fields(stored: Run, trial: Trial) -> set[str]:
+    """Each `table.column` that a finding names. The slim record has only those with a wrong value."""
+    if set(trial.kinds or ()) <= {"wrong"}:
+        return set(trial.fields)
+    return {f"{finding.table}.{finding.field}" for finding in stored.detail(trial).findings if finding.field}
+
+
+def _about_fields(others: list[str]) -> str:
+    advice = " --field matches findings about one field, and not those about a whole row that is missing or extra."
+    return f"{advice} These fields have findings: {some(others, 20)}." if others else advice
+
+
 def _count(listed: list[Trial], total: int, args: argparse.Namespace) -> str:
-    way = " in that way" if args.silent or args.signature or args.field else ""
+    filters = ["--silent"] if args.silent else []
+    filters += [f"--{name} {value}" for name in ("signature", "field") if (value := getattr(args, name))]
+    trials = counted(total, "trial")
+    if filters:
+        status = [f"--status {args.status}"] if args.status else []
+        return f"{len(listed):,} of {trials} matched {' '.join(status + filters)}."
     if args.status:
-        return f"{len(listed):,} of {total:,} trials {_OUTCOMES[args.status]}{way}."
+        return f"{len(listed):,} of {trials} {_OUTCOMES[args.status]}."
     passes = sum(trial.status == "pass" for trial in listed)
     noted = f" Another {passes:,} passed, but were cut short, crashed or undid a write." if passes else ""
-    return f"{len(listed) - passes:,} of {total:,} trials did not pass{way}.{noted}"
+    return f"{len(listed) - passes:,} of {trials} did not pass.{noted}"
 
 
 def _wanted(trial: Trial, args: argparse.Namespace) -> bool:
@@ -60,7 +88,6 @@ def _wanted(trial: Trial, args: argparse.Namespace) -> bool:
         (trial.status == args.status if args.status else needs_a_look)
         and (bool(trial.silent) or not args.silent)
         and args.signature in (None, trial.signature)
-        and args.field in (None, *trial.fields)
     )
 
 

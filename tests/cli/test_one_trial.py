@@ -3,7 +3,7 @@ import sqlite3
 
 import pytest
 
-from benchmarks.provider import Provider, reference
+from benchmarks.provider import Provider, idle, reference
 from engine.records.run import Run
 from tests.project import OFFLINE, SHOP, served, simulated
 
@@ -38,11 +38,22 @@ def test_show_lists_the_trials_of_one_status(project):
     project.write(WRONG + simulated("good")).run()
     assert project.cli("show", project.output, "--status", "pass", "--limit", 4) == 0
     assert (project.out.count("PASSED"), project.out.count("FAILED")) == (4, 0)
-    assert project.out.endswith("6 of 12 trials passed. The first 4 are shown: see --limit.\n")
+    assert project.out.endswith("6 of 12 trials passed. The list stops after 4. Raise --limit to see more.\n")
     assert project.cli("show", project.output, "--status", "fail", "--field", "tickets.status") == 0
-    assert project.out.endswith("4 of 12 trials failed in that way.\n")
+    assert project.out.endswith("4 of 12 trials matched --status fail --field tickets.status.\n")
     assert project.cli("show", project.output, *ONE, "--model", "good", "--status", "error") == 0
-    assert project.out == "0 of 1 trials ended in an error.\n"
+    assert project.out == "0 of 1 trial ended in an error.\n"
+
+
+def test_show_finds_a_field_that_was_not_changed_and_says_what_it_matches_when_it_finds_none(project):
+    with (provider := Provider(idle)).in_thread():
+        project.write(served(provider, "m") + OFFLINE).run()
+    assert project.cli("show", project.output, "--task", "*/late", "--field", "tickets.status") == 0
+    assert project.out.count("tickets[T-1].status   was not changed") == 2
+    assert project.out.endswith("2 of 2 trials matched --field tickets.status.\n")
+    assert project.cli("show", project.output, "--task", "*/late", "--field", "tickets.state") == 0
+    assert project.out.startswith("0 of 2 trials matched --field tickets.state. --field matches findings about one")
+    assert "tickets.status" in project.out
 
 
 def test_rerun_shows_the_exact_requests_and_leaves_the_run_unchanged(project):
