@@ -14,6 +14,7 @@ from engine.terminal import printable
 
 ASKS_FOR = "asks for "
 _CLAIM_CHARS = 200
+_CRASH_CHARS = 300
 _OUTCOMES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
@@ -32,6 +33,8 @@ def verdict_text(trial: Trial, detail: Detail, *, simulated: bool = False) -> st
         lines.append(f"  {trial.error}")
     elif trial.ending not in (*NORMAL_ENDINGS, "unknown"):
         lines.append(f"  The conversation ended with: {trial.ending}")
+    if trial.crashed and not trial.error:
+        lines += [f"  Crash: {line}" for line in _crash_summary(detail.traceback)]
     if claim := last_claim(detail):
         lines.append(f'  The agent said: "{shorten(claim, _CLAIM_CHARS, placeholder=" …")}"')
     lines += [indent(str(finding), "  ") for finding in detail.findings]
@@ -39,6 +42,14 @@ def verdict_text(trial: Trial, detail: Detail, *, simulated: bool = False) -> st
     if trial.flags:
         lines.append(f"  Flagged: {', '.join(trial.flags)}")
     return printable("\n".join(lines))
+
+
+def _crash_summary(crash: str) -> list[str]:
+    """A traceback's last line. For a command or a webhook, how it ended and the last line of its output."""
+    lines = [line.strip(" |")[:_CRASH_CHARS] for line in crash.splitlines() if any(map(str.isalpha, line))]
+    if len(lines) < 2 or "Traceback (most recent call last)" in lines[0]:
+        return lines[-1:]
+    return [lines[0], lines[-1]]
 
 
 def last_claim(detail: Detail) -> str:

@@ -11,7 +11,8 @@ from engine.records.manifest import ModelPin, TaskPin
 from engine.records.spend import Charge, Spend
 from engine.report import tables
 from engine.report.numbers import percent
-from tests.metrics.runs import trial, trials, write_run
+from engine.report.trial_text import verdict_text
+from tests.metrics.runs import detail, trial, trials, write_run
 
 PROMISED = """name tasks repeats trials passed failed errors pass_at_1 pass_at_k pass_hat_k any_pass_tasks
 all_pass_tasks retention silent_failure_share cost_usd cost_per_success cost_per_dependable_task per_task"""
@@ -148,3 +149,9 @@ def test_calls_without_usage_are_noted_without_naming_a_column_that_is_not_shown
         log.charge(Charge("m", "t", 0, 1, "agent", Spend(None, None, calls=1, unmetered=1)))
     (note,) = summarize([run]).notes
     assert note.startswith("More may be billed than this report shows")
+
+
+def test_a_crashed_command_is_listed_with_its_exit_status_and_its_last_line():
+    record = trial(ending="agent_crash")
+    text = verdict_text(record, detail(record, traceback="The command exited with 1.\nstarting\nno such key\n"))
+    assert text.endswith("agent_crash\n  Crash: The command exited with 1.\n  Crash: no such key")

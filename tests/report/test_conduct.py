@@ -67,7 +67,7 @@ def test_a_crash_after_the_write_is_shown_everywhere_and_fails_the_gate_unless_a
     assert "Agent crashes" in page.read_text()
     assert "Trials cut short" in page.read_text()
     assert project.cli("show", project.output) == 0
-    assert project.out.count("ended with: agent_crash") == 4
+    assert project.out.count("ended with: agent_crash\n  Crash: KeyError: 'reply'\n") == 4
     assert project.cli("gate", project.output) == 1
     assert "crashed in 4 trials" in project.out
     assert project.cli("gate", project.output, "--allow-crashes") == 0
