@@ -26,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
     from engine.config.campaign import load_campaign
     from engine.metrics.summary import summarize
     from engine.records.run import Run
-    from engine.report.terminal import print_report
+    from engine.report.tables import part_results
+    from engine.report.terminal import print_lines, print_report
     from engine.running.campaign import run_campaign
     from engine.running.loop import run_loop
     from engine.running.part import select_part
@@ -45,11 +46,13 @@ def run(args: argparse.Namespace) -> int:
         return INCOMPLETE
     report = summarize([Run(place)])
     print_report(report)
-    if outcome.halted:
-        say(outcome.halted)
     complete = report.complete
     if selection.part_of:
-        complete = summarize([Run(place).only(selection.agents, selection.cases, selection.repeats)]).complete
+        part = summarize([Run(place).only(selection.agents, selection.cases, selection.repeats)], intervals=False)
+        print_lines(part_results(part), "bold")
+        complete = part.complete
+    if outcome.halted:
+        say(outcome.halted)
     target = [str(args.campaign), *(["--output", str(folder)] if args.output else [])]
     if complete and not report.complete:
         say(f"That part of the campaign is done. To run the rest: statecheck {shlex.join(target)}")

@@ -9,6 +9,7 @@ from engine.errors import some
 from engine.metrics.figures import Comparison, ModelReport, Report
 from engine.records.trial import CUT_SHORT, DEFECTS
 from engine.report.numbers import UNKNOWN, added_dollars, count, dollars, labelled, marked, percent, points, span
+from engine.terminal import counted
 
 SIGNATURE_NAMES = {
     "tool_usage": "tool usage",
@@ -242,6 +243,20 @@ def leads(report: Report) -> list[str]:
         "No model ever passes, so audit": report.unsolved_tasks,
     }
     return [f"{what}: {some(names)}" for what, names in lists.items() if names]
+
+
+def part_results(part: Report) -> list[str]:
+    """A sentence for each model, from a report on only a part of its campaign."""
+    lines = []
+    for model in part.models:
+        name = labelled(model.name, model.simulated)
+        line = f"In this part, {name} passed {model.passed:,} of {counted(model.trials, 'trial')}."
+        if model.errors:
+            line += f" {model.errors:,} ended in an error."
+        if left := model.planned - model.trials:
+            line += f" It has {left:,} more to run."
+        lines.append(line)
+    return lines
 
 
 def comparison(paired: Comparison, all_n: str) -> TextTable:

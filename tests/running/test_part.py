@@ -30,6 +30,16 @@ def test_parts_add_up_to_the_whole_run_and_leave_its_plan_alone(project):
     assert project.verdicts() == project.verdicts(project.folder / "whole")
 
 
+def test_a_part_ends_by_saying_how_each_model_did_in_it(project):
+    project.write(simulated("good") + simulated("bad", '{ reach = 0, slips = ["wrong_value"] }'), "repeats = 9")
+    assert project.run("--task", TASKS[0], "--repeats", "1") == 0
+    assert project.run("--task", TASKS[2], "--repeats", "5") == 0
+    assert project.out.splitlines()[-2:] == [
+        "In this part, good (simulated) passed 5 of 5 trials.",
+        "In this part, bad (simulated) passed 0 of 5 trials.",
+    ]
+
+
 def test_a_part_does_not_pass_for_the_whole(project):
     assert project.run("--task", TASKS[2]) == 0
     assert "1 model x 3 tasks x 2 repeats, incomplete (simulated)" in project.out
