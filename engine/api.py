@@ -17,12 +17,12 @@ from engine.config.campaign import Selection, load_campaign
 from engine.errors import InputError, suggest, ungrouped
 from engine.metrics.figures import Report
 from engine.metrics.summary import summarize
+from engine.records.folders import run_folder
 from engine.records.manifest import MAX_REPEATS
 from engine.records.run import Run
 from engine.report.trial_text import verdict_text
 from engine.running.campaign import run_campaign
 from engine.running.loop import LOOP_OPTIONS, run_loop
-from engine.running.store import run_folder
 from engine.suites.selection import matches
 from engine.trial.episode import AgentFunction
 

@@ -15,6 +15,7 @@ from engine.metrics.figures import Comparison
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
 from engine.output import print_output, write_output
+from engine.records.folders import mention_newer_runs
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report import tables
@@ -46,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.first, args.second)
     runs = label_runs([Run(path) for path in (args.first, args.second or args.first)])
     labels = list(runs)
     old, new = runs[labels[0]], runs[labels[-1]]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.cli import DONE
 from engine.errors import InputError
+from engine.records.folders import mention_newer_runs
 from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.records.trial import Trial
@@ -70,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.run)
     source = Run(args.run)
     models = args.model or source.active_models
     for name in models:

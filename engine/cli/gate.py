@@ -11,6 +11,7 @@ from engine.config.manifest import manifest_for
 from engine.errors import InputError
 from engine.files.writing import as_input_error, replace_file
 from engine.output import discard_output, print_output
+from engine.records.folders import mention_newer_runs
 from engine.records.manifest import Manifest
 from engine.records.run import Run
 from engine.report.gate.evaluate import GateOptions, evaluate
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.run, args.baseline)
     stored = Run(args.run)
     rules = read_rules(args.rules, stored) if args.rules else Rules()
     rules.allow_crashes |= args.allow_crashes

@@ -16,10 +16,11 @@ from engine.planning.forecast import ROUGHNESS, Forecast, Projection, Range, cer
 from engine.planning.pass_rates import TYPICAL_PASS_RATE
 from engine.planning.power import detectable_difference
 from engine.planning.samples import ROLES, Array, Column, Sample, read_samples
+from engine.records.folders import is_run, run_folder
 from engine.records.manifest import FIRST_REPEATS
 from engine.records.run import Run
 from engine.report.numbers import dollars, labelled
-from engine.running.store import is_run, resume_refusal, run_folder
+from engine.running.store import resume_refusal
 from engine.terminal import counted, duration, printable, say
 
 _ASSUMPTIONS = f"""\

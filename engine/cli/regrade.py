@@ -4,6 +4,7 @@ from pathlib import Path
 from engine.cli import DONE, FAILED, INCOMPLETE
 from engine.config.campaign import Campaign, campaign_of
 from engine.output import print_output
+from engine.records.folders import mention_newer_runs
 from engine.records.run import Run
 from engine.running.loop import run_loop
 from engine.running.regrade import regrade
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.run)
     stored = Run(args.run)
     return run_loop(_verify if args.verify else _regrade, campaign_of(stored, args.campaign), stored)
 

@@ -10,6 +10,7 @@ from engine.errors import InputError
 from engine.files.writing import as_input_error
 from engine.metrics.summary import summarize
 from engine.output import write_output
+from engine.records.folders import mention_newer_runs
 from engine.records.run import Run
 from engine.report.markdown import render_markdown
 from engine.report.spreadsheet import render_csv
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(*args.runs)
     runs = [Run(path) for path in args.runs]
     for path in filter(None, (args.csv, args.markdown, args.html)):
         _refuse_record_name(path, runs)

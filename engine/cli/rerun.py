@@ -10,6 +10,7 @@ from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
 from engine.output import print_output
 from engine.pins import changes
+from engine.records.folders import mention_newer_runs
 from engine.records.run import Run
 from engine.records.spend import Spend
 from engine.report.trial_text import transcript_text, verdict_text
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.run)
     stored = Run(args.run)
     if len(trials := picked(stored, args)) != 1:
         raise InputError(

@@ -25,13 +25,13 @@ def run(args: argparse.Namespace) -> int:
     # Imported here, because this module also gives the top-level --help.
     from engine.config.campaign import load_campaign
     from engine.metrics.summary import summarize
+    from engine.records.folders import is_run, run_folder
     from engine.records.run import Run
     from engine.report.tables import part_results
     from engine.report.terminal import print_lines, print_report
     from engine.running.campaign import run_campaign
     from engine.running.loop import run_loop
     from engine.running.part import select_part
-    from engine.running.store import is_run, run_folder
     from engine.running.workers.worker import settle_memory
     from engine.terminal import say
 

@@ -11,8 +11,8 @@ from engine.config.campaign import Campaign, load_campaign
 from engine.errors import InputError
 from engine.mcp.access import bind, is_loopback, read_token, require_extra, url_of
 from engine.output import print_output
+from engine.records.folders import run_folder
 from engine.running.loop import run_loop
-from engine.running.store import run_folder
 from engine.terminal import counted, say
 
 TOKEN_VARIABLE = "STATECHECK_TOKEN"

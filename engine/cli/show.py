@@ -5,6 +5,7 @@ from engine.cli import DONE
 from engine.cli.picking import add_trial_arguments, picked
 from engine.errors import InputError, some
 from engine.output import print_output
+from engine.records.folders import mention_newer_runs
 from engine.records.run import Run
 from engine.records.trial import CUT_SHORT, Signature, Status, Trial
 from engine.report.trial_text import transcript_text, verdict_text
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(args.run)
     stored = Run(args.run)
     trials = picked(stored, args)
     if not trials:

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine.cli import DONE
 from engine.mcp.access import url_of
 from engine.output import print_output
+from engine.records.folders import mention_newer_runs
 from engine.records.run import Run
 from engine.terminal import say
 from engine.view.server import ViewServer
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    mention_newer_runs(*args.runs)
     with ViewServer([Run(path) for path in args.runs], args.port) as server:
         say("Open this address in a browser. Ctrl-C stops the server.")
         print_output(url_of(server.socket))

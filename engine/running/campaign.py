@@ -18,6 +18,7 @@ from engine.config.manifest import manifest_for
 from engine.errors import InputError
 from engine.files.writing import as_input_error
 from engine.pins import comparison_text
+from engine.records.folders import is_run
 from engine.records.replies import SavedReplies, tidy_replies
 from engine.records.run import Run
 from engine.running.budget import Budget
@@ -25,7 +26,7 @@ from engine.running.preflight import check_access, check_references, warnings
 from engine.running.progress import show_progress
 from engine.running.queue import TrialQueue
 from engine.running.signals import heeding_signals
-from engine.running.store import is_run, open_run
+from engine.running.store import open_run
 from engine.running.trials import backlogs_for
 from engine.running.workers.coordinator import Coordinator
 from engine.running.workers.hosts import workers_for

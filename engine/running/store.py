@@ -1,7 +1,5 @@
 """Opening a run for writing: the one way to start it, or to check it against its pins and go on."""
 
-import os
-import re
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from engine.checks.grade import GRADER
 from engine.config.campaign import Selection
 from engine.errors import InputError
 from engine.pins import PinChange, changes, compared_files, met_approver
+from engine.records.folders import is_run
 from engine.records.lock import locked
 from engine.records.log import store_prompt
 from engine.records.manifest import MIXED_GRADERS_NOTE, Manifest
@@ -20,25 +19,6 @@ from engine.records.replies import read_replies
 from engine.records.run import Run, write_manifest
 
 _SHOWN_CHANGES = 8
-
-
-def is_run(path: Path) -> bool:
-    return os.path.exists(path / "manifest.json")
-
-
-def run_folder(default: Path, output: Path | None = None, *, fresh: bool = False) -> Path:
-    """Fresh runs go beside the first, as NAME.2, NAME.3 and so on. Without an `output`, the newest is meant."""
-    first = output or default
-    if output and not (fresh and is_run(first)):
-        return first
-    if first.name in ("", ".."):
-        first = first.resolve()
-    pattern, places = re.compile(rf"{re.escape(first.name)}\.([0-9]+)"), {1: first}
-    with suppress(OSError):  # making the folder gives the better message
-        places = {int(n[1]): path for path in first.parent.iterdir() if (n := pattern.fullmatch(path.name))} | places
-    if not (runs := [n for n, path in places.items() if is_run(path)]):
-        return first
-    return first.with_name(f"{first.name}.{max(places) + 1}") if fresh else places[max(runs)]
 
 
 @asynccontextmanager

@@ -17,12 +17,13 @@ from engine.config.manifest import manifest_for
 from engine.errors import InputError, suggest
 from engine.files.writing import write_json
 from engine.pins import changes
+from engine.records.folders import is_run
 from engine.records.lock import locked
 from engine.records.manifest import TaskPin
 from engine.records.run import Run
 from engine.records.values import digest
 from engine.running.preflight import check_access
-from engine.running.store import is_run, open_run
+from engine.running.store import open_run
 from engine.suites.protocol import Case
 from engine.synthesis import drawing, writer
 from engine.synthesis.band import DifficultyBand, band_trials

@@ -131,3 +131,18 @@ def test_grade_judges_two_database_files(project, status, body, complaint):
     assert project.cli("grade", project.campaign, "shop/late", *flags) == bool(complaint)
     assert (complaint or "PASSED") in project.out
     assert project.cli("grade", project.campaign, "shop/late", *flags[:3], project.campaign) == 2
+
+
+def test_commands_that_read_a_run_mention_a_newer_one_unless_it_is_given_too(project):
+    project.write(simulated("a") + simulated("b"), "repeats = 1")
+    for _ in range(3):
+        assert project.run("--fresh") == 0
+    first, second, third = project.output, *(project.output.with_suffix(suffix) for suffix in (".2", ".3"))
+    for verb in "show", "report", "compare", "gate":
+        assert project.cli(verb, first) == 0
+        assert project.err == f"Note: {first} has a newer run beside it, {third}.\n"
+    assert project.cli("report", second, first) == 0
+    assert project.err == f"Note: {second} has a newer run beside it, {third}.\n"
+    for words in ["show", third], ["compare", first, third], ["gate", third, "--baseline", second]:
+        assert project.cli(*words) == 0
+        assert not project.err
