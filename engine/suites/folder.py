@@ -80,6 +80,13 @@ def load_folder(folder: Path, *, seed: int = 0, include: Sequence[str] = ("*",))
     return suite
 
 
+def backends_without_tasks(folder: Path) -> list[Backend]:
+    """Every backend of a suite that has no task yet, or else none."""
+    if any(any(family_files(domain)) for domain in (folder / "tasks").glob("[!._]*")):
+        return []
+    return [load_backend(path) for path in sorted((folder / "backends").glob("[!._]*")) if path.is_dir()]
+
+
 def family_files(folder: Path) -> Iterator[Path]:
     """A name that starts with an underscore is code that families share."""
     return (path for path in sorted(folder.glob("[!._~]*")) if path.suffix.lower() in _SUFFIXES)

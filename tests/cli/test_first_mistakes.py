@@ -39,3 +39,13 @@ def test_a_folder_of_runs_is_pointed_to_one_of_them(project):
     project.run()
     assert project.cli("report", project.output.parent) == 2
     assert f"such as {project.output}." in project.err
+
+
+def test_tools_are_listed_before_any_task_is_written(project):
+    assert project.cli("tasks", project.campaign, "--tools") == 0
+    listing = project.out
+    for path in (project.folder / "tasks" / "shop").glob("*.*"):
+        path.unlink()
+    assert project.cli("tasks", project.campaign) == 2
+    assert project.cli("tasks", project.campaign, "--tools") == 0
+    assert project.out == listing
