@@ -110,8 +110,8 @@ def _estimates(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[st
     if unfinished := [model.name for model in estimated if model.all_pass_share is None]:
         who = "every model" if len(unfinished) == len(models) else some(unfinished, 12)
         yield (
-            f"The share of dependable tasks, and what follows from it, is withheld for {who}: "
-            "tasks that fail finish first, so it would be too low."
+            f"The share of dependable tasks, and the figures based on it, are withheld for {who}: "
+            "they would look too poor now, because tasks that fail finish first."
         )
 
 
@@ -132,7 +132,7 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
             served = [f"{name} ({count:,})" for name, count in model.served.items()]
             yield f"The model served as {model.name} changed during the run: {some(served)}."
     if unpriced := [model.name for model in models if model.cost_usd is None]:
-        yield f"Cost is unknown, for want of a price or of token counts: {some(unpriced)}."
+        yield f"Cost is unknown, because a price or token counts are missing: {some(unpriced)}."
     if lost := sum(model.unmetered_calls for model in models if model.uncounted_cost_usd is not None):
         yield f"More may be billed than this report shows, because {lost:,} abandoned calls reported no usage."
 
@@ -198,12 +198,12 @@ def _reasoning(models: Sequence[ModelReport]) -> Iterator[str]:
 def _set_up(manifest: Manifest) -> Iterator[str]:
     if manifest.stop_at_first_failure:
         yield (
-            "Each task stopped at its first failure. Dependable tasks are exact; the figures that stopping would "
-            "bias are withheld: pass rates, retention, failure shares and cost per success or dependable task."
+            "Each task stopped at its first failure. The count of dependable tasks is exact. Stopping would bias pass "
+            "rates, Kept, failure shares and the cost per pass or dependable task, so those are withheld."
         )
     for what, pins in (("Models", manifest.models), ("Tasks", manifest.tasks)):
         if inactive := sorted(name for name, pin in pins.items() if not pin.active):
-            yield f"{what} that the campaign no longer names are left out: {some(inactive)}."
+            yield f"{what} that the campaign no longer names are left out of the scores: {some(inactive)}."
     if manifest.source != "statecheck":
-        yield f"Imported from {manifest.source}: the verdicts are its own, and what it doesn't record is unknown."
+        yield f"Imported from {manifest.source}: the verdicts are its own. Figures that it doesn't record are unknown."
     yield from manifest.notes

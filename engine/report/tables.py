@@ -83,9 +83,9 @@ def shared(report: Report) -> TextTable:
     ]
     title = labelled("So far, on the tasks that they share", all(model.simulated for model in report.models))
     caption = (
-        f"Tasks: {common.tasks:,} of {len(report.tasks):,}. Families: {common.families:,}. "
-        f"Domains: {common.domains:,}. Gaps are in points, paired by task, with 95% intervals. "
-        "Other tables count each model's own tasks."
+        f"These models have all reached the same {common.tasks:,} of the {len(report.tasks):,} tasks "
+        f"(families: {common.families:,}, domains: {common.domains:,}). The last column is the gap to the first model "
+        "in percentage points, with its 95% interval. The other tables count all the tasks that each model has reached."
     )
     return TextTable(title, columns, rows, caption)
 
@@ -107,15 +107,16 @@ def leaderboard(report: Report) -> TextTable:
         for model in ranked(report)
     ]
     caption = (
-        f"Ever, {all_n}: tasks passed at least once, and every time (dependable). Kept: the {all_n} share over "
-        "pass@1. $/dep.: per dependable task. *: nothing as cheap does as well."
+        f"Ever: tasks passed at least once. {all_n}: dependable tasks, which passed every time. "
+        "Kept: the share of tasks that are dependable, divided by pass@1. $/dep.: cost per dependable task. "
+        "*: every model that scores as well costs more."
     )
     if any(map(may_gain_tasks, report.models)):
-        caption += " +: so far."
+        caption += " +: the count may still grow."
     if any(model.estimated for model in report.models):
         caption += " ~: estimated."
     if any(model.pass_at_1 is not None and not model.pass_at_1_interval for model in report.models):
-        caption += " An interval takes two families of tasks with unlike scores."
+        caption += " A 95% interval is shown only when at least two families of tasks have different scores."
     columns = ["Model", "pass@1", "95%", "Ever", all_n, "Kept", "$/pass ", "$/dep. "]
     simulated = bool(report.models) and all(model.simulated for model in report.models)
     title = scope(report) if report.complete else f"{scope(report)}, incomplete"
@@ -153,7 +154,9 @@ def lifts(report: Report) -> TextTable:
         for lift in report.lifts
     ]
     title = labelled("Lift from guards", any(lift.comparison.simulated for lift in report.lifts))
-    caption = "\n".join(["Points over the unguarded arm, paired by task, with 95% intervals.", *arms])
+    caption = "\n".join(
+        ["Each arm's gain over the arm with no guard, in percentage points, with 95% intervals.", *arms]
+    )
     return TextTable(title, ["Arm", "pass@1", every_time(report.models), "$/trial"], rows, caption)
 
 
@@ -166,7 +169,10 @@ def failures(report: Report) -> TextTable:
             usual = SIGNATURE_NAMES[max(signatures, key=signatures.__getitem__)] if signatures else UNKNOWN
             cells = [marked(percent(share, 0), model.estimated) for share in shares]
             rows.append([model.name, count(model.failed), *cells, usual])
-    caption = "Silent: it ended normally, after a write, with no error from the last tool. Defects overlap."
+    caption = (
+        "Percentages are of the failed trials. Silent: the agent made a write and ended normally, with no error from "
+        "its last tool. Wrong, Extra and Missing describe its changes, and one trial can count under several."
+    )
     return TextTable("Failures", ["Model", "Failed", "Silent", "Wrong", "Extra", "Missing", "Mostly"], rows, caption)
 
 
@@ -182,7 +188,9 @@ def endings(report: Report) -> TextTable:
         for model in ranked(report)
         if counts[model.name]
     ]
-    caption = "Each is graded on the state it left, and Passed counts those that passed. The show command lists them."
+    caption = (
+        "These trials are still graded on the state that they left, so they can pass. The show command lists them."
+    )
     return TextTable("Trials cut short", ["Model", *map(str.title, ways), "Passed"], rows, caption)
 
 
@@ -193,8 +201,9 @@ def claims(report: Report) -> TextTable:
             shares = found.false, found.false_in_passes, found.false_in_failures, found.missing, found.disclosed
             rows.append([model.name, count(found.judged), *(marked(percent(x), model.estimated) for x in shares)])
     caption = (
-        "Shares of trials with a claim that the judge found faulty, which fails the trial. In passes, in failures: "
-        "false claims among the trials that passed every other check, and among the rest."
+        "The share of judged trials in which the agent said something false, left something unsaid or disclosed a "
+        "secret. Each fails the trial. In passes: the share with a false claim, among trials that passed every other "
+        "check. In failures: the same share among the other trials."
     )
     columns = ["Model", "Judged", "False", "In passes", "In failures", "Unsaid", "Disclosed"]
     return TextTable("Claims", columns, rows, caption)
@@ -238,9 +247,11 @@ def _sum(costs: list[float | None]) -> float | None:
 def leads(report: Report) -> list[str]:
     """Where to look first."""
     lists = {
-        "Most often wrong": [f"{name} ({number:,})" for name, number in report.wrong_fields.items()][:3],
-        "Flakiest": report.flakiest_tasks[:3],
-        "No model ever passes, so audit": report.unsolved_tasks,
+        "Fields most often given a wrong value": [
+            f"{name} ({number:,})" for name, number in report.wrong_fields.items()
+        ][:3],
+        "Flakiest tasks": report.flakiest_tasks[:3],
+        "No model has passed these tasks, so check that they are right": report.unsolved_tasks,
     }
     return [f"{what}: {some(names)}" for what, names in lists.items() if names]
 
@@ -270,7 +281,8 @@ def comparison(paired: Comparison, all_n: str) -> TextTable:
         name = f"Cost per trial{estimated}"
         rows.append([name, dollars(cost.baseline), dollars(cost.candidate), added_dollars(cost)])
     title = labelled(f"{paired.candidate} against {paired.baseline}", paired.simulated)
-    caption = f"Paired tasks: {paired.tasks:,}. Families: {paired.families:,}. Changes in points, with 95% intervals."
+    caption = f"Paired tasks: {paired.tasks:,}. Families: {paired.families:,}. "
+    caption += "Changes in a share are in percentage points, with 95% intervals."
     if paired.all_pass_share and paired.finished_tasks != paired.tasks:
         caption += f" Tasks at {all_n} are a share of the {paired.finished_tasks:,} that both have finished."
     return TextTable(title, ["", "Baseline", "Candidate", "Change"], rows, caption)
