@@ -57,8 +57,7 @@ def app_in(folder: Path) -> App | None:
 
 
 def import_tools(app: App, folder: Path, code: str, scratch: Clone, now: datetime) -> dict[str, Tool]:
-    if app.file_name:
-        redirect(app.file_name)
+    redirect(app.file_name)
     try:
         with _importing_from(app.path, folder), app.outside_a_trial(scratch, now):
             module = import_file(folder / "tools.py", code)

@@ -112,6 +112,13 @@ def _read_tools(folder: Path, code: str, app: App | None, vfs: MemoryVfs, pages:
         functions = tools_of(import_file(folder / "tools.py", code), database_optional=True)
     if not functions:
         raise InputError(f"{folder / 'tools.py'} has no function marked @tool.")
+    unconnected = [name for name, each in functions.items() if each.spec.writes and not each.takes_database]
+    if unconnected and not (app and app.database):
+        raise InputError(
+            f"{folder / 'tools.py'}: the tool {unconnected[0]} writes, but can't reach the trial's copy, so it could "
+            "change your real data. In backend.toml, set `database` under [app] to the SQLite file that it opens. "
+            "Or give it `db` as its first parameter."
+        )
     return functions
 
 

@@ -23,9 +23,13 @@ def file_name(database: str) -> str:
     return Path(database.removeprefix("file:").partition("?")[0]).name
 
 
-def redirect(name: str) -> None:
-    """For the rest of the process, so that not even a stray thread writes to the real file."""
-    if name in _redirected:
+def redirect(name: str | None) -> None:
+    """For the rest of the process, so that not even a stray thread writes to the real file.
+
+    An app that names no file may open none for writing.
+    """
+    _replace_connect()
+    if name is None or name in _redirected:
         return
     for path in _open_files():
         if file_name(path) == name:
@@ -33,7 +37,6 @@ def redirect(name: str) -> None:
                 f"{path} is already open in this process, so trials could write to it. Import the app after the "
                 "campaign is loaded, or close its connections first."
             )
-    _replace_connect()
     _carry_context_into_aiosqlite()
     _redirected.add(name)
 
@@ -68,12 +71,15 @@ def _stands_for_clone(database: str) -> bool:
     name, call = file_name(database), running_call()
     if call is None:
         return name in _redirected and "mode=ro" not in database  # the engine reads such files itself
-    if call.database and name not in (call.database, ":memory:", ""):
-        raise call.fail(
-            f"The app opened {database}, which all trials would share. In backend.toml, app.database is "
-            f'"{call.database}". Correct that, or, if this is a queue or a cache, set the app to keep it in memory.'
-        )
-    return name == call.database
+    if name == call.database:
+        return True
+    if name in (":memory:", "") or (not call.database and "mode=ro" in database):
+        return False
+    setting = f'"{call.database}"' if call.database else "not set"
+    raise call.fail(
+        f"The app opened {database}, which all trials would share. In backend.toml, app.database is {setting}. "
+        "Correct that, or, if this is a queue or a cache, set the app to keep it in memory."
+    )
 
 
 @cache

@@ -302,6 +302,20 @@ def test_an_app_that_opens_another_file_as_it_is_imported_is_refused(tmp_path, m
         backend_of(tmp_path, SCHEMA, tools, SETTINGS)
 
 
+@pytest.mark.parametrize("settings", ["", "app.refusals = []"])
+def test_a_writing_tool_that_cannot_reach_the_clone_is_refused(tmp_path, settings):
+    tools = "from engine import tool\n@tool(writes=True)\ndef cancel(order_id: int):\n    'Cancel.'"
+    with pytest.raises(InputError, match="the tool cancel writes, but can't reach the trial's copy"):
+        backend_of(tmp_path, SCHEMA, tools, settings)
+
+
+def test_an_app_that_names_no_database_cannot_open_a_real_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r"opened real\.db.*app\.database is not set"):
+        backend_of(tmp_path, SCHEMA, "import sqlite3\nsqlite3.connect('real.db')", "app.refusals = []")
+    assert not (tmp_path / "real.db").exists()
+
+
 def test_an_app_that_has_already_opened_its_real_file_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "early.db")), pytest.raises(InputError, match=r"early\.db is already open"):
         backend_of(tmp_path, SCHEMA, settings='app.database = "early.db"')
