@@ -13,8 +13,8 @@ from benchmarks.gate_simulation import (
     unchanged,
 )
 
-_UNCHANGED_SIMULATIONS = {5: 1000, 40: 1000, 500: 400}  # by tasks, for each spread of pass rates
-_FALL_SIMULATIONS = {5: 1000, 40: 500, 500: 100}
+_UNCHANGED_SIMULATIONS = {5: 1000, 40: 500, 500: 200}  # by tasks, for each spread of pass rates
+_FALL_SIMULATIONS = {5: 500, 40: 300, 500: 50}
 _LEAST_NAMED = {5: 90, 40: 75}
 _OTHER_SIMULATIONS = 300
 

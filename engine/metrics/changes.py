@@ -7,6 +7,7 @@ so tasks that always pass cost the others no power, as they would under Bonferro
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -107,12 +108,18 @@ def _power(pairs: Collection[Pair], level: float) -> float:
     usual, _ = max(
         Counter((pair.before.design, pair.after.design) for pair in pairs).items(), key=lambda item: item[::-1]
     )
-    old, new = (design.limited(_AMPLE_REPEATS) for design in usual)
-    possible = [Pair(Counts(*was, old), Counts(*now, new)) for was in outcomes(old) for now in outcomes(new)]
-    p_values = np.array([task_p_value(pair) for pair in possible])
+    p_values, chances = _example_fall(*(design.limited(_AMPLE_REPEATS) for design in usual))
     named = 1 - (1 - p_values) * _chance_of_none(pairs, p_values) <= level
+    return float(chances @ named)
+
+
+@lru_cache(maxsize=16)
+def _example_fall(old: Design, new: Design) -> tuple[Floats, Floats]:
+    """The p-value of each way in which the example fall can turn out, and its chance."""
+    possible = [Pair(Counts(*was, old), Counts(*now, new)) for was in outcomes(old) for now in outcomes(new)]
     high, low = np.array(EXAMPLE_FALL)[:, None]
-    return float(np.outer(chances_at(old, high), chances_at(new, low)).ravel() @ named)
+    chances = np.outer(chances_at(old, high), chances_at(new, low)).ravel()
+    return np.array([task_p_value(pair) for pair in possible]), chances
 
 
 def _collapsed(pair: Pair) -> Pair:
