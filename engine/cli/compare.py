@@ -24,6 +24,24 @@ from engine.report.terminal import print_lines, print_table
 from engine.terminal import printable
 
 _LISTED_TASKS = 10
+_DETAILS = """\
+what is compared:
+  RUN                        its two models
+  RUN --models OLD NEW       those two
+  RUN RUN                    each model that they share, or their only models
+  RUN RUN --models OLD NEW   one from each
+
+Each task gets an exact test, which allows for the number of tasks and models
+and leaves out errors. The table's intervals answer another question: how much
+the change might differ on other tasks like these. They resample families.
+
+--json prints {"format", "comparisons", "notes"}. In each comparison,
+`task_changes` has the tasks that changed beyond chance, and `overall` is
+"worse", "better", "within chance", or null while a run is unfinished.
+
+The exit status is 3 if either side is incomplete. Otherwise it is 0, whichever
+side is better: use `statecheck gate` to fail a build.
+"""
 
 
 class _Result(NamedTuple):
@@ -35,6 +53,7 @@ class _Result(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog, parser.formatter_class = _DETAILS, argparse.RawDescriptionHelpFormatter
     parser.add_argument("first", type=Path, metavar="RUN", help="the baseline's run")
     parser.add_argument("second", type=Path, metavar="RUN", nargs="?", help="the candidate's run, if it is another")
     parser.add_argument(

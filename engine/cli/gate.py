@@ -19,8 +19,52 @@ from engine.report.gate.output import render_junit, render_text
 from engine.report.gate.rules import Rules, read_rules
 from engine.running.loop import run_loop
 
+_DETAILS = """\
+checks that no rule can waive:
+  complete   every planned trial is graded
+  undamaged  every record can be read back
+  recent     the oldest trial is within max_age_days, and none is dated over a
+             day ahead. Resuming or regrading doesn't make a run younger
+  current    the campaign's models, tasks, backends, repeats, shared settings
+             and pinned files have not changed since the run. Installed
+             libraries are not pinned, nor are agents passed to engine.run
+
+rules:
+  A threshold is met at equality. A glob that matches nothing is an error.
+  A known failure holds through the day on which it expires, in UTC. Its tasks
+  are left out of every check but the approval rule.
+  In an adaptive run, min_pass_at_1 is tested on each task's first four repeats,
+  and also fails if later failures put it out of reach. With
+  stop_at_first_failure there is no pass@1, so min_pass_at_1 fails.
+  An imported run has no dates, so it fails if the rules set max_age_days.
+
+regressions:
+  A fall fails if it is beyond chance and larger than the margin, either in one
+  task's pass rate or in pass@1. If a run stops at first failures, the share of
+  dependable tasks stands in for pass@1. The check is skipped if there are too
+  few repeats to tell any fall from chance.
+  Each model is paired with the baseline's model of that name, or its only one.
+  The check fails if the baseline is incomplete or damaged, if it has no task
+  that is the same test, or if only one side is simulated. It also fails if the
+  runs differ in their user, judge, claims, approver, limits, faults, grading
+  rules or source. The seed may differ.
+
+human approval:
+  A workflow needs it if a reference of its tasks calls an irreversible tool.
+  A replay is a gated run that passed the four checks above. It counts once, on
+  the UTC day of its oldest trial. It clears if at least 40% of the workflow's
+  tasks were dependable in it. A task that was missing from it, or whose rubrics
+  went unjudged, counts as not dependable.
+  Approval may be dropped if this run clears, and so does every replay back to
+  one at least 7 days older, with no gap of 14 days or more. Those replays must
+  have the same model, settings, guards and repeats. Imported runs, and runs
+  behind the approval guard, earn nothing.
+  The history is a SQLite file, made on first use. It does not need the old runs.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog, parser.formatter_class = _DETAILS, argparse.RawDescriptionHelpFormatter
     parser.add_argument("run", type=Path, metavar="RUN")
     parser.add_argument("--rules", type=Path, metavar="FILE", help="TOML; without it, every task must pass every time")
     parser.add_argument("--model", help="the one entry to judge (default: all)")

@@ -22,7 +22,7 @@ def is_silent(
 def signature(
     findings: Sequence[Finding], messages: Sequence[Message], ending: str, tools: Mapping[str, ToolSpec]
 ) -> Signature:
-    """The first that fits."""
+    """The first that fits. The ThinkingBox paper names these but has no code for them, so the tests are ours."""
     missing = {finding.table for finding in findings if finding.kind == "missing"}
     if missing and _gave_up_on_a_tool(messages, tools):
         return "tool_usage"

@@ -1,4 +1,8 @@
-"""What a run of every repeat would have shown, from a run that skipped some."""
+"""What a run of every repeat would have shown, from a run that skipped some.
+
+Counts and dependable tasks are exact. pass@k above the first repeats, the plug-in pass^k and the tasks passed at least
+once are withheld. The first repeats find caches colder, so estimated costs can be a little high; list costs are not.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

@@ -1,4 +1,8 @@
-"""The shape of a report. Shares run from 0 to 1, and None means unknown, undefined or withheld."""
+"""The shape of a report. Shares run from 0 to 1, and None means unknown, undefined or withheld.
+
+A trial counts once, by its latest attempt and verdict. In the formulas, a task has n recorded trials, of which c
+passed. The curves by k count errors as failures, and are None for any k above the fewest graded trials that a task has.
+"""
 
 from msgspec import Struct
 
@@ -57,12 +61,12 @@ class Figures(Struct, kw_only=True):
     pass_at_1_valid: float | None = None  # of graded trials only
     pass_at_k: dict[str, float | None] = {}  # mean of 1 - C(n-c, k) / C(n, k)
     pass_hat_k: dict[str, float | None] = {}  # mean of C(c, k) / C(n, k)
-    pass_hat_k_plugin: dict[str, float | None] = {}  # mean of (c/n)^k
-    any_pass_tasks: int | None = None
+    pass_hat_k_plugin: dict[str, float | None] = {}  # mean of (c/n)^k, as in ThinkingBox: it flatters
+    any_pass_tasks: int | None = None  # passed at least once
     all_pass_tasks: int  # the dependable tasks
     all_pass_share: float | None
     all_pass_interval: Interval | None = None
-    retention: float | None = None
+    retention: float | None = None  # all_pass_share / pass_at_1
     silent_failure_share: float | None = None
     anatomy: Anatomy
     usage: Usage
@@ -100,13 +104,13 @@ class ModelReport(Figures, kw_only=True):
     unmetered_calls: int  # that reported no usage: any that were abandoned add an unknown amount to that
     seconds_p50: float | None
     seconds_p95: float | None
-    endings: dict[str, int]
+    endings: dict[str, int]  # the trials with each
     passed_cut_short: int  # passes whose conversation ended in a crash, a limit or the like
     flags: dict[str, int]
     left_unanswered: int  # failures that may come of a question which the scripted user could not answer
     claims: Claims | None
     counts: dict[str, int]  # faults met, and what guards did
-    served: dict[str, int]
+    served: dict[str, int]  # trials, by the model that the provider said it had served
     wrong_fields: dict[str, int]  # trials with a wrong value, by `table.column`, commonest first
     by_domain: dict[str, Figures]
     by_tag: dict[str, Figures]
@@ -190,7 +194,7 @@ class Report(Struct, kw_only=True):
     shared: SharedTasks | None
     lifts: list[Lift]
     common_set: CommonSet
-    flakiest_tasks: list[str]
+    flakiest_tasks: list[str]  # the ten with the most trials that went against their own model's majority
     unsolved_tasks: list[str]  # every model failed them and none passed: audit these
     wrong_fields: dict[str, int]
     tasks: dict[str, TaskFacts]
