@@ -1,6 +1,7 @@
 """An agent's own model calls, from the official SDKs through the engine to the fake provider."""
 
 import json
+import re
 import shutil
 import sys
 import threading
@@ -63,7 +64,9 @@ def test_calls_are_retried_costed_and_sent_to_the_campaigns_model(project, provi
     assert trial.agent.usd == pytest.approx(total.input_tokens / 1000 + total.output_tokens / 500)
     assert {(body["model"], body["temperature"]) for body in provider.bodies} == {("mine", 0.5)}
     assert project.cli("show", project.output, "--task", "shop/late", "--repeat", 0) == 0
-    assert 'model    asks for get_order {"order_id":"O-1"}\ncall 1   get_order' in project.out
+    assert re.search(
+        r'model    asks for get_order {"order_id":"O-1"}   \[.* tokens in, .*\]\ncall 1   get_order', project.out
+    )
     assert "is given the result" not in project.out  # the backend's own results are there already
 
 
@@ -229,7 +232,7 @@ def test_the_results_of_its_own_tools_are_in_the_transcript(project, provider, m
     turns = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c1", "content": "3 rows"}]
     assert post(project, provider, monkeypatch, ("/chat/completions", {"messages": HELLO["messages"] + turns})) == 0
     assert project.cli("show", project.output, "--task", "shop/late", "--repeat", 0) == 0
-    assert "model    is given the result 3 rows\nmodel    says Done.\n" in project.out
+    assert "model    is given the result 3 rows\nmodel    says Done.   [" in project.out
     project.cli("export", project.output, "--format", "preference", "--output", project.folder / "pairs.jsonl")
     assert "used tools of its own" in project.err
 
