@@ -1,4 +1,4 @@
-"""Where a failure and a pass first part."""
+"""Where a failure and a pass first differ."""
 
 from engine.records.transcript import Effect, Message, ModelCall, ToolCall
 from engine.records.trial import Finding

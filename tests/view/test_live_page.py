@@ -65,7 +65,7 @@ def test_a_failure_is_set_beside_a_pass_even_on_a_phone(page):
     page.goto(page.url + "#model=steady&task=late&repeat=1")
     page.locator("#comparison summary").click()
     first = page.locator(".pair.first")
-    expect(first.locator("p")).to_have_text("They first part here. The calls of update_ticket differ in status.")
+    expect(first.locator("p")).to_have_text("The first difference. The calls of update_ticket differ in status.")
     expect(first.locator(".effect span")).to_contain_text(['"open" → "solved"', '"open" → "hold"'])
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth") <= 375

@@ -14,7 +14,7 @@ function drawFilters(wanted) {
   };
   for (const [name, values] of Object.entries(choices)) {
     const options = [...new Set([...values, wanted[name]])].filter(Boolean).map((value) => element("option", { value }, value));
-    fields[name].replaceChildren(element("option", { value: "" }, `Any ${name}`), ...options);
+    fields[name].replaceChildren(element("option", { value: "" }, `Any ${name === "field" ? "wrong value" : name}`), ...options);
   }
   for (const name of FORM_FILTERS) fields[name].value = wanted[name] ?? "";
   drawOtherFilters(wanted);

@@ -33,7 +33,7 @@ function comparison(trial) {
   const { model, repeat, pairs } = trial.nearest;
   const first = pairs.find((pair) => pair.difference);
   const cause = pairs.find((pair) => pair.cause);
-  const lead = (pair) => (pair === first ? "They first part here. " : pair === cause ? "The likeliest cause. " : "");
+  const lead = (pair) => (pair === first ? "The first difference. " : pair === cause ? "The likeliest cause. " : "");
   const pass = () => element("a", { href: trialAddress(model, trial.task, repeat) }, `${model} #${repeat}`);
   const heads = () => [element("h4", {}, "This failure"), element("h4", {}, "The pass: ", pass())];
   const rows = pairs.map((pair) =>
