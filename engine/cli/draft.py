@@ -23,7 +23,7 @@ from engine.suites.protocol import Case, Suite
 from engine.suites.selection import is_included, select
 from engine.suites.settings import SuiteSettings
 from engine.suites.task import Task
-from engine.suites.task_text import add_expect, add_task, check_room, expect_text, incident_text
+from engine.suites.task_text import add_expect, add_task, check_room, default_now, expect_text, incident_text
 from engine.terminal import printable, say
 
 _NEW_ID = re.compile(r"([^/]+)/([^\W_][\w-]*)(?:/([\w-]+))?")
@@ -91,11 +91,11 @@ def _draft_task(campaign: Campaign, args: argparse.Namespace) -> None:
     path = folder / "tasks" / domain / f"{family}.toml"
     check_room(path, name)
     log, known = _read_trial(campaign, args) if args.source.is_dir() else _read_file(args)
-    known = replace(known, name=name, now=_time(args.now) if args.now else known.now)
+    known = replace(known, name=name, now=_time(args.now) if args.now else known.now or default_now(path))
     case = Case(args.id, f"{domain}/{family}", known, load_backend(folder / "backends" / domain), Suite(), str(path))
     lint_case(case, drafting=True)
     try:
-        drafted = anyio.run(draft_incident, case, log, args.db, 1 if args.start is None else args.start)
+        drafted = anyio.run(draft_incident, case, log, args.db, args.start)
     except InputError as error:
         raise InputError(f"{args.id} can't be drafted: {error}") from None
     text = incident_text(path, drafted.task)

@@ -3,13 +3,14 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from engine.errors import InputError
-from engine.files.documents import read_toml
+from engine.files.documents import convert, read_toml
 from engine.files.text import read_text
 from engine.files.writing import as_input_error, replace_file
 from engine.grading.expectation import Change
@@ -24,7 +25,8 @@ _INCIDENT = "# Drafted from an incident. The words and the rows are real data, a
 _COMMENTS = {
     "rows": "What the database held, where it differs from the backend's data and bears on this conversation.",
     "counterexamples": "What the faulty agent did. Keep it: `statecheck validate` proves that the task fails it.",
-    "reference": "TO CORRECT: reference, reply and expect repeat the incident. Make them what should have happened.",
+    "reference": "TO CORRECT: reference, reply and expect repeat the incident. Make them what should have happened.\n"
+    "# In expect, replace text that an agent words for itself with { any = true } or { contains = [...] }.",
 }
 _INCIDENT_KEYS = (
     *("name", "now", "history", "request", "script", "facts", "ignore", "rows"),
@@ -68,13 +70,18 @@ def incident_text(path: Path, task: Task) -> str:
     if task.now:
         data["now"] = task.now
     blanks = {key: type(value)() for key, value in _document(path).items() if key not in ("tasks", *_INHERITED_KEYS)}
-    data = blanks | {"reference": [], "expect": []} | data
+    data = blanks | {"reference": []} | data
     lines = [_INCIDENT, "[[tasks]]\n" if task.name else ""]
     for key in (*_INCIDENT_KEYS, *sorted(blanks.keys() - set(_INCIDENT_KEYS))):
         if key in data:
             lines.append(f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else "")
             lines += _assignments(key, data[key])
     return "".join(lines)
+
+
+def default_now(path: Path) -> datetime | None:
+    """The time that a new task takes from this file."""
+    return convert(_document(path).get("now"), datetime | None, f"{path}: now")
 
 
 def check_room(path: Path, name: str) -> None:

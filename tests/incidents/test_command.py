@@ -114,6 +114,31 @@ def test_an_incident_joins_a_file_of_tasks_without_taking_its_checks(shop):
     assert draft(shop, "--write", task="shop/many/b") == 2
 
 
+def test_the_calls_are_made_at_the_time_that_the_task_takes_from_its_file(shop):
+    path = shop.folder / "tasks/shop/many.toml"
+    path.write_text('now = 2026-05-01T10:00:00Z\n[[tasks]]\nname = "a"\nrequest = "Hi."\n')
+    refund = {"order_id": "O-7", "cents": 900, "reason": "late"}
+    result = json.dumps({"id": 1, **refund, "created_at": "2026-05-01 10:00:00"})
+    assert draft(shop, turns=[TURNS[0], ("refund", refund, result)], task="shop/many/b") == 0
+    assert "differs" not in shop.err
+
+
+def test_an_opening_of_the_agents_can_be_kept(shop):
+    turns = [("assistant", "Shall I close T-7?"), ("user", "No."), SOLVE]
+    assert draft(shop, turns=turns) == 0
+    assert '"Shall I close T-7?". To keep it, add --start 1.' in shop.err
+    assert draft(shop, "--start", 1, "--write", turns=turns) == 0
+    assert read_tasks(shop.folder / NEW)[0].history == [{"agent": "Shall I close T-7?"}]
+
+
+def test_expect_can_be_drafted_for_an_incident_in_which_nothing_was_done(shop):
+    assert draft(shop, "--write", turns=[("user", "Hold T-7."), ("assistant", "Done.")]) == 0
+    hold = '{ tool = "update_ticket", arguments = { ticket_id = "T-7", status = "hold" } }'
+    shop.edit(NEW, "reference = []", f"reference = [{hold}]")
+    assert shop.cli("draft", shop.campaign, "shop/solved_early", "--write") == 0
+    assert shop.cli("validate", shop.campaign) == 0
+
+
 def test_any_text_and_null_come_back_from_the_file_as_they_were(shop):
     words = "a \"quote\" \\ ''' \x1b[2J \x9b \u202e\n[[tasks]]\n# no comment"
     arguments = {"ticket_id": "T-7", "status": "solved", "note": None, words: [{}, None]}

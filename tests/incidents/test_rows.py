@@ -10,7 +10,7 @@ from engine.suites.history import Step
 from engine.suites.incidents.draft import draft_incident
 from engine.suites.incidents.log import Log
 from engine.suites.protocol import Case, Suite
-from engine.suites.task import Task
+from engine.suites.task import Call, Task
 from tests.sandbox.building import backend_of
 
 pytestmark = pytest.mark.anyio
@@ -99,6 +99,40 @@ async def test_what_the_history_wrote_is_in_the_rows_under_its_logged_id(tmp_pat
     assert draft.task.expect[0].where == {"id": 160}
     assert draft.task.history[2]["result"] == "Made order 160."
     assert draft.notes == []
+
+
+@pytest.mark.parametrize(
+    ("words", "orders"),
+    [
+        ("Cancel order #120.", [120]),
+        ("Cancel Order number 120", [120]),
+        ("I am 120@example.com.", [120]),
+        ("I paid 120, for the order 120.50.", []),
+    ],
+)
+async def test_a_row_that_only_the_user_names_is_kept(tmp_path, words, orders):
+    draft = await drafted(tmp_path, "", Step(agent="What is it?"), Step(user=words), cancel(1))
+    assert [order["id"] for order in draft.task.rows.get("orders", [])] == orders
+
+
+async def test_later_words_follow_a_new_row_to_its_id(tmp_path):
+    before, after = [Step(agent="How much?"), Step(user="160")], [Step(agent="It is 160."), Step(user="Undo 160.")]
+    draft = await drafted(tmp_path, "", *before, BUY, *after, cancel(160))
+    assert draft.task.script == ["160", "Undo 2."]
+    assert draft.task.reply == "It is 2."
+    assert "says 2 where the user said 160" in draft.notes[0]
+
+
+async def test_words_between_calls_do_not_pass_for_a_question_that_was_answered(tmp_path):
+    draft = await drafted(tmp_path, "", Step(agent="Let me see."), cancel(1), Step(agent="Done."))
+    assert draft.task.counterexamples == [[Call("cancel", {"order_id": 1}), "Let me see.\n\nDone."]]
+
+
+async def test_a_call_that_failed_in_the_history_writes_no_rows(tmp_path):
+    timed_out = Step(tool="buy", arguments=BUY.arguments, result="Timed out.", fails=True)
+    draft = await drafted(tmp_path, "", timed_out, BUY, ASK, cancel(160), start=2)
+    assert [order["id"] for order in draft.task.rows["orders"]] == [160]
+    assert draft.notes == ["Call 1 (buy) failed in the log. If it wrote anything, add that to rows."]
 
 
 async def test_a_history_that_deletes_one_of_the_backends_rows_is_refused(tmp_path):

@@ -4,6 +4,7 @@ What the agent did is both its reference solution and its counterexample, so it 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,11 @@ from engine.sandbox.protocol import Backend
 from engine.suites.draft import draft
 from engine.suites.history import Step
 from engine.suites.incidents.log import Log
-from engine.suites.incidents.replay import ABSENT, Made, NewId, Place, replay
+from engine.suites.incidents.replay import ABSENT, WORD, Made, NewId, Place, replay
 from engine.suites.incidents.rows import RowChooser, Rows, in_working_order
 from engine.suites.incidents.snapshot import open_snapshot
 from engine.suites.protocol import Case
-from engine.suites.task import Task
+from engine.suites.task import Call, Task
 
 _SHOWN_DIFFERENCES = 2
 
@@ -35,13 +36,15 @@ class Drafted(Struct):
     notes: list[str]
 
 
-async def draft_incident(case: Case, log: Log, database: Path | None, start: int) -> Drafted:
+async def draft_incident(case: Case, log: Log, database: Path | None, start: int | None) -> Drafted:
     """`case` has what is known beforehand, such as a name. The user's message number `start` becomes the request."""
     backend, notes = case.backend, list(log.notes)
     steps = list(_with_known_tools(log.steps, backend, notes))
-    if steps[0].agent and steps[1].user and not case.task.history:
-        notes.append("Left out the agent's greeting.")
-        steps = steps[1:]
+    if start is None:
+        start = 1
+        if steps[0].agent and steps[1].user and not case.task.history:
+            notes.append(f"Left out the agent's greeting, {show(steps[0].agent, 80)}. To keep it, add --start 1.")
+            steps = steps[1:]
     spoken = [n for n, step in enumerate(steps) if step.user]
     if not 1 <= start <= len(spoken):
         raise InputError(f"--start must be from 1 to {len(spoken)}, which is how often the user speaks.")
@@ -50,21 +53,21 @@ async def draft_incident(case: Case, log: Log, database: Path | None, start: int
     rows = {table: list(each) for table, each in case.task.rows.items()}
     if database:
         rows = await _rows_from(database, backend, steps, notes)
-    past = await _replay(backend, rows, earlier)
+    past = await _replay_history(backend, rows, earlier, notes)
     rows = await _after(past, rows, backend)
     made = await _replay(backend, rows, later)
     notes += _comparison([*past, *made], [step for step in steps if step.tool])
 
-    done = _with_calls(later, [each.step for each in made])
+    done = list(_as_replayed(later, made, notes))
     task = replace(
         case.task,
         history=[*case.task.history, *map(storable, _as_history(earlier, past))],
         request=request.user,
-        script=[step.user for step in later if step.user],
+        script=[step.user for step in done if step.user],
         rows=rows,
         reference=[each.step.call for each in made],
-        reply=later[-1].agent if later else "",
-        counterexamples=[[step.call if step.tool else step.agent for step in done if not step.user]],
+        reply=next((step.agent for step in reversed(done) if step.agent), ""),
+        counterexamples=[list(_counterexample(done))],
     )
     expect = await draft(Case(case.id, case.family, task, backend, case.suite, case.source))
     if not expect:
@@ -97,6 +100,45 @@ async def _rows_from(database: Path, backend: Backend, steps: Sequence[Step], no
 async def _replay(backend: Backend, rows: Rows, steps: Sequence[Step]) -> list[Made]:
     calls = [Made(step) for step in steps if step.tool]
     return await replay(backend.template(rows), backend.schema, calls) if calls else []
+
+
+async def _replay_history(backend: Backend, rows: Rows, steps: Sequence[Step], notes: list[str]) -> list[Made]:
+    """A call that failed in the log, as by a timeout, might succeed here. So it is not made again."""
+    calls = [step for step in steps if step.tool]
+    made = iter(await _replay(backend, rows, [call for call in calls if not call.fails]))
+    for number, call in enumerate(calls, 1):
+        if call.fails and backend.tools[call.tool].writes:
+            notes.append(f"Call {number} ({call.tool}) failed in the log. If it wrote anything, add that to rows.")
+    return [Made(call) if call.fails else next(made) for call in calls]
+
+
+def _as_replayed(steps: Sequence[Step], made: Sequence[Made], notes: list[str]) -> Iterator[Step]:
+    """Once a call has made a row, what is said about it must use the id that it has here."""
+    remaining = iter(made)
+    ids: dict[str, str] = {}
+    for step in steps:
+        if step.tool:
+            call = next(remaining)
+            ids |= {str(new_id.logged): str(new_id.replayed) for new_id in call.new_ids}
+            yield call.step
+            continue
+        for word in WORD.findall(step.user):
+            if word in ids:
+                notes.append(f"The script says {ids[word]} where the user said {word}, which was a new row's id.")
+        yield Step(user=_with_words(step.user, ids), agent=_with_words(step.agent, ids))
+
+
+def _with_words(text: str, replacements: dict[str, str]) -> str:
+    return WORD.sub(lambda word: replacements.get(word[0], word[0]), text)
+
+
+def _counterexample(steps: Sequence[Step]) -> Iterator[str | Call]:
+    """The user answers each message of a counterexample, so what the agent said between its calls comes after them."""
+    for _, group in groupby(steps, lambda step: bool(step.user)):
+        turn = list(group)
+        yield from (step.call for step in turn if step.tool)
+        if words := [step.agent for step in turn if step.agent]:
+            yield "\n\n".join(words)
 
 
 def _with_calls(steps: Sequence[Step], calls: Sequence[Step]) -> list[Step]:

@@ -9,6 +9,7 @@ Only a row that differs from the backend's is a candidate, and there are two rea
 Each row brings along the rows that it refers to.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -29,6 +30,8 @@ MAX_CHILDREN = 10
 MAX_ROWS_FOR_A_CALL = 30
 _MAX_CANDIDATES = 2000
 _GENERATIONS = 2  # a customer's orders, and their lines
+_NUMBERED = re.compile(r"\b([^\W\d]+)(?:\s+(?:id|no|number))?[\s#:.]+([0-9]{1,18})\b(?![-.:/]\d)", re.IGNORECASE)
+"""Such as "order #160"."""
 
 Rows = dict[str, list[Row]]
 
@@ -67,12 +70,16 @@ class RowChooser:
         return [row for row in self._with_parents(related) if snapshot.change(row)]
 
     def _named(self) -> Iterator[Found]:
-        words = {word for step in self._steps for word in WORD.findall(step.user)}
+        # What an agent says later comes from its calls, whose rows are found by another way.
+        said = "\n\n".join([self._steps[0].agent, *(step.user for step in self._steps)])
+        codes = set(filter(_is_code, WORD.findall(said)))
         arguments = [(name_at(place), value) for step in self._steps for place, value in leaves(step.arguments)]
-        texts = {text for text in words.union(v for _, v in arguments if isinstance(v, str)) if _is_code(text)}
+        texts = codes | {value for _, value in arguments if isinstance(value, str) and _is_code(value)}
+        named = [*arguments, *((name, int(number)) for name, number in _NUMBERED.findall(said))]
         for table in self._snapshot.tables:
-            keys = [value for name, value in arguments if isinstance(value, str | int) and is_named_for(name, table)]
+            keys = [value for name, value in named if isinstance(value, str | int) and is_named_for(name, table)]
             yield from self._snapshot.with_keys(table, [*texts, *keys])
+            yield from self._snapshot.known_as(table, codes)
 
     def _written(self, calls: Sequence[Made]) -> Iterator[Found]:
         for effect in (effect for call in calls for effect in (call.effects or [])[:MAX_ROWS_FOR_A_CALL]):

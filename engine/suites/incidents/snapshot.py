@@ -1,7 +1,8 @@
 """A database as it was at an incident, and how its rows differ from a backend's."""
 
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,9 @@ from engine.suites.incidents.replay import is_named_for
 _FOREIGN_KEYS = """
 select id, "table", "from", coalesce("to", (select name from pragma_table_info("table") where pk = seq + 1))
 from pragma_foreign_key_list(?) order by id, seq"""
+_UNIQUE_COLUMNS = """
+select min(part.name) from pragma_index_list(?) as list, pragma_index_info(list.name) as part
+where list."unique" group by list.name having count(*) = 1"""
 
 
 @dataclass(frozen=True, order=True)
@@ -62,8 +66,20 @@ class Snapshot:
 
     def with_keys(self, table: str, keys: Iterable[str | int]) -> Iterator[Found]:
         if len(key := self._layouts[table].table.key) == 1:
-            condition = f"{quoted(key[0])} in (select value from json_each(?))"
-            yield from _select(self._then, self._layouts[table], condition, [orjson.dumps(list(keys)).decode()])
+            yield from self._holding(table, key[0], keys)
+
+    def known_as(self, table: str, texts: Collection[str]) -> Iterator[Found]:
+        """The rows with one of these in a unique column. An email column counts, if only one row has that address."""
+        unique: list[Any] = self._then.execute(_UNIQUE_COLUMNS, (table,)).fetchall()
+        for column in self._layouts[table].table.columns:
+            if (column,) in unique or "email" in column.lower():
+                rows = list(self._holding(table, column, texts))
+                counts = Counter(row.values[column] for row in rows)
+                yield from (row for row in rows if counts[row.values[column]] == 1)
+
+    def _holding(self, table: str, column: str, values: Iterable[str | int]) -> Iterator[Found]:
+        condition = f"{quoted(column)} in (select value from json_each(?))"
+        return _select(self._then, self._layouts[table], condition, [orjson.dumps(list(values)).decode()])
 
     def parents(self, row: Found) -> list[Found]:
         if row not in self._parents:
