@@ -81,7 +81,8 @@ def incident_text(path: Path, task: Task) -> str:
 
 def default_now(path: Path) -> datetime | None:
     """The time that a new task takes from this file."""
-    return convert(_document(path).get("now"), datetime | None, f"{path}: now")
+    now = _document(path).get("now")
+    return None if now is None else convert(now, datetime, f"{path}: now")
 
 
 def check_room(path: Path, name: str) -> None:

@@ -30,7 +30,14 @@ insert into customers (id, email) select i, i || '@example.com' from n;
 insert into orders select id, id, 7 from customers where id >= 100;
 """
 TOOLS = """
+from uuid import uuid4
+
 from engine import tool
+
+@tool(writes=True)
+def add_fee(db):
+    "Add."
+    return db.insert("fees", name=str(uuid4()))["name"]
 
 @tool
 def find(db, email: str):
@@ -121,6 +128,14 @@ async def test_later_words_follow_a_new_row_to_its_id(tmp_path):
     assert draft.task.script == ["160", "Undo 2."]
     assert draft.task.reply == "It is 2."
     assert "says 2 where the user said 160" in draft.notes[0]
+
+
+async def test_a_random_id_can_be_used_only_if_the_history_made_it(tmp_path_factory):
+    steps = Step(tool="add_fee", result="f-1"), Step(user="What is f-1?"), cancel(1)
+    assert (await drafted(tmp_path_factory.mktemp("unused"), "", steps[0])).task.expect
+    assert (await drafted(tmp_path_factory.mktemp("late"), "", *steps, start=2)).task.rows["fees"] == [{"name": "f-1"}]
+    with pytest.raises(InputError, match="add_fee makes a random id"):
+        await drafted(tmp_path_factory.mktemp("whole"), "", *steps)
 
 
 async def test_words_between_calls_do_not_pass_for_a_question_that_was_answered(tmp_path):

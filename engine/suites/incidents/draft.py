@@ -22,7 +22,7 @@ from engine.sandbox.protocol import Backend
 from engine.suites.draft import draft
 from engine.suites.history import Step
 from engine.suites.incidents.log import Log
-from engine.suites.incidents.replay import ABSENT, WORD, Made, NewId, Place, replay
+from engine.suites.incidents.replay import ABSENT, WORD, Made, NewId, Place, leaves, replay
 from engine.suites.incidents.rows import RowChooser, Rows, in_working_order
 from engine.suites.incidents.snapshot import open_snapshot
 from engine.suites.protocol import Case
@@ -59,6 +59,8 @@ async def draft_incident(case: Case, log: Log, database: Path | None, start: int
     notes += _comparison([*past, *made], [step for step in steps if step.tool])
 
     done = list(_as_replayed(later, made, notes))
+    if any(each.new_ids for each in made):
+        _check_ids_repeat(done, await replay(backend.template(rows), backend.schema, made))
     task = replace(
         case.task,
         history=[*case.task.history, *map(storable, _as_history(earlier, past))],
@@ -130,6 +132,18 @@ def _as_replayed(steps: Sequence[Step], made: Sequence[Made], notes: list[str]) 
 
 def _with_words(text: str, replacements: dict[str, str]) -> str:
     return WORD.sub(lambda word: replacements.get(word[0], word[0]), text)
+
+
+def _check_ids_repeat(steps: Sequence[Step], again: Sequence[Made]) -> None:
+    """`again` is a second replay, so each of its new ids is one that differs from the first's."""
+    used = {word for step in steps for word in WORD.findall(step.user)}
+    used.update(str(value) for step in steps for _, value in leaves(step.arguments))
+    for made in again:
+        if any(str(new_id.logged) in used for new_id in made.new_ids):
+            raise InputError(
+                f"{made.step.tool} makes a random id that the conversation goes on to use, and a task can't name it. "
+                "Give --start a message after that call, or cut the log before the id is used."
+            )
 
 
 def _counterexample(steps: Sequence[Step]) -> Iterator[str | Call]:
