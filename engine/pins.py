@@ -34,7 +34,10 @@ def task_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]
 def material_changes(old: TaskPin, new: TaskPin) -> list[Literal["world", "checks"]]:
     """Those of a task's changes that make it another test. Its policy, documents and tool descriptions do not."""
     same_scenario = bool(old.scenario) and old.scenario == new.scenario
-    return [part for part in task_changes(old, new) if not (part == "world" and same_scenario)]
+    changed = [part for part in task_changes(old, new) if not (part == "world" and same_scenario)]
+    if "checks" not in changed and changed_files(old.files, new.files):
+        changed.append("checks")
+    return changed
 
 
 def comparable_tasks(old: Manifest, new: Manifest) -> list[str]:

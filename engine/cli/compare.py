@@ -11,7 +11,7 @@ from engine.cli import DONE, INCOMPLETE
 from engine.errors import InputError, some
 from engine.metrics.changes import Changes, find_changes, pair_tasks
 from engine.metrics.counts import read_statuses
-from engine.metrics.figures import Comparison
+from engine.metrics.figures import Comparison, ModelReport, TaskFacts
 from engine.metrics.paired import compare
 from engine.metrics.summary import FORMAT, label_runs, model_names, summarize
 from engine.output import print_output, write_output
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
         changes = find_changes(counts, comparisons=len(pairs))
         results.append(
             _Result(
-                paired=compare(before, after, report.tasks),
+                paired=_paired(before, after, report.tasks, tasks, changes),
                 changes=changes,
                 named=explain(changes, Side(old, baseline), Side(new, candidate)),
                 warnings=_warnings(changes, old.manifest, new.manifest, len(report.tasks)),
@@ -121,12 +121,23 @@ def _pairs(old: Run, new: Run, chosen: list[str] | None) -> list[tuple[str, str]
     return pairs
 
 
+def _paired(
+    before: ModelReport, after: ModelReport, facts: dict[str, TaskFacts], comparable: list[str], changes: Changes
+) -> Comparison:
+    """Without the tasks that changed. Where all did, as between two harnesses, the figures come with no answer."""
+    if not comparable:
+        answer = "No answer: no task is the same test in both runs, so these changes may not be the agent's."
+        return msgspec.structs.replace(compare(before, after, facts), gain=None, answer=answer)
+    by_chance = changes.overall == "worse" or (changes.overall != "better" and not changes.better)
+    return compare(before, after, {task: facts[task] for task in comparable}, by_chance=by_chance)
+
+
 def _warnings(changes: Changes, old: Manifest, new: Manifest, tasks: int) -> list[str]:
     warnings = []
     if untested := tasks - len(changes.pairs):
         warnings.append(
             f"Tasks not tested for a change: {untested:,} of {tasks:,}. "
-            "A task needs graded trials in both runs, and the same world and checks."
+            "A task needs graded trials in both runs, and the same request, data and checks."
         )
     if unlike := pins.unlike_settings(old, new):
         warnings.append(f"The runs differ in their settings for {some(unlike, 9)}, so a change may not be the agent's.")

@@ -41,8 +41,10 @@ rules:
 regressions:
   A fall fails if it is beyond chance and larger than the margin, either in one
   task's pass rate or in pass@1. If a run stops at first failures, the share of
-  dependable tasks stands in for pass@1. The check is skipped if there are too
-  few repeats to tell any fall from chance.
+  dependable tasks stands in for pass@1. In an adaptive run, later repeats count
+  towards the margin too. If there are too few repeats to tell any fall from
+  chance, the check is skipped, but a fall in pass@1 over the margin fails.
+  Tasks that are new, changed or gone are listed as SKIP, and fail nothing here.
   Each model is paired with the baseline's model of that name, or its only one.
   The check fails if the baseline is incomplete or damaged, if it has no task
   that is the same test, or if only one side is simulated. It also fails if the

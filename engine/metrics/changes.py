@@ -36,7 +36,7 @@ class Changes(NamedTuple):
     better: list[str]
     overall: Overall | None  # None while any task is unfinished
     power: float  # the chance that one task with the example fall would be named
-    could_fall: bool  # False if nothing would be found even had every task gone from all passes to none
+    could_fall: bool  # False if nothing would be found even had every trial of the second run failed
 
 
 def pair_tasks(
@@ -74,6 +74,12 @@ def find_changes(pairs: dict[str, Pair], comparisons: int = 1) -> Changes:
         power=_power(pairs.values(), task_level),
         could_fall=bool(_fallen(collapsed, task_level)) or overall_p_value(list(collapsed.values())) <= overall_level,
     )
+
+
+def pooled_fall(pairs: Collection[Pair]) -> float:
+    """The fall in the pass rate over every counted repeat: Mantel and Haenszel's difference in risk."""
+    weights = [before.trials * after.trials / (before.trials + after.trials) for before, after in pairs]
+    return float(np.average([pair.fall for pair in pairs], weights=weights))
 
 
 def _overall(pairs: Collection[Pair], level: float) -> Overall:
@@ -123,5 +129,5 @@ def _example_fall(old: Design, new: Design) -> tuple[Floats, Floats]:
 
 
 def _collapsed(pair: Pair) -> Pair:
-    old, new = pair.before.design, pair.after.design
-    return Pair(Counts(old.most, 0, old), Counts(0, new.first, new))
+    design = pair.after.design
+    return Pair(pair.before, Counts(0, design.first, design))

@@ -34,6 +34,10 @@ class Pair(NamedTuple):
         return self.before.design.stops_early or self.after.design.stops_early
 
     @property
+    def fall(self) -> float:
+        return self.before.passed / self.before.trials - self.after.passed / self.after.trials
+
+    @property
     def swapped(self) -> "Pair":
         return Pair(self.after, self.before)
 

@@ -10,11 +10,14 @@ from engine.metrics.sample import DEPTHS, best_depth
 MIGRATION_MARGIN = 0.01
 
 
-def compare(baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, TaskFacts]) -> Comparison:
+def compare(
+    baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, TaskFacts], *, by_chance: bool = False
+) -> Comparison:
     """Pair two models on these tasks: for pass@1 on those that both have reached, and for n/n on those finished.
 
     Errors count as failures. A difference is None where it would mislead: pass@1 when a run stops at first failures,
     and the n/n share when the repeats differ, or when failed tasks have finished ahead of the rest.
+    `by_chance` says that the exact tests found no improvement, so that a rise is not called a gain.
     """
     models = baseline, candidate
     family = {task: tasks[task].family or task for task in sorted(tasks)}
@@ -31,7 +34,8 @@ def compare(baseline: ModelReport, candidate: ModelReport, tasks: Mapping[str, T
     share = difference([family[task] for task in counted], was, now)
 
     paired = reached or finished
-    gain, answer = _migration(rate, share, sum(now) - sum(was)) if share else (None, _no_answer(bool(paired), alike))
+    more = sum(now) - sum(was)
+    gain, answer = _migration(rate, share, more, by_chance) if share else (None, _no_answer(bool(paired), alike))
     return Comparison(
         baseline=baseline.name,
         candidate=candidate.name,
@@ -98,18 +102,20 @@ def _no_answer(any_paired: bool, same_repeats: bool) -> str:
     return "No answer yet: dependable tasks can't be compared until more repeats have run."
 
 
-def _migration(rate: Difference | None, share: Difference, more: int) -> tuple[bool | None, str]:
+def _migration(rate: Difference | None, share: Difference, more: int, by_chance: bool) -> tuple[bool | None, str]:
     """Under one point more pass@1, and no more dependable tasks, is no gain in dependability."""
     count = f"{-more} fewer" if more < 0 else f"{more or 'no'} more"
     facts = f"{count} dependable task{'' if abs(more) == 1 else 's'}"
     if rate:
         facts = f"{rate.change * 100:+.2f} points of pass@1 and {facts}"
-    if more > 0:
-        return True, f"A gain in dependability: {facts}{_doubt(share)}."
-    if rate is None:
+    if more <= 0 and rate is None:
         return None, f"No answer without pass@1, which is withheld: {facts}."
-    if rate.change < MIGRATION_MARGIN:
+    if more <= 0 and rate and rate.change < MIGRATION_MARGIN:
         return False, f"No gain in dependability: {facts}."
+    if by_chance:
+        return False, f"No gain beyond chance: {facts}."
+    if more > 0 or rate is None:
+        return True, f"A gain in dependability: {facts}{_doubt(share)}."
     return True, f"A gain in pass@1 alone: {facts}{_doubt(rate)}."
 
 

@@ -116,9 +116,9 @@ def _findings(run: Run, failures: list[Trial]) -> _Found:
 
 
 def _keys(finding: Finding) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What went wrong, and the same with its values, which may differ in every trial."""
+    """What went wrong, and the same with its row and values, which may differ in every trial."""
     fault = finding.kind, finding.table, finding.field, finding.check
-    return fault, (*fault, finding.text)
+    return fault, (*fault, finding.place, finding.text)
 
 
 def _rates(found: _Found, counts: Counts) -> dict[tuple[str, ...], float]:
@@ -140,6 +140,8 @@ def _add_finding(
     trial = found[0][0]
     if examples := [(each, finding) for each, findings in found for finding in findings]:
         trial, finding = max(examples, key=lambda pair: [own[key] - other.get(key, 0) for key in _keys(pair[1])])
-        change.finding, change.in_both = str(finding), _keys(finding)[1] in other
+        fault, exact = _keys(finding)
+        values_vary = own[exact] < own[fault] / 2  # so that another value is nothing new
+        change.finding, change.in_both = str(finding), (fault if values_vary else exact) in other
     flags = "--model", side.model, "--task", trial.task, "--repeat", str(trial.repeat)
     change.show = shlex.join(["statecheck", "show", str(side.run.path), *flags])

@@ -121,6 +121,17 @@ def test_a_change_to_the_test_is_not_hidden_by_a_change_to_the_policy(project, f
     assert "shop/late" not in pins.comparable_tasks(before, pinned(project))
 
 
+def test_a_change_to_what_a_python_check_imports_is_a_change_to_the_test(project):
+    (project.folder / "tasks/shop/_limits.py").write_text("MOST_CALLS = 2\n")
+    check = "from _limits import MOST_CALLS\n\ndef brief(outcome):\n    return len(outcome.calls) <= MOST_CALLS\n"
+    (project.folder / "tasks/shop/_checks.py").write_text(check)
+    task = project.folder / "tasks/shop/late.toml"
+    task.write_text('checks = ["_checks.py:brief"]\n' + task.read_text())
+    before = pinned(project)
+    project.edit("tasks/shop/_limits.py", "2", "200")
+    assert set(before.tasks) - set(pins.comparable_tasks(before, pinned(project))) == {"shop/late"}
+
+
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_an_old_run_is_comparable_until_its_policy_changes(project, tmp_path, name):
     sample = shutil.copytree(STORED / name, tmp_path / "sample")

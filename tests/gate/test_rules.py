@@ -1,6 +1,7 @@
 import pytest
 
 from engine.records.manifest import ModelPin, TaskPin
+from engine.report.gate.output import render_text
 from tests.gate.gating import failed, gate_result, only, run_of
 
 MIXED = {"pay/a": "PPPP", "pay/b": "PPPF", "ask/c": "PPPP"}
@@ -85,10 +86,14 @@ def forty(failures):
     return {f"t{n:02}": "P" * (20 - count) + "F" * count for n, count in enumerate(counts)}
 
 
-def against(tmp_path, before, after, rules="", old=None, new=None):
+def gated_against(tmp_path, before, after, rules="", old=None, new=None):
     baseline = run_of(tmp_path / "old", before, on=-90, **old or {})
     run = run_of(tmp_path / "new", after, **new or {})
-    return only(gate_result(run, rules + LENIENT, baseline=baseline), "regression")
+    return gate_result(run, rules + LENIENT, baseline=baseline)
+
+
+def against(*args, **pinned):
+    return only(gated_against(*args, **pinned), "regression")
 
 
 @pytest.mark.parametrize(
@@ -118,12 +123,53 @@ def test_one_task_that_falls_by_more_than_the_margin_fails_whatever_the_mean(tmp
 
 
 @pytest.mark.parametrize(
-    ("repeats", "result", "words"), [(2, "skip", "to tell any fall"), (8, "pass", "to be sure of finding one")]
+    ("after", "result", "words"),
+    [("PP", "skip", "to tell any fall"), ("FF", "fail", "to tell any fall"), ("PPPPPPFF", "pass", "to be sure of")],
 )
-def test_too_few_repeats_are_pointed_out(tmp_path, repeats, result, words):
-    check = against(tmp_path, {"a": "P" * repeats}, {"a": "P" * (repeats - 2) + "FF"})
+def test_too_few_repeats_are_pointed_out(tmp_path, after, result, words):
+    found = gated_against(tmp_path, {"a": "P" * len(after)}, {"a": after})
+    assert only(found, "regression").result == result
+    assert f"SKIP  repeats: There are too few repeats {words}" in render_text(found)
+
+
+def test_a_collapse_fails_where_the_baseline_passed_too_little_for_the_test_to_show_it(tmp_path):
+    check = against(tmp_path, dict(zip("abcdefgh", "PPPPPPFF", strict=True)), dict.fromkeys("abcdefgh", "F"))
+    assert check.result == "fail"
+    assert "from 75.0% to 0.0%" in check.message
+
+
+@pytest.mark.parametrize(("rules", "result"), [("", "fail"), ("margin = 0.2\n", "pass")])
+def test_an_adaptive_runs_later_failures_count_towards_the_margin(tmp_path, rules, result):
+    after = dict.fromkeys(forty([]), "P" * 9 + "F")
+    check = against(tmp_path, forty([]), after, rules, new={"adaptive": True, "repeats": 20})
     assert check.result == result
-    assert f"too few repeats {words}" in check.message
+    assert "fell by about 10.0 points" in check.message
+
+
+def test_one_dependable_task_lost_by_stopping_early_is_not_blamed_on_the_agent(tmp_path):
+    stopping = {"stop_at_first_failure": True, "repeats": 5}
+    assert (
+        against(tmp_path, {"a": "PPPPP", "b": "F"}, {"a": "PPF", "b": "F"}, old=stopping, new=stopping).result == "skip"
+    )
+
+
+def test_a_run_with_errors_does_not_pass_the_regression_check(tmp_path):
+    assert against(tmp_path, forty([]), forty([]) | {"t00": "E" * 20}).result == "skip"
+
+
+def test_a_pass_says_which_tasks_it_does_not_cover(tmp_path):
+    text = render_text(gated_against(tmp_path, {"a": "P" * 20, "b": "P" * 20}, {"a": "P" * 20, "renamed": "F" * 20}))
+    assert (
+        "SKIP  tasks not compared with the baseline: They are new, changed or ungraded: renamed (0/20 passed)" in text
+    )
+    assert "SKIP  tasks only in the baseline: They were removed, renamed or moved: b." in text
+    assert "The gate passes, but it did not check what is marked SKIP." in text
+
+
+def test_the_rule_that_the_gate_suggests_allows_a_slip(tmp_path):
+    baseline, run = (run_of(tmp_path / name, forty([1])) for name in ("old", "new"))
+    _, _, rule = gate_result(run, baseline=baseline).notes[-1].partition("the line: ")
+    assert gate_result(run, rule, baseline=baseline).passed
 
 
 def test_runs_that_stop_early_are_compared_by_their_all_pass_share(tmp_path):
@@ -143,7 +189,7 @@ def pins(**worlds):
         ("PP", {"source": "tau-bench"}, "from tau-bench"),
         ("PP", {"models": {"m": ModelPin(simulated=True)}}, "simulated"),
         ("PP", {"models": {"x": ModelPin(), "y": ModelPin()}}, 'no model "m"'),
-        ("PP", pins(a="older"), "same world and checks"),
+        ("PP", pins(a="older"), "same request, data and checks"),
     ],
 )
 def test_an_unlike_baseline_is_refused(tmp_path, before, old, reason):

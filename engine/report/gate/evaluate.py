@@ -16,6 +16,11 @@ from engine.report.gate.rules import GateResult, Rules
 from engine.report.gate.thresholds import crashes, expired, known_failures, thresholds
 from engine.report.numbers import labelled
 
+_ONLY_REGRESSIONS = (
+    "Each task must pass every repeat, even with a baseline. To fail only on regressions, pass --rules a file "
+    'with the line: workflows.all = { tasks = ["*"], min_pass_at_1 = 0 }'
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
@@ -51,6 +56,12 @@ async def evaluate(run: Run, options: GateOptions) -> GateResult:
             own += approval.approvals(gated, model, options.rules, replays.get(model.name), past)
         checks += [replace(check, model=labelled(model.name, model.simulated)) for check in own]
     notes = [_confidence_note(run.manifest.repeats), *gated.report.notes, *expired(options.rules, today)]
+    if (
+        baseline
+        and not options.rules.workflows
+        and any(each.kind == "task" and each.result == "fail" for each in checks)
+    ):
+        notes.append(_ONLY_REGRESSIONS)
     if options.history and not replays:
         notes.append("The run was not added to the history, because it is unsound or has no dates.")
     return GateResult(checks, notes)

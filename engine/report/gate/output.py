@@ -36,7 +36,10 @@ def _lines(gate: GateResult) -> Iterator[str]:
     yield from (f"Note: {note}" for note in gate.notes)
     results = Counter(check.result for check in gate.checks)
     counts = f"{results['pass']:,} passed, {results['fail']:,} failed, {results['skip']:,} skipped"
-    yield f"\nThe gate {'passes' if gate.passed else 'fails'}. Checks: {counts}."
+    verdict = "passes" if gate.passed else "fails"
+    if gate.passed and results["skip"]:
+        verdict += ", but it did not check what is marked SKIP"
+    yield f"\nThe gate {verdict}. Checks: {counts}."
 
 
 def _hanging(message: str) -> str:
@@ -78,7 +81,7 @@ def _by_model(gate: GateResult) -> dict[str, list[RuleResult]]:
 
 
 def _title(check: RuleResult) -> str:
-    return check.name if check.kind in ("run", "task") else f"{check.kind} {check.name}"
+    return check.name if check.kind in ("run", "task", "untested") else f"{check.kind} {check.name}"
 
 
 def _counts(checks: list[RuleResult]) -> dict[str, str]:

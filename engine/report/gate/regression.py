@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from engine.errors import some
-from engine.metrics.changes import Changes, find_changes, pair_tasks
+from engine.metrics.changes import Changes, find_changes, pair_tasks, pooled_fall
 from engine.metrics.figures import Comparison, Difference, ModelReport
 from engine.metrics.paired import compare
 from engine.pins import comparable_tasks, differences, unlike_settings
@@ -11,15 +11,17 @@ from engine.records.manifest import Manifest
 from engine.report.gate import soundness
 from engine.report.gate.gated_run import GatedRun
 from engine.report.gate.rules import RuleResult, RuleStatus, pass_if
+from engine.report.numbers import percent
 from engine.report.task_changes import OVERALL, Side, TaskChange, explain, power_warning
 
 _NAME = "against the baseline"
+_LISTED_TASKS = 10
 
 
 def regression(
     gated: GatedRun, model: ModelReport, baseline: GatedRun, margin: float, excused: Collection[str]
 ) -> list[RuleResult]:
-    """The verdict, and then a result for each task that changed. A fall fails if it is beyond chance and the margin."""
+    """The verdict, a result for each task that changed, and what went untested."""
     old, new = baseline.run.manifest, gated.run.manifest
     if (before := _counterpart(model, baseline)) is None:
         return [_refusal(f'it has no model "{model.name}"')]
@@ -30,9 +32,9 @@ def regression(
     tasks = {task: gated.report.tasks[task] for task in comparable_tasks(old, new) if task not in excused}
     paired = compare(before, model, tasks)
     pins = differences(old, before.name, new, model.name)
-    about_pins = f" What differs in the pins: {'; '.join(pins)}." if pins else ""
+    about_pins = f"\nWhat differs in the pins: {'; '.join(pins)}." if pins else ""
     if not paired.tasks:
-        return [_refusal("the two have no finished task with the same world and checks", about_pins)]
+        return [_refusal("the two have no finished task with the same request, data and checks", about_pins)]
     if (difference := paired.pass_at_1 or paired.all_pass_share) is None:
         return [_refusal("stopping at first failures leaves no pass@1, and the repeats differ or are unfinished")]
 
@@ -40,13 +42,57 @@ def regression(
     changes = find_changes(pairs, comparisons=len(gated.report.models))
     named = explain(changes, Side(baseline.run, before.name), Side(gated.run, model.name))
     of_tasks = [_task_result(change, margin) for change in named]
-    fell = changes.overall == "worse" and _exceeds(-difference.change, margin)
-    result: RuleStatus = pass_if(not fell and all(each.result == "pass" for each in of_tasks))
-    if not changes.could_fall:
-        result = "skip"
-    message = " ".join(_sentences(model, paired, difference, changes, margin)) + about_pins
-    evidence = gated.evidence(model.name, _by_fall(changes)) if fell else ""
-    return [RuleResult("regression", _NAME, result, message, evidence), *of_tasks]
+    fall = _fall(paired, difference, changes)
+    result, reason = _verdict(changes, paired, _exceeds(fall, margin))
+    evidence = gated.evidence(model.name, _by_fall(changes)) if result == "fail" and not changes.worse else ""
+    if any(each.result == "fail" for each in of_tasks):
+        result = "fail"
+    message = " ".join(_sentences(model, paired, difference, changes, margin, reason))
+    if before.name != model.name:
+        message += f' The baseline\'s model is "{before.name}".'
+    untested = _untested(before, model, changes, excused)
+    return [RuleResult("regression", _NAME, result, message + about_pins, evidence), *of_tasks, *untested]
+
+
+def _fall(paired: Comparison, difference: Difference, changes: Changes) -> float:
+    """An adaptive run's pass@1 is of its first repeats, which may show none of a fall that the later ones prove."""
+    if paired.pass_at_1 and paired.estimated and changes.overall == "worse":
+        return max(-difference.change, pooled_fall(changes.pairs.values()))
+    return -difference.change
+
+
+def _verdict(changes: Changes, paired: Comparison, over_margin: bool) -> tuple[RuleStatus, str]:
+    """On the tasks as a whole. Where the test can't fail, it can't put a fall down to chance either."""
+    if changes.overall == "worse" and over_margin:
+        return "fail", OVERALL["worse"]
+    if not paired.complete:
+        return "skip", "The run is incomplete, so a fall may be hidden."
+    if not changes.could_fall and power_warning(changes):
+        if over_margin and paired.pass_at_1:  # the share of dependable tasks swings too far by chance
+            return "fail", "The fall is over the margin, and there are too few repeats to put it down to chance."
+        return "skip", "No fall could have been told from chance."
+    if changes.overall == "worse":
+        return "pass", f"{OVERALL['worse']} That fall is within the margin."
+    return "pass", OVERALL[changes.overall]
+
+
+def _untested(
+    before: ModelReport, model: ModelReport, changes: Changes, excused: Collection[str]
+) -> Iterator[RuleResult]:
+    """What a pass does not cover. Known failures have results of their own."""
+    unpaired = {
+        task: each for task, each in model.per_task.items() if task not in changes.pairs and task not in excused
+    }
+    if unpaired:
+        worst_first = sorted(unpaired, key=lambda task: unpaired[task].passed / max(unpaired[task].trials, 1))
+        scores = [f"{task} ({unpaired[task].passed:,}/{unpaired[task].trials:,} passed)" for task in worst_first]
+        message = f"They are new, changed or ungraded: {some(scores, _LISTED_TASKS)}."
+        yield RuleResult("untested", "tasks not compared with the baseline", "skip", message)
+    if gone := sorted(before.per_task.keys() - model.per_task.keys()):
+        message = f"They were removed, renamed or moved: {some(gone, _LISTED_TASKS)}."
+        yield RuleResult("untested", "tasks only in the baseline", "skip", message)
+    if warning := power_warning(changes):
+        yield RuleResult("untested", "repeats", "skip", warning)
 
 
 def _exceeds(fall: float, margin: float) -> bool:
@@ -64,25 +110,27 @@ def _task_result(change: TaskChange, margin: float) -> RuleResult:
 
 
 def _sentences(
-    model: ModelReport, paired: Comparison, difference: Difference, changes: Changes, margin: float
+    model: ModelReport, paired: Comparison, difference: Difference, changes: Changes, margin: float, reason: str
 ) -> Iterator[str]:
     figure = "pass@1" if paired.pass_at_1 else f"The {model.repeats}/{model.repeats} share"
     yield f"{figure} changed by {difference.change * 100:+.1f} points on {paired.tasks:,} of {model.tasks:,} tasks,"
-    yield f"and the margin is {margin * 100:g}."
+    yield f"from {percent(difference.baseline)} to {percent(difference.candidate)}."
+    yield f"The margin is {margin * 100:g} points."
     if paired.pass_at_1 and paired.estimated:
         yield "It is estimated from each task's first repeats."
-    yield OVERALL[changes.overall]
+        if changes.overall == "worse":
+            fall = pooled_fall(changes.pairs.values())
+            yield f"Over all the repeats that ran, it fell by about {fall * 100:.1f} points."
+    yield reason
     if changes.worse:
         yield f"Worse beyond chance: {some(changes.worse)}."
     if changes.better:
         yield f"Better beyond chance: {some(changes.better)}."
-    if warning := power_warning(changes):
-        yield warning
 
 
 def _by_fall(changes: Changes) -> list[str]:
     """The tasks with a lower share of passes, the furthest fallen first."""
-    falls = {task: was.passed / was.trials - now.passed / now.trials for task, (was, now) in changes.pairs.items()}
+    falls = {task: pair.fall for task, pair in changes.pairs.items()}
     return sorted((task for task in falls if falls[task] > 0), key=lambda task: -falls[task])
 
 

@@ -43,7 +43,7 @@ class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class RuleResult(Struct):
-    kind: Literal["run", "task", "workflow", "regression", "worse", "better", "approval"]
+    kind: Literal["run", "task", "workflow", "regression", "untested", "worse", "better", "approval"]
     name: str
     result: RuleStatus
     message: str
