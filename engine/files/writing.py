@@ -26,7 +26,8 @@ def json_lines(path: Path) -> Iterator[Callable[[Any], object]]:
     """Gives a function that writes one line, so that a file of any length can be written."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. Name one, such as out.jsonl.")
-    with as_input_error(f"{path} can't be written", "Choose another output."), _replacing(path) as file:
+    target = path.resolve()  # so that a link is followed, and not replaced
+    with as_input_error(f"{path} can't be written", "Choose another output."), _replacing(target) as file:
         yield lambda line: file.write(msgspec.json.encode(line) + b"\n")
 
 
