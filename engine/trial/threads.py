@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from contextvars import Context, copy_context
 from dataclasses import dataclass
 from functools import partial
+from threading import Thread
 from types import FrameType
 from typing import ParamSpec, TypeVar
 
@@ -68,7 +69,7 @@ class _UnlimitedThreads(ThreadPoolExecutor):
         super().__init__(max_workers=sys.maxsize)
 
     def submit(self, function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> Future[T]:
-        def run(context: Context) -> T:  # named as in anyio's threads, for `busy_threads`
+        def run(context: Context) -> T:  # `busy_threads` looks for these two names
             return work()
 
         work = partial(function, *arguments, **options)
@@ -80,9 +81,14 @@ def busy_threads() -> Iterator[tuple[int, Context, list[FrameType]]]:
     for thread, innermost in sys._current_frames().items():
         frames = outer_frames(innermost)
         for place, frame in enumerate(frames):
-            if frame.f_code.co_name == "run" and isinstance(context := frame.f_locals.get("context"), Context):
+            if _starts_work(frame) and isinstance(context := frame.f_locals.get("context"), Context):
                 yield thread, context, frames[place:]
                 break
+
+
+def _starts_work(frame: FrameType) -> bool:
+    """Which method of anyio's worker thread holds the context differs between its releases."""
+    return frame.f_code.co_name == "run" or isinstance(frame.f_locals.get("self"), Thread)
 
 
 def interrupt(thread: int) -> None:
