@@ -1,6 +1,5 @@
 """What a command writes to standard output, kept apart from whatever other people's code prints."""
 
-import io
 import os
 import sys
 from typing import TextIO
@@ -18,8 +17,8 @@ def reserve_output() -> None:
         _discard(2)
     _reserved = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
     os.dup2(2, 1)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # so that prints keep their order among our messages
+    # The old stream may take the descriptor for a file still. Whole lines keep prints in order among our messages.
+    sys.stdout = os.fdopen(1, "w", buffering=1, encoding=_reserved.encoding, closefd=False)
 
 
 def standard_output() -> TextIO:

@@ -134,7 +134,7 @@ def _doubts(models: Sequence[ModelReport]) -> Iterator[str]:
     if unpriced := [model.name for model in models if model.cost_usd is None]:
         yield f"Cost is unknown, because a price or token counts are missing: {some(unpriced)}."
     if lost := sum(model.unmetered_calls for model in models if model.uncounted_cost_usd is not None):
-        yield f"More may be billed than this report shows, because {lost:,} abandoned calls reported no usage."
+        yield f"More may be billed than this report shows, because abandoned calls reported no usage: {lost:,}."
 
 
 def _idle_passes(manifest: Manifest, models: Sequence[ModelReport]) -> Iterator[str]:

@@ -72,3 +72,13 @@ def test_help_and_a_file_named_as_standard_output_still_go_there(project):
     assert command("--help").stdout.startswith("usage: statecheck")
     project.run()
     assert command("report", project.output, "--csv", "/dev/stdout").stdout.startswith("model,")
+
+
+@pytest.mark.parametrize(("to_file", "to_pipe"), [("stdout", "stderr"), ("stderr", "stdout")])
+def test_one_stream_may_be_a_file_and_the_other_a_pipe(noisy, tmp_path, to_file, to_pipe):
+    line = [sys.executable, "-m", "engine", "tasks", noisy.campaign, "--json"]
+    with (tmp_path / "stream").open("w") as file:
+        done = subprocess.run(line, text=True, timeout=120, **{to_file: file, to_pipe: subprocess.PIPE})
+    streams = {to_file: (tmp_path / "stream").read_text(), to_pipe: getattr(done, to_pipe)}
+    assert [task["id"] for task in json.loads(streams["stdout"])] == TASKS
+    assert "NOISE print import" in streams["stderr"]

@@ -29,7 +29,7 @@ def test_finished_trials_that_an_agent_holds_in_a_cycle_are_freed(project):
         "import weakref\nalive = weakref.WeakSet()\nasync def act(episode):\n"
         "    episode.itself = episode\n    alive.add(episode)\n    print(len(alive))\n"
     )
-    out = project.write(AGENT, "repeats = 200\nconcurrency = 4").start().communicate()[0]
-    alive = [json.loads(line) for line in out.splitlines() if line.isdigit()]
+    err = project.write(AGENT, "repeats = 200\nconcurrency = 4").start().communicate()[1]
+    alive = [json.loads(line) for line in err.splitlines() if line.isdigit()]
     assert len(alive) == 600
     assert max(alive) < 120

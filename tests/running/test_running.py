@@ -127,7 +127,7 @@ def test_a_reply_that_is_cut_off_leaves_the_trials_cost_known_and_is_noted_apart
     provider.settings.upcoming += ["cut"]
     assert project.write(served(provider, "m", more=PRICED, endpoint="stream = true") + OFFLINE).run() == 0
     assert all(trial.agent.usd for trial in project.trials())
-    assert "because 1 abandoned call reported no usage" in " ".join(project.out.split())
+    assert "abandoned calls reported no usage: 1." in " ".join(project.out.split())
 
 
 def test_concurrency_is_lowered_to_fit_the_open_file_limit(project, provider):
