@@ -9,7 +9,7 @@ Measured per trial, on the machines that docs/performance.md describes:
 
   harness, trials in flight  CPU     memory   stored              loop lag: median, 99th percentile
   the floor, 100             6.4 ms  0.32 MB
-  the engine, 100            6.3 ms  0.29 MB  7.3 KB              0.8 ms, 11 ms
+  the engine, 100            6.3 ms  0.29 MB  7.6 KB              0.8 ms, 11 ms
   the engine, 9,936          6.7 ms  0.25 MB                      0.5 ms, 270 ms
   Inspect AI, 100            321 ms  3.2 MB   4.7 KB, compressed
 """

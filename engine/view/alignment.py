@@ -7,6 +7,7 @@ compared only when all the steps are alike, or when all the findings are about w
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import groupby, zip_longest
 from typing import Any
 
@@ -24,7 +25,7 @@ _ABOUT_WORDS = ("response", "rubric", "claim")
 _ROWS = 20  # of one call's effects on one table
 
 
-class Step(Struct):
+class Step(Struct, dict=True):
     name: str  # such as "update_ticket", or "a turn of the user"
     arguments: dict[str, bytes]  # each as JSON, in which an id that the trial itself made is a placeholder
     lines: list[TranscriptLine]  # with the words that led to it, and a call's result and effects
@@ -39,11 +40,11 @@ class Step(Struct):
     def writes(self) -> bool:
         return any(line.kind == "effect" for line in self.lines)
 
-    @property
+    @cached_property
     def key(self) -> object:
         return self.name, tuple(sorted(self.arguments.items())), self.failed
 
-    @property
+    @cached_property
     def result(self) -> tuple[str, ...]:
         return tuple(line.text for line in self.lines if line.kind in ("result", "error"))
 

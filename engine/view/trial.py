@@ -17,7 +17,7 @@ from engine.view.alignment import Pair, align, distance, steps_of
 from engine.view.index import Cell, Entry, Index
 from engine.view.transcript import readable_lines
 
-MAX_PASSES_TRIED = 50
+MAX_PASSES_TRIED = 20  # the usual number of repeats
 
 
 class Address(Struct, forbid_unknown_fields=True):
