@@ -12,11 +12,22 @@ from engine.models.resolved import ResolvedModel
 from engine.models.transport.pool import Pool
 
 
+class Server:
+    """Endpoints with one address share this, so that a busy server is not taken for a wrong address by one of them."""
+
+    has_answered = False  # whether anything there has ever spoken the API
+
+
 class EndpointClient:
     def __init__(
-        self, resolved: ResolvedModel, share: float, on_request: Callable[[str, tuple[bytes, ...]], None]
+        self,
+        resolved: ResolvedModel,
+        server: Server,
+        share: float,
+        on_request: Callable[[str, tuple[bytes, ...]], None],
     ) -> None:
         endpoint = resolved.endpoint
+        self.server = server
         self.pool = Pool(resolved.network, endpoint.timeout)
         self.limiter = Limiter(endpoint, share)
         self.key_command: KeyCommand | None = None
@@ -27,7 +38,6 @@ class EndpointClient:
         self.call_numbers = itertools.count(1)
         self.demand = 0  # calls waiting or in flight
         self.retries = 0
-        self.has_answered = False  # whether anything there has ever spoken the API
         self.withdraws: Callable[[Meter], bool] | None = None  # whose calls are no longer sent
 
     def withdraw(self, whose: Callable[[Meter], bool]) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from engine.models.client import EndpointClient
+from engine.models.client import EndpointClient, Server
 from engine.models.limiter import Obstacle
 from engine.models.protocol import Meter
 from engine.models.remote import RemoteModel
@@ -33,6 +33,7 @@ class Providers:
         self.on_request: Callable[[str, bytes], None] | None = None  # is given each attempt's URL and exact body
         self._share = share
         self._clients: dict[str, EndpointClient] = {}
+        self._servers: dict[tuple[str, str], Server] = {}
         self._winding_down = self._halted = False
 
     async def __aenter__(self) -> Self:
@@ -44,7 +45,9 @@ class Providers:
 
     def model(self, resolved: ResolvedModel) -> RemoteModel:
         if resolved.endpoint_name not in self._clients:
-            client = self._clients[resolved.endpoint_name] = EndpointClient(resolved, self._share, self._announce)
+            server = self._servers.setdefault((resolved.address, str(resolved.network.proxy)), Server())
+            client = EndpointClient(resolved, server, self._share, self._announce)
+            self._clients[resolved.endpoint_name] = client
             if self._winding_down:
                 client.withdraw(self._withdraws)
         return RemoteModel(resolved, self._clients[resolved.endpoint_name])

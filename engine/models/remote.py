@@ -88,7 +88,7 @@ class RemoteModel:
                 if not spend.unmetered:
                     used = self._counter.count(spend, request.size, request.first, client.limiter.cap_refunded)
             if outcome.reply or outcome.usage or isinstance(outcome.error, dict):
-                client.has_answered = True
+                client.server.has_answered = True
             if outcome.reply:
                 return outcome
             failure = failures.from_body(outcome.error)
@@ -142,7 +142,7 @@ class RemoteModel:
                 return await anyio.to_thread.run_sync(self._answer_in, body)
             return self._answer_in(body)
         if is_json(body):
-            self.client.has_answered = True
+            self.client.server.has_answered = True
         failure = failures.from_status(response.status, body, response.headers.get("x-should-retry"))
         if (seconds := hints.retry_after(response.headers)) is not None:
             failure.retry_after = seconds

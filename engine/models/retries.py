@@ -197,7 +197,7 @@ class RetryLoop:
             self._false_alarms_seen = breaker.false_alarms
         elif breaker.false_alarms > self._false_alarms_seen and not was_down:
             return self._use_retry(failure)  # it failed both before and after a good request was answered
-        if not model.client.has_answered:
+        if not model.client.server.has_answered:
             failure.kind = "unavailable"
         breaker.failed(self._number, failure)
         if failure.kind == "transient" and not breaker.successes:
@@ -228,7 +228,7 @@ class RetryLoop:
     def _stop_if_dead(self, failure: Failure) -> None:
         resolved, client, seconds = self._model.resolved, self._model.client, self._model.breaker.failing_for
         # A call that is still under way may yet bring the first answer.
-        if not client.has_answered and seconds > FIRST_CONTACT_SECONDS and not client.pool.busy:
+        if not client.server.has_answered and seconds > FIRST_CONTACT_SECONDS and not client.pool.busy:
             self._stop(failure, f"has never answered at {resolved.address}", "Check base_url and the network")
         if seconds > resolved.endpoint.patience:
             self._stop(failure, f"has been failing for {seconds:.0f} s", "Wait until it is back")

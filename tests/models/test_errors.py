@@ -6,7 +6,7 @@ import json
 import anyio
 import pytest
 
-from benchmarks.provider import Answer, Problem
+from benchmarks.provider import Answer, Problem, Provider
 from engine.errors import ModelStopped, ProviderError, Withdrawn
 from engine.models.failures import from_body, from_status
 from engine.models.providers import Providers
@@ -73,6 +73,15 @@ async def test_an_outage_that_outlasts_patience_stops_that_model_alone():
         *stopped, reply = await outcomes(*(ask(model) for _ in range(20)), ask(neighbour))
         assert (await ask(neighbour)).text == reply.text == "Hi"
     assert all(isinstance(error, ModelStopped) and "has been failing" in str(error) for error in stopped)
+
+
+async def test_an_address_that_has_answered_another_endpoint_is_in_an_outage():
+    async with Providers() as providers:
+        async with Provider(greet).serving() as provider:
+            await ask(providers.model(route(provider.url)))
+        newcomer = providers.model(route(provider.url, name="another", patience=0.2))
+        with anyio.fail_after(30), pytest.raises(ModelStopped, match="has been failing"):
+            await ask(newcomer)
 
 
 async def test_an_address_that_never_answered_stops_without_waiting_out_patience():
