@@ -3,7 +3,6 @@
 import random
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 import msgspec
 import psutil
 
+from benchmarks.campaigns import ENGINE
 from benchmarks.figures import Bench, Figure, check
 from benchmarks.parts.scale import FULL, completed
 from benchmarks.processes import ROOT, measure
@@ -22,7 +22,6 @@ from engine.records.run import Run
 
 _ROUNDS = 3
 _TRIALS_OPENED = 300
-_ENGINE = [sys.executable, "-m", "engine"]
 _open = build_opener(ProxyHandler({})).open
 
 
@@ -31,7 +30,7 @@ def figures(bench: Bench) -> Iterator[Figure]:
     (large, _, trials), (small, _, _) = completed(bench, FULL, 2), completed(bench, FULL // 10, 2)
     reports, starts = [], []
     for _ in range(_ROUNDS):
-        reports.append(measure([*_ENGINE, "report", large.run_folder]).wall)
+        reports.append(measure([*ENGINE, "report", large.run_folder]).wall)
         started = time.monotonic()
         with _viewing(large.run_folder):
             starts.append(time.monotonic() - started)
@@ -53,7 +52,7 @@ def figures(bench: Bench) -> Iterator[Figure]:
 
 @contextmanager
 def _viewing(run: Path) -> Iterator[tuple[str, psutil.Process]]:
-    command = [*_ENGINE, "view", str(run), "--port", "0"]
+    command = [*ENGINE, "view", str(run), "--port", "0"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             assert process.stdout

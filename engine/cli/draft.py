@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from engine.cli import DONE
-from engine.cli.picking import picked
+from engine.cli.picking import picked_one
 from engine.config.campaign import Campaign, load_campaign
 from engine.errors import InputError, suggest
 from engine.output import print_output
@@ -130,14 +130,11 @@ def _read_file(args: argparse.Namespace) -> tuple[Log, Task]:
 def _read_trial(campaign: Campaign, args: argparse.Namespace) -> tuple[Log, Task]:
     """The new task starts from the same rows and time as the trial's own."""
     stored = Run(args.source)
-    if len(trials := picked(stored, args)) != 1:
-        raise InputError(
-            f"That picks {len(trials):,} trials of {args.source}. Pick one, with --model, --task and --repeat."
-        )
-    log = trial_log(stored.detail(trials[0]).messages, f"That trial of {args.source}")
-    case = select(campaign.settings.suites, campaign.path, lint=False).get(trials[0].task)
+    trial = picked_one(stored, args)
+    log = trial_log(stored.detail(trial).messages, f"That trial of {args.source}")
+    case = select(campaign.settings.suites, campaign.path, lint=False).get(trial.task)
     if case is None:
-        log.notes.append(f"{campaign.path} has no task {trials[0].task}, so any rows and history of its are missing.")
+        log.notes.append(f"{campaign.path} has no task {trial.task}, so any rows and history of its are missing.")
         return log, _task_of(log)
     old = case.task
     return log, replace(

@@ -29,3 +29,11 @@ def picked(run: Run, args: argparse.Namespace) -> list[Trial]:
         if trial.task in names and args.model in (None, trial.model) and args.repeat in (None, trial.repeat)
     ]
     return sorted(trials, key=lambda trial: (trial.task, trial.model, trial.repeat))
+
+
+def picked_one(run: Run, args: argparse.Namespace) -> Trial:
+    if len(trials := picked(run, args)) != 1:
+        raise InputError(
+            f"That picks {len(trials):,} trials of {run.path}. Pick one, with --model, --task and --repeat."
+        )
+    return trials[0]

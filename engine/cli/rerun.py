@@ -4,7 +4,7 @@ from pathlib import Path
 
 from engine.agents.protocol import Agent
 from engine.cli import DONE, INCOMPLETE
-from engine.cli.picking import add_trial_arguments, picked
+from engine.cli.picking import add_trial_arguments, picked_one
 from engine.config.campaign import campaign_of
 from engine.config.manifest import manifest_for
 from engine.errors import InputError, Interruption
@@ -30,11 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     mention_newer_runs(args.run)
     stored = Run(args.run)
-    if len(trials := picked(stored, args)) != 1:
-        raise InputError(
-            f"That picks {len(trials):,} trials of {args.run}. Pick one, with --model, --task and --repeat."
-        )
-    (old,), campaign = trials, campaign_of(stored, args.campaign)
+    old, campaign = picked_one(stored, args), campaign_of(stored, args.campaign)
     if old.model not in campaign.agents or old.task not in campaign.cases:
         raise InputError(f"{campaign.path} no longer has {old.model} on {old.task}. Put it back, or use --campaign.")
     agent, case = campaign.agents[old.model], campaign.cases[old.task]

@@ -1,6 +1,5 @@
 """The tasks that got worse or better, each with the finding that explains it."""
 
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from engine.metrics.changes import EXAMPLE_FALL, Changes, Overall
 from engine.metrics.counts import Counts
 from engine.records.run import DamagedRecord, Run
 from engine.records.trial import Finding, Trial
+from engine.report.trial_text import show_command
 
 OVERALL: dict[Overall | None, str] = {
     "worse": "Taken together, the tasks got worse beyond chance.",
@@ -143,5 +143,4 @@ def _add_finding(
         fault, exact = _keys(finding)
         values_vary = own[exact] < own[fault] / 2  # so that another value is nothing new
         change.finding, change.in_both = str(finding), (fault if values_vary else exact) in other
-    flags = "--model", side.model, "--task", trial.task, "--repeat", str(trial.repeat)
-    change.show = shlex.join(["statecheck", "show", str(side.run.path), *flags])
+    change.show = show_command(side.run.path, trial)

@@ -1,7 +1,9 @@
 """One trial, told in plain text."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from textwrap import indent, shorten
 
 from msgspec import Struct
@@ -50,6 +52,11 @@ def _crash_summary(crash: str) -> list[str]:
     if len(lines) < 2 or "Traceback (most recent call last)" in lines[0]:
         return lines[-1:]
     return [lines[0], lines[-1]]
+
+
+def show_command(run: Path, trial: Trial) -> str:
+    flags = ["--model", trial.model, "--task", trial.task, "--repeat", str(trial.repeat)]
+    return shlex.join(["statecheck", "show", str(run), *flags])
 
 
 def last_claim(detail: Detail) -> str:

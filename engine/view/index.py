@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from engine.errors import InputError, suggest
 from engine.metrics.summary import label_runs, model_names
 from engine.records.lines import GrowingFiles, unreadable
 from engine.records.run import Run, read_manifest
@@ -133,6 +134,10 @@ class Index:
         names = model_names({label: index.run for label, index in self._indexes.items()})
         self.models = {name: (self._indexes[label], model) for (label, model), name in names.items()}
         self.version = str(hash(tuple(tuple(index.stamp.items()) for index in self._indexes.values())))
+
+    def check_model(self, name: str) -> None:
+        if name not in self.models:
+            raise InputError(f'There is no model "{name}" here. {suggest(name, self.models)}')
 
     def cells(self, task: str) -> Iterator[Cell]:
         for name in sorted(self.models):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct, json
 
-from engine.errors import InputError, suggest
 from engine.records.manifest import TaskPin
 from engine.records.run import DamagedRecord
 from engine.records.trial import Finding
@@ -97,8 +96,8 @@ def list_trials(index: Index, filters: Filters) -> Listing:
 
 
 def _matching_cells(index: Index, filters: Filters) -> Iterator[Cell]:
-    if filters.model and filters.model not in index.models:
-        raise InputError(f'There is no model "{filters.model}" here. {suggest(filters.model, index.models)}')
+    if filters.model:
+        index.check_model(filters.model)
     for task in _matching_tasks(index, filters):
         for cell in [index.cell(filters.model, task)] if filters.model else index.cells(task):
             if cell.entries and filters.admits_task(cell.index.run.manifest.tasks[task]):

@@ -1,18 +1,17 @@
 """All that the page shows of one trial."""
 
-import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from engine.errors import InputError, suggest
+from engine.errors import InputError
 from engine.records.run import DamagedRecord, Run
 from engine.records.transcript import Prompt
 from engine.records.trial import Detail, Trial
 from engine.report import numbers
 from engine.report.evidence import EmbeddedFinding, blamed_calls, embedded_finding
 from engine.report.tables import SIGNATURE_NAMES
-from engine.report.trial_text import TranscriptLine, last_claim
+from engine.report.trial_text import TranscriptLine, last_claim, show_command
 from engine.view.alignment import Pair, align, distance, steps_of
 from engine.view.index import Cell, Entry, Index
 from engine.view.transcript import readable_lines
@@ -60,8 +59,7 @@ class WholeTrial(Struct, kw_only=True):
 
 
 def whole_trial(index: Index, address: Address) -> WholeTrial:
-    if address.model not in index.models:
-        raise InputError(f'There is no model "{address.model}" here. {suggest(address.model, index.models)}')
+    index.check_model(address.model)
     cell = index.cell(address.model, address.task)
     entry = next((each for each in cell.entries if each.repeat == address.repeat), None)
     if entry is None:
@@ -87,13 +85,8 @@ def whole_trial(index: Index, address: Address) -> WholeTrial:
         tools=[(tool.name, tool.description) for tool in prompt.tools],
         transcript=readable_lines(detail),
         nearest=_nearest_pass(index, cell, detail) if trial.status == "fail" and detail.messages else None,
-        command=_show_command(run, trial),
+        command=show_command(run.path, trial),
     )
-
-
-def _show_command(run: Run, trial: Trial) -> str:
-    flags = ["--model", trial.model, "--task", trial.task, "--repeat", str(trial.repeat)]
-    return shlex.join(["statecheck", "show", str(run.path), *flags])
 
 
 def _prompt(run: Run, detail: Detail) -> Prompt:
